@@ -1,0 +1,1 @@
+"""Partially pooled estimates for grouped data, sampled by Stan and verified analytically."""

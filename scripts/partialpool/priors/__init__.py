@@ -1,0 +1,1 @@
+"""The prior grammar, and the densities that it names."""
