@@ -1,0 +1,24 @@
+PYTHON ?= python3
+INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python --editable
+
+.PHONY: all test
+
+all: .venv/workflow.installed
+	.venv/bin/snakemake
+
+test: .venv/test.installed
+	.venv/bin/pytest --numprocesses auto --dist loadfile
+
+.venv/bin/uv:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check 'uv>=0.8,<1'
+
+.venv/workflow.installed: pyproject.toml | .venv/bin/uv
+	$(INSTALL) .
+	touch $@
+
+# One extra of pyproject.toml: test, lint or slurm.
+.venv/%.installed: pyproject.toml | .venv/bin/uv
+	$(INSTALL) '.[$*]'
+	touch $@

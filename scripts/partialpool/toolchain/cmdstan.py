@@ -1,0 +1,79 @@
+"""Provide CmdStan: the user's own if they name one, otherwise conda-forge's."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from partialpool.errors import UserError
+from partialpool.toolchain.cache import cache_folder, exclusive
+
+RELEASE = "2.39"
+OLDEST = (2, 37)  # that cmdstanpy can run
+
+
+@dataclass(frozen=True)
+class CmdStan:
+    home: Path  # holds the makefile
+    version: str
+    prefix: Path | None = None  # conda-forge's, with its own compiler and make
+
+    @property
+    def stanc(self) -> Path:
+        return self.home / "bin" / "stanc"
+
+
+def provide_cmdstan(own: str | Path | None = None) -> CmdStan:
+    """`own`, else the one that CMDSTAN names, else the cached one. Only installing is online."""
+    own = own or os.environ.get("CMDSTAN")
+    if own:
+        home = Path(own).expanduser().absolute()
+        return CmdStan(home, _version(home))
+    prefix = cache_folder() / f"cmdstan-{RELEASE}"
+    complete = prefix / "complete"
+    if not complete.exists():
+        with exclusive(prefix):
+            if not complete.exists():
+                # A conda prefix cannot be moved, so it is built in place and marked afterwards.
+                shutil.rmtree(prefix, ignore_errors=True)
+                _install(prefix)
+                complete.touch()
+    home = prefix / "bin" / "cmdstan"
+    return CmdStan(home, _version(home), prefix)
+
+
+def _version(home: Path) -> str:
+    makefile = home / "makefile"
+    cure = "Correct or remove the CMDSTAN variable or the config's `cmdstan` key."
+    if not (makefile.is_file() and (home / "bin" / "stanc").is_file()):
+        raise UserError(f"{home} is not a built CmdStan: it lacks makefile or bin/stanc. {cure}")
+    found = re.search(r"CMDSTAN_VERSION\s*:=\s*((\d+)\.(\d+)\S*)", makefile.read_text("utf-8"))
+    if not found or (int(found[2]), int(found[3])) < OLDEST:
+        raise UserError(f"The CmdStan in {home} is older than {OLDEST[0]}.{OLDEST[1]}. {cure}")
+    return found[1]
+
+
+def _install(prefix: Path) -> None:
+    import asyncio
+
+    import rattler
+
+    async def solve_and_install() -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"cmdstan {RELEASE}.*"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+
+    print(f"Installing CmdStan {RELEASE} from conda-forge into {prefix}", file=sys.stderr)
+    try:
+        asyncio.run(solve_and_install())
+    except Exception as error:  # rattler's exceptions share no base class
+        raise UserError(
+            f"CmdStan could not be installed into {prefix}: {error}\n"
+            "This step needs the network and 2 GB of disk, once. Or set CMDSTAN to a CmdStan of "
+            "your own, or PARTIALPOOL_CACHE to a folder with more room."
+        ) from error
