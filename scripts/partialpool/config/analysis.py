@@ -1,0 +1,172 @@
+"""One analysis: its keys, and the slices of them that each step needs."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from partialpool.config.sections import Arm, ArmColumns, Calibrate, Recover, Sampler, Simulate
+from partialpool.config.values import (
+    Columns,
+    Count,
+    Encoding,
+    Label,
+    Listed,
+    Number,
+    Positive,
+    Section,
+    Seed,
+    Text,
+)
+from partialpool.hierarchy import ModelSpec, SamplerSettings, SimulationSpec
+
+Model = Literal["binomial", "normal", "regression", "poisson", "logistic"]
+Measure = Literal[
+    "log_odds_ratio",
+    "log_risk_ratio",
+    "risk_difference",
+    "mean_difference",
+    "standardized_mean_difference",
+]
+COUNT_MEASURES = ("log_odds_ratio", "log_risk_ratio", "risk_difference")
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the user calls things, for reports."""
+
+    group: str  # the inner level
+    parent: str | None
+    outcome: str  # the outcome, successes or events column, or a measure in words
+    size: str  # the trials or exposure column, or else a plural such as "rows"
+
+
+class Reading(Section):
+    """The keys that reading a file depends on."""
+
+    model: Model
+    data: Text | None = None
+    group: Columns = ()
+    by: Text | None = None
+
+    outcome: Text | None = None
+    se: Text | None = None
+    variance: Text | None = None
+    successes: Text | None = None
+    trials: Text | None = None
+    success_value: Label | None = None
+    expected: Text | None = None
+    events: Text | None = None
+    exposure: Text | None = None
+
+    measure: Measure | None = None
+    treated: ArmColumns | None = None
+    control: ArmColumns | None = None
+    arm: Arm | None = None
+    sd: Text | None = None
+    n: Text | None = None
+
+    varying: Columns = ()
+    covariates: Columns = ()
+    categorical: Columns = ()
+    reference: dict[Text, Label] = Field(default_factory=dict)
+    center: bool = True
+    check_trend: Columns = ()
+
+    sheet: Label | None = None
+    header_row: Count | None = None
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    encoding: Encoding | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", " ", "'", ""] | None = None
+    missing_values: Annotated[tuple[Label, ...], Listed] = ()
+    label_case: Literal["merge", "distinct"] | None = None
+    total_row: Literal["keep", "drop"] | None = None
+
+    @property
+    def response(self) -> str | None:
+        return self.outcome or self.successes or self.events
+
+    @property
+    def size_column(self) -> str | None:
+        return self.trials or self.exposure
+
+
+class Analysis(Reading):
+    simulate: Simulate | None = None
+    known_sd: Positive | None = None
+    correlated: bool = True
+    priors: dict[str, Text] = Field(default_factory=dict)
+
+    better: Literal["higher", "lower"] | None = None
+    threshold: Number | None = None
+    baseline: Annotated[tuple[Label, ...], Field(max_length=2), Listed] = ()  # see find_group
+    predict: Text | None = None
+
+    # load_config fills these in from the top level.
+    seed: Seed = 1
+    sampler: Sampler = Sampler()
+    recover: Recover = Recover()
+    calibrate: Calibrate = Calibrate()
+
+    @property
+    def levels(self) -> int:
+        return 1 + len(self.simulate.groups if self.simulate else self.group)
+
+    @property
+    def slope(self) -> str | None:
+        """The predictor whose slope varies by group."""
+        if self.simulate and self.model == "regression" and "varying" not in self.model_fields_set:
+            return "x"
+        return self.varying[0] if self.varying else None
+
+    def model_spec(self) -> ModelSpec:
+        return ModelSpec(
+            model=self.model,
+            levels=self.levels,
+            has_slope=self.slope is not None,
+            correlated=self.correlated,
+            known_sd=self.known_sd,
+            priors=dict(self.priors),
+        )
+
+    def sampler_settings(self) -> SamplerSettings:
+        return SamplerSettings(**self.sampler.model_dump())
+
+    def simulation_spec(self) -> SimulationSpec | None:
+        if self.simulate is None:
+            return None
+        return SimulationSpec(
+            groups=self.simulate.groups,
+            size=self.simulate.size,
+            truth=dict(self.simulate.truth),
+            varying=self.slope,
+            covariates=self.covariates,
+            center=self.center,
+        )
+
+    def reading(self) -> dict[str, Any]:
+        """The keys of Reading that differ from their defaults, as plain values."""
+        keys = self.model_dump(
+            mode="json", include=set(Reading.model_fields), exclude_defaults=True
+        )
+        if self.simulate:  # a `predict` file needs names for the simulated columns
+            names = self.names()
+            keys["group"] = [name for name in (names.parent, names.group) if name]
+            keys["varying"] = [self.slope] if self.slope else []
+            if self.model not in ("normal", "regression"):
+                keys["exposure" if self.model == "poisson" else "trials"] = names.size
+        return keys
+
+    def names(self) -> Names:
+        *parent, group = self.group or ("parent", "group")[3 - self.levels :]
+        outcome, size = {
+            "binomial": ("successes", "trials"),
+            "logistic": ("successes", "trials"),
+            "poisson": ("events", "exposure"),
+        }.get(self.model, ("y", "rows"))
+        if self.measure:
+            outcome = self.measure.replace("_", " ")
+        else:
+            outcome, size = self.response or outcome, self.size_column or size
+        return Names(group, parent[0] if parent else None, outcome, size)

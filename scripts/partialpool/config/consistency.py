@@ -1,0 +1,221 @@
+"""Which keys of an analysis go together."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from partialpool.config.analysis import COUNT_MEASURES, Analysis
+from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES, MAX_GROUPS, MAX_ROWS
+from partialpool.config.values import nearest
+from partialpool.errors import UserError
+from partialpool.hierarchy import PRIOR_KINDS
+from partialpool.priors.grammar import parse_prior
+
+Problems = Iterator[tuple[str, str]]  # a key, and what is wrong with it
+
+_TWO_ARMS = {"measure", "treated", "control", "arm", "sd", "n"}
+_PREDICTORS = {"covariates", "categorical", "reference"}
+_SUCCESSES = {"successes", "trials", "success_value"}
+_MODEL_KEYS = {
+    "binomial": _SUCCESSES,
+    "logistic": _SUCCESSES | _PREDICTORS | {"expected"},
+    "poisson": _PREDICTORS | {"events", "exposure", "success_value"},
+    "normal": _PREDICTORS | {"outcome", "se", "variance", "known_sd", "measure"},
+    "regression": _PREDICTORS | {"outcome", "varying", "correlated"},
+}
+_SPECIFIC = _TWO_ARMS.union(*_MODEL_KEYS.values())
+_RESPONSE = {"binomial": "successes", "logistic": "successes", "poisson": "events"}
+_FILE_ONLY = _TWO_ARMS | {
+    *("by", "se", "variance", "success_value", "expected", "categorical", "reference"),
+    *("check_trend", "sheet", "header_row", "total_row"),
+}
+_CURES = {
+    ("binomial", "covariates"): "To adjust for covariates, use `model: logistic`.",
+    ("binomial", "expected"): "To adjust for expected risks, use `model: logistic`.",
+    ("binomial", "events"): "Use `successes`.",
+    ("binomial", "outcome"): "Use `successes`.",
+    ("logistic", "events"): "Use `successes`.",
+    ("logistic", "outcome"): "Use `successes`.",
+    ("poisson", "outcome"): "Use `events`.",
+    ("poisson", "expected"): "Give expected counts as `exposure`.",
+    ("normal", "varying"): "For a slope that varies by group, use `model: regression`.",
+    ("normal", "sd"): "Use `se` for a column of standard errors, or `known_sd` for one number.",
+}
+
+
+def problems(analysis: Analysis) -> list[tuple[str, str]]:
+    """What the first failing check finds. Each check relies on those before it."""
+    for check in (_source, _structure, _applicable, _required, _predictors, _size, _parameters):
+        if found := list(check(analysis)):
+            return found
+    return []
+
+
+def _given(analysis: Analysis) -> list[str]:
+    keys = sorted(analysis.model_fields_set)
+    return [key for key in keys if getattr(analysis, key) not in (None, (), {})]
+
+
+def _source(analysis: Analysis) -> Problems:
+    if (analysis.data is None) == (analysis.simulate is None):
+        yield "data", "Give either `data` (a file) or `simulate`."
+    elif analysis.simulate:
+        for key in sorted(_FILE_ONLY.intersection(_given(analysis))):
+            yield key, "This key is about a data file, and the analysis is simulated."
+        if analysis.group and len(analysis.group) != len(analysis.simulate.groups):
+            yield "group", "Give as many names here as there are numbers in `simulate.groups`."
+    elif not analysis.group:
+        yield "group", "This key is required: the column that says which group a row is in."
+
+
+def _structure(analysis: Analysis) -> Problems:
+    if len(analysis.group) > 2:
+        yield "group", "Give one column, or two for nested groups, the outer one first."
+    elif analysis.levels == 3 and analysis.model not in ("binomial", "poisson"):
+        yield (
+            "simulate.groups" if analysis.simulate else "group",
+            f"Three levels work only for binomial and poisson models, not {analysis.model}. "
+            "Give the outer level as a covariate, or fit each separately with `by`. "
+            "To compare treatment arms within groups, use `measure` and `arm`.",
+        )
+    if len(analysis.varying) > 1:
+        yield (
+            "varying",
+            "At most one slope can vary by group. Move the others to `covariates`, "
+            "which gives each one slope common to all groups.",
+        )
+    if len(analysis.baseline) > analysis.levels - 1:
+        yield "baseline", "Give the label of one group."
+
+
+def _allowed(analysis: Analysis) -> tuple[set[str], str]:
+    """The model's own keys, and words for the setting that allows just those."""
+    if analysis.model != "normal" or not analysis.measure:
+        return _MODEL_KEYS[analysis.model], f"`model: {analysis.model}`"
+    keys, setting = _PREDICTORS | {"measure"}, f"`measure: {analysis.measure}`"
+    if not analysis.arm:
+        return keys | {"treated", "control"}, f"{setting} without `arm`"
+    columns = _SUCCESSES | {"events"} if analysis.measure in COUNT_MEASURES else {"sd", "n"}
+    return keys | columns | {"arm", "outcome"}, f"{setting} with `arm`"
+
+
+def _applicable(analysis: Analysis) -> Problems:
+    allowed, setting = _allowed(analysis)
+    for key in _given(analysis):
+        if key in _SPECIFIC - allowed:
+            cure = f"Its own keys are {', '.join(sorted(allowed))}."
+            if key in _TWO_ARMS and not (analysis.model == "normal" and analysis.measure):
+                cure = "Two-arm comparisons need `model: normal` and a `measure`."
+            cure = _CURES.get((analysis.model, key), cure)
+            yield key, f"This key does not apply to {setting}. {cure}"
+
+
+def _required(analysis: Analysis) -> Problems:
+    given = _given(analysis)
+    for rivals in (
+        ("se", "variance", "known_sd"),
+        ("outcome", "successes", "events"),
+        ("trials", "success_value"),
+    ):
+        if len(both := [key for key in rivals if key in given]) > 1:
+            yield both[1], f"Give only one of `{both[0]}` and `{both[1]}`."
+    counts = analysis.measure in COUNT_MEASURES
+    if analysis.measure and not analysis.arm:
+        needed = ("events", "trials") if counts else ("mean", "sd", "n")
+        for key, arm in (("treated", analysis.treated), ("control", analysis.control)):
+            if arm is None or set(arm.model_dump(exclude_none=True)) != set(needed):
+                shape = ", ".join(f"{name}: COLUMN" for name in needed)
+                yield key, f"{analysis.measure} needs `{key}: {{{shape}}}`, or else `arm`."
+    elif analysis.data and not analysis.response:
+        key = "successes" if counts else _RESPONSE.get(analysis.model, "outcome")
+        yield key, "This key is required: the column that holds the outcome."
+    if (analysis.sd is None) != (analysis.n is None):
+        yield "sd", "Give both `sd` and `n` for a row per arm, or neither for a row per subject."
+    if analysis.decimal and analysis.decimal == analysis.thousands:
+        yield "thousands", "This must differ from `decimal`."
+
+
+def _predictors(analysis: Analysis) -> Problems:
+    roles = [("group", name) for name in analysis.group]
+    for key in ("by", "outcome", "successes", "events", "se", "variance"):
+        roles.append((key, getattr(analysis, key)))
+    roles += [
+        ("varying", analysis.slope or ""),
+        ("arm", analysis.arm.column if analysis.arm else ""),
+    ]
+    roles += [("covariates", name) for name in analysis.covariates]
+    first_role: dict[str, str] = {}
+    for key, name in roles:
+        if name in first_role and (first_role[name], key) not in _MAY_SHARE:
+            yield key, f"Column {name!r} is already used as `{first_role[name]}`."
+        elif name:
+            first_role[name] = key
+    if analysis.slope == "intercept":
+        yield "varying", "The intercept always varies. Name only the predictor whose slope does."
+    for key in ("categorical", "reference"):
+        for name in getattr(analysis, key):
+            if name not in analysis.covariates:
+                yield key, f"{name!r} is not among the `covariates`."
+
+
+# Small-study effects are a regression of estimates on their standard errors.
+_MAY_SHARE = {("se", "covariates"), ("variance", "covariates")}
+
+
+def _size(analysis: Analysis) -> Problems:
+    if len(analysis.covariates) > MAX_COVARIATES:
+        yield "covariates", f"The limit is {MAX_COVARIATES} covariates."
+    if (plan := analysis.simulate) is None:
+        return
+    groups = math.prod(plan.groups)
+    if plan.groups[0] < 2 or groups > MAX_GROUPS:
+        yield "simulate.groups", f"Simulate from 2 to {MAX_GROUPS:,} groups."
+    sizes = (plan.size, *analysis.recover.sizes)
+    if analysis.model != "poisson" and any(size % 1 for size in sizes):
+        yield "simulate.size", "A number of rows or trials must be whole, in `recover.sizes` too."
+    rows = groups * (1 if analysis.model in ("binomial", "poisson") else max(sizes))
+    if rows > MAX_ROWS or rows * len(analysis.covariates) > MAX_CELLS:
+        yield (
+            "simulate.size",
+            f"The limits are {MAX_ROWS:,} rows and {MAX_CELLS:,} covariate values.",
+        )
+
+
+def _parameters(analysis: Analysis) -> Problems:
+    kinds = dict(PRIOR_KINDS[analysis.model_spec().family])
+    absent = {}
+    if analysis.se or analysis.variance or analysis.known_sd or analysis.measure:
+        absent["sigma"] = "the standard errors are known"
+    if not (analysis.slope and analysis.correlated):
+        absent["rho"] = "no slope is correlated with the intercept"
+    if not analysis.covariates:
+        absent["coef"] = "it has no covariates"
+    truth = analysis.simulate.truth if analysis.simulate else {}
+    for section, entries in (("priors", analysis.priors), ("simulate.truth", truth)):
+        for key, value in entries.items():
+            path = f"{section}.{key}"
+            match = re.fullmatch(r"(\w+)(\[.+\])?", key)
+            if not match or match[1] not in kinds:
+                known = [name for name in kinds if name not in absent]
+                yield path, f"This model has no such parameter. {nearest(key, known)}"
+            elif match[1] in absent:
+                yield path, f"This analysis has no {match[1]}, because {absent[match[1]]}."
+            elif fault := _value_fault(value, kinds[match[1]]):
+                yield path, fault
+
+
+def _value_fault(value: str | float, kind: str) -> str | None:
+    """What is wrong with a prior, or with a true value."""
+    if isinstance(value, str):
+        try:
+            parse_prior(value, kind)
+        except UserError as error:
+            return str(error)
+        return None
+    fits, wanted = {
+        "location": (True, ""),
+        "positive": (value >= 0, "0 or more"),
+        "probability": (0 < value < 1, "between 0 and 1"),
+        "correlation": (-1 < value < 1, "between -1 and 1"),
+    }[kind]
+    return None if fits else f"This must be {wanted}, not {value:g}."
