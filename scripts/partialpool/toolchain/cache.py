@@ -1,13 +1,15 @@
 """Where the shared cache is, and how runs take turns in it."""
 
+import logging
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
+
+log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
@@ -23,7 +25,7 @@ def exclusive(entry: Path) -> Iterator[None]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        print(f"Waiting for another run that is making {entry}", file=sys.stderr, flush=True)
+        log.info("waiting for another run that is making %s", entry)
         lock.acquire()
     try:
         yield

@@ -1,14 +1,16 @@
 """Provide CmdStan: the user's own if they name one, otherwise conda-forge's."""
 
+import logging
 import os
 import re
 import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from partialpool.errors import UserError
 from partialpool.toolchain.cache import cache_folder, exclusive
+
+log = logging.getLogger(__name__)
 
 RELEASE = "2.39"
 OLDEST = (2, 37)  # that cmdstanpy can run
@@ -66,9 +68,9 @@ def _install(prefix: Path) -> None:
             [f"cmdstan {RELEASE}.*"],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+        await rattler.install(records, target_prefix=prefix, show_progress=False)
 
-    print(f"Installing CmdStan {RELEASE} from conda-forge into {prefix}", file=sys.stderr)
+    log.info("installing CmdStan %s from conda-forge into %s", RELEASE, prefix)
     try:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's exceptions share no base class

@@ -1,11 +1,11 @@
 """Compile each Stan program once per content, flags and CmdStan."""
 
 import hashlib
+import logging
 import os
 import platform
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,8 @@ from partialpool.errors import UserError
 from partialpool.toolchain.cache import cache_folder, exclusive
 from partialpool.toolchain.cmdstan import CmdStan, provide_cmdstan
 from partialpool.toolchain.sources import program_files
+
+log = logging.getLogger(__name__)
 
 # Through these a shell could slip in -march=native, and the program would die on other CPUs.
 _BUILD_VARIABLES = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "MAKEFLAGS", "MFLAGS")
@@ -30,7 +32,7 @@ def compile_program(
     if not executable.exists():
         with exclusive(executable.parent):
             if not executable.exists():
-                print(f"Compiling {source.name}, once for all projects", file=sys.stderr)
+                log.info("compiling %s, once for all your projects", source.name)
                 _build(contents, cmdstan, stanc_flags, executable)
     return executable
 

@@ -1,0 +1,243 @@
+"""partialpool: from grouped data to verified estimates and a report.
+
+Each analysis is a set of fits: one, or one for each value of its `by` column. A rule handles them
+all in one job and stores them under work/. A fit that fails is passed on as failed, so that its
+report is still written. Only `publish` and its like then fail. docs/workflow.md has the details.
+"""
+
+
+include: "rules/setup.smk"
+
+
+localrules:
+    all,
+    cmdstan,
+    compile,
+    publish,
+    complete,
+
+
+rule all:
+    default_target: True
+    input:
+        plan.user_files(),
+        expand(
+            "results/{analysis}/{file}",
+            analysis=plan.names(),
+            file=["groups.csv", "population.csv", "results.xlsx", "verification.json"],
+        ),
+        expand("results/{analysis}/posterior.nc", analysis=plan.names(lambda a: not a.by)),
+        expand(
+            "results/{analysis}/{file}",
+            analysis=plan.names(lambda a: a.by),
+            file=["posteriors", "work/complete"],
+        ),
+
+
+rule cmdstan:
+    output:
+        work=directory("results/.stan/cmdstan"),
+    log:
+        "results/.stan/logs/cmdstan.log",
+    params:
+        settings=plan.settings("cmdstan", lambda _: {"own": plan.own_cmdstan}),
+    script:
+        "scripts/cmdstan.py"
+
+
+rule compile:
+    input:
+        cmdstan="results/.stan/cmdstan",
+    output:
+        work=directory("results/.stan/programs/{program}"),
+    log:
+        "results/.stan/logs/{program}.log",
+    params:
+        settings=plan.settings(
+            "compile", lambda w: {"program": w.program, "source": plan.stan_digest(w.program)}
+        ),
+    script:
+        "scripts/compile.py"
+
+
+rule ingest:
+    input:
+        data=plan.each(lambda a: a.data),
+    output:
+        work=directory("results/{analysis}/work/data"),
+    log:
+        "results/{analysis}/logs/ingest.log",
+    wildcard_constraints:
+        analysis=plan.pattern(lambda a: a.data),
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings(
+            "ingest", lambda a: {"reading": a.reading(), "content": plan.fingerprint(a.data)}
+        ),
+    script:
+        "scripts/ingest.py"
+
+
+rule simulate:
+    output:
+        work=directory("results/{analysis}/work/data"),
+        rows="results/{analysis}/simulated/data.csv",
+        truth="results/{analysis}/simulated/truth.csv",
+    log:
+        "results/{analysis}/logs/simulate.log",
+    wildcard_constraints:
+        analysis=plan.pattern(lambda a: a.simulate),
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings(
+            "simulate",
+            lambda a: {
+                "spec": a.model_spec(),
+                "plan": a.simulation_spec(),
+                "seed": a.seed,
+                "names": a.names(),
+                "has_sizes": a.model not in ("normal", "regression"),
+            },
+        ),
+    script:
+        "scripts/simulate.py"
+
+
+rule sample:
+    input:
+        fits=work("data"),
+        program=plan.each(lambda a: f"results/.stan/programs/{a.model_spec().program}"),
+    output:
+        work=directory("results/{analysis}/work/sample"),
+        groups="results/{analysis}/stan/groups.csv",
+        population="results/{analysis}/stan/population.csv",
+    log:
+        "results/{analysis}/logs/sample.log",
+    threads: plan.threads(lambda a: a.sampler.chains)
+    resources:
+        **plan.resources(FITTING),
+    params:
+        settings=plan.settings(
+            "sample",
+            lambda a: {
+                "spec": a.model_spec(),
+                "sampler": a.sampler_settings(),
+                "seed": a.seed,
+                "by": a.by,
+            },
+        ),
+    script:
+        "scripts/sample.py"
+
+
+rule analytic:
+    input:
+        fits=work("data"),
+    output:
+        work=directory("results/{analysis}/work/analytic"),
+        groups="results/{analysis}/analytic/groups.csv",
+        population="results/{analysis}/analytic/population.csv",
+    log:
+        "results/{analysis}/logs/analytic.log",
+    threads: plan.threads()
+    resources:
+        **plan.resources(FITTING),
+    params:
+        settings=plan.settings(
+            "analytic", lambda a: {"spec": a.model_spec(), "seed": a.seed, "by": a.by}
+        ),
+    script:
+        "scripts/analytic.py"
+
+
+rule verify:
+    input:
+        fits=work("data", "sample", "analytic"),
+    output:
+        work=directory("results/{analysis}/work/verify"),
+        verification=report("results/{analysis}/verification.json", category="{analysis}"),
+    log:
+        "results/{analysis}/logs/verify.log",
+    threads: plan.threads()
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings("verify", lambda a: {"seed": a.seed, "by": a.by}),
+    script:
+        "scripts/verify.py"
+
+
+rule decide:
+    input:
+        fits=VERIFIED,
+    output:
+        work=directory("results/{analysis}/work/decide"),
+    log:
+        "results/{analysis}/logs/decide.log",
+    threads: plan.threads()
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings(
+            "decide", lambda a: keys(a, "by", "seed", "better", "threshold", "baseline")
+        ),
+    script:
+        "scripts/decide.py"
+
+
+rule publish:
+    input:
+        fits=work("decide"),
+    output:
+        groups=report("results/{analysis}/groups.csv", category="{analysis}"),
+        population=report("results/{analysis}/population.csv", category="{analysis}"),
+        workbook="results/{analysis}/results.xlsx",
+    log:
+        "results/{analysis}/logs/publish.log",
+    retries: 0
+    script:
+        "scripts/publish.py"
+
+
+rule posterior:
+    input:
+        fits=VERIFIED,
+        published=ancient("results/{analysis}/groups.csv"),
+    output:
+        posterior="results/{analysis}/posterior.nc",
+    log:
+        "results/{analysis}/logs/posterior.log",
+    wildcard_constraints:
+        analysis=plan.pattern(lambda a: not a.by),
+    threads: plan.threads()
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings("posterior", lambda a: keys(a, "seed")),
+    script:
+        "scripts/posterior.py"
+
+
+use rule posterior as posteriors with:
+    output:
+        posterior=directory("results/{analysis}/posteriors"),
+    wildcard_constraints:
+        analysis=plan.pattern(lambda a: a.by),
+
+
+rule complete:
+    input:
+        fits=work("decide"),
+        published=ancient("results/{analysis}/groups.csv"),
+    output:
+        marker="results/{analysis}/work/complete",
+    log:
+        "results/{analysis}/logs/complete.log",
+    retries: 0
+    script:
+        "scripts/complete.py"
+
+
+include: "rules/closing.smk"

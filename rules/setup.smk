@@ -1,0 +1,48 @@
+"""Validate the config and make the plan that rules are written with."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from partialpool.config import load_config
+from partialpool.errors import UserError
+from partialpool.planning.plan import Plan
+from partialpool.planning.resources import FITTING
+
+# Snakemake would merge a user's analyses with these, so they are loaded only in their absence.
+if "analyses" not in config and Path("config/config.yaml").exists():
+
+    configfile: "config/config.yaml"
+
+
+if not config:
+    sys.exit("There is no config/config.yaml here. Run `partialpool init`, or give --configfile.")
+
+try:
+    plan = Plan(
+        load_config(config),
+        root=Path(str(workflow.current_basedir)).parent,
+        locate=workflow.modifier.path_modifier.replace_prefix,
+        is_made=lambda path: any(rule.is_producer(path) for rule in workflow.rules),
+    )
+except UserError as error:
+    sys.exit(str(error))
+
+# Snakemake pastes this path into shell commands unquoted, which a space in it would break.
+if Path(sys.executable).exists():
+    sys.executable = shlex.quote(sys.executable)
+
+
+wildcard_constraints:
+    analysis=plan.pattern(),
+
+
+def work(*stages):
+    return [f"results/{{analysis}}/work/{stage}" for stage in stages]
+
+
+def keys(analysis, *names):
+    return {name: getattr(analysis, name) for name in names}
+
+
+VERIFIED = work("data", "sample", "analytic", "verify")

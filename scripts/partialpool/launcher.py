@@ -1,0 +1,71 @@
+"""The `partialpool` command: lay out a project, or run the packaged workflow with Snakemake."""
+
+import argparse
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from partialpool import __doc__ as description
+
+STARTER_FILES = (
+    "config/config.yaml",
+    "config/README.md",
+    "config/schema.json",
+    "data/README.md",
+    "data/eight_schools.csv",
+    "data/rat_tumours.csv",
+)
+
+
+def workflow_folder() -> Path:
+    """Inside the package if it came from a wheel, and two folders up in a checkout."""
+    package = Path(__file__).resolve().parent
+    packaged = package / "workflow"
+    return packaged if packaged.is_dir() else package.parents[1]
+
+
+def snakefile() -> str:
+    """For the `module` statement of another workflow."""
+    return str(workflow_folder() / "Snakefile")
+
+
+def init(folder: Path) -> None:
+    for name in STARTER_FILES:
+        target = folder / name
+        if os.path.lexists(target):
+            print(f"kept   {target}")
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(workflow_folder() / name, target)
+            print(f"wrote  {target}")
+    print(f"Next: `partialpool run`{'' if folder == Path() else f' in {folder}'}.")
+
+
+def run(arguments: list[str]) -> None:
+    """Snakemake takes this process's place, so signals and the exit status are its own."""
+    command = [sys.executable, "-m", "snakemake", f"--snakefile={snakefile()}", *arguments]
+    os.execv(sys.executable, command)
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["run"]:
+        run(sys.argv[2:])
+    parser = argparse.ArgumentParser(prog="partialpool", description=description)
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    starter = commands.add_parser("init", help="write the example config/ and data/ into DIR")
+    starter.add_argument("folder", nargs="?", default=Path(), type=Path, metavar="DIR")
+    commands.add_parser("run", help="run config/config.yaml; any arguments go to Snakemake")
+    arguments = parser.parse_args()
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(f"partialpool {version('partialpool')}")
+    elif arguments.command == "init":
+        try:
+            init(arguments.folder)
+        except OSError as error:
+            sys.exit(f"{error.filename} could not be written: {error.strerror}.")
+    else:
+        parser.print_help()

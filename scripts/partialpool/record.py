@@ -1,0 +1,68 @@
+"""All that is known of an analysis once its fits have run: what figures and the report are given."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+from partialpool.config import Analysis
+from partialpool.dataset import Dataset
+from partialpool.families.protocol import Family
+from partialpool.inference.results import Sample, Solution, Tables, Verdict
+from partialpool.outcomes import Outcome
+
+
+@dataclass
+class FitRecord:
+    """Each part is read when first asked for, and is None if the fit failed before it was made."""
+
+    outcome: Outcome
+    seed: int
+    load: Callable[[str], Any]
+
+    @cached_property
+    def data(self) -> Dataset | None:
+        """For a fit that has no family. Otherwise this is `family.data`."""
+        return self.family.data if self.family else cast(Dataset | None, self.load("data"))
+
+    @cached_property
+    def family(self) -> Family | None:
+        return cast(Family | None, self.load("family"))
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        return cast(Sample | None, self.load("sample"))
+
+    @cached_property
+    def solution(self) -> Solution | None:
+        return cast(Solution | None, self.load("solution"))
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        return cast(Verdict | None, self.load("verdict"))
+
+    @cached_property
+    def answer(self) -> Tables | None:
+        """The final tables, with their decision columns. Only a verified fit has them."""
+        return cast(Tables | None, self.load("answer"))
+
+    @cached_property
+    def pooling(self) -> Any:
+        return self.load("pooling")
+
+    @cached_property
+    def findings(self) -> Any:
+        return self.load("findings")
+
+
+@dataclass(frozen=True)
+class AnalysisRecord:
+    name: str
+    analysis: Analysis
+    verification: dict[str, Any]  # the content of verification.json
+    fits: Callable[[], Iterator[FitRecord]]  # fresh records, so that many need not be held at once
+
+    @property
+    def has_many_fits(self) -> bool:
+        """False also for a `by` analysis whose file could not be read at all."""
+        return "fits" in self.verification

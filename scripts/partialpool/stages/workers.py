@@ -1,0 +1,28 @@
+"""Spread the items of one job over its cores."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_task: Callable[[int], Any]
+
+
+def in_parallel(task: Callable[[int], T], count: int, workers: int) -> Iterator[T]:
+    """task(0), task(1), ... in order. Workers are forked, so they import nothing again and `task`
+    may be a closure."""
+    if min(count, workers) < 2:
+        yield from map(task, range(count))
+        return
+
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    global _task
+    _task = task
+    with ProcessPoolExecutor(min(count, workers), multiprocessing.get_context("fork")) as pool:
+        yield from pool.map(_call, range(count))
+
+
+def _call(position: int) -> Any:
+    return _task(position)
