@@ -3,3 +3,4 @@ cores: all
 keep-going: true # one failed analysis does not stop the others
 rerun-incomplete: true # redo what a killed run left unfinished
 scheduler: greedy # the default starts a solver for every decision
+quiet: host # no banner

@@ -1,1 +1,1 @@
-"""What the Snakefile needs in order to plan a run and to close it. Nothing here is slow to import."""
+"""What the Snakefile needs to plan a run and to close it. Nothing here is slow to import."""

@@ -1,4 +1,4 @@
-"""Threads, memory and run time for a cluster. They follow the data's size and grow on each retry."""
+"""Threads, memory and run time on a cluster. They follow the data's size and grow on retry."""
 
 import math
 from dataclasses import dataclass

@@ -1,0 +1,101 @@
+"""Whole-command times of the workflow.
+
+    .venv/bin/python benchmarks/workflow.py [first-make] [examples] [by] [--fits 50 200]
+
+Run it on a quiet machine. `first-make` clones the last commit and uses empty caches, so it includes
+every download.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).parents[1]
+PARTIALPOOL = [sys.executable, "-c", "from partialpool.launcher import main; main()"]
+RUN = [*PARTIALPOOL, "run", "--cores=2"]
+BY_CONFIG = """
+analyses:
+  metrics:
+    {model: binomial, data: metrics.csv, by: metric, group: variant, successes: hits, trials: visits}
+"""
+
+
+def seconds(command: list[str], folder: Path, **variables: str) -> float:
+    started = time.perf_counter()
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | variables, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return time.perf_counter() - started
+
+
+def show(what: str, value: float, target: str = "") -> None:
+    print(f"{what:<52}{value:8.2f} s   {target}", flush=True)
+
+
+def new_project(scratch: Path) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    seconds([*PARTIALPOOL, "init"], folder)
+    return folder
+
+
+def first_make(scratch: Path, _: argparse.Namespace) -> None:
+    seconds(["git", "clone", str(ROOT), "clone"], scratch)
+    names = ("PARTIALPOOL_CACHE", "RATTLER_CACHE_DIR", "UV_CACHE_DIR", "PIP_CACHE_DIR")
+    caches = {name: str(scratch / name.lower()) for name in names}
+    taken = seconds(["make"], scratch / "clone", CMDSTAN="", **caches)
+    show("first `make`, empty caches", taken, "target 180 s")
+
+
+def examples(scratch: Path, options: argparse.Namespace) -> None:
+    seconds([*RUN, "--until", "compile"], new_project(scratch))
+    folders = [new_project(scratch) for _ in range(options.repeats)]
+    times = [seconds(RUN, folder) for folder in folders]
+    show("all examples, new folder, warm cache", statistics.median(times), "target 45 s")
+    times = [seconds(RUN, folder) for folder in folders]
+    show("nothing to do", statistics.median(times), "target 2 s")
+    for table in ("stan/groups.csv", "groups.csv"):
+        command = [*RUN, f"results/rat_tumours/{table}"]
+        times = [seconds(command, new_project(scratch)) for _ in range(options.repeats)]
+        show(f"rat tumours, from CSV to {table}", statistics.median(times))
+
+
+def by(scratch: Path, options: argparse.Namespace) -> None:
+    """Binomial fits of 8 groups each, from the file to the verified groups.csv."""
+    seconds([*RUN, "results/rat_tumours/stan/groups.csv"], new_project(scratch))
+    for count in options.fits:
+        folder = new_project(scratch)
+        rng = np.random.default_rng(count)
+        visits = rng.integers(50, 500, count * 8)
+        rows = {
+            "metric": np.repeat([f"metric {number}" for number in range(count)], 8),
+            "variant": np.tile(list("ABCDEFGH"), count),
+            "hits": rng.binomial(visits, rng.beta(5, 45, count * 8)),
+            "visits": visits,
+        }
+        pd.DataFrame(rows).to_csv(folder / "metrics.csv", index=False)
+        (folder / "config/config.yaml").write_text(BY_CONFIG)
+        taken = seconds([*RUN, "results/metrics/groups.csv"], folder)
+        show(f"{count} fits through `by`, each", taken / count, "target 0.5 s, and level")
+
+
+CASES = {"first-make": first_make, "examples": examples, "by": by}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Whole-command times of the workflow.")
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--fits", type=int, nargs="+", default=[50, 200, 400])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for case in options.cases:
+            CASES[case](Path(scratch), options)

@@ -1,0 +1,96 @@
+"""The `partialpool` command, and the package installed far from the checkout."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import rattler
+
+from partialpool.launcher import STARTER_FILES
+
+ROOT = Path(__file__).parents[2]
+UV = Path(sys.executable).with_name("uv")
+LAUNCHER = [sys.executable, "-c", "from partialpool.launcher import main; main()"]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+
+
+def call(*command, cwd=None, succeeds=True):
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    environment["PYTHONDONTWRITEBYTECODE"] = "1"  # any new file is then partialpool's own doing
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8")
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def test_the_wheel_lists_every_rule_script_and_starter_file():
+    wheel = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]
+    scripts = {f"scripts/{path.name}" for path in (ROOT / "scripts").glob("*.py")}
+    assert set(wheel["force-include"]) == {"Snakefile", *scripts}
+    assert set(STARTER_FILES) <= set(wheel["only-include"])
+
+
+@pytest.mark.parametrize("flag", ["--help", "--version"])
+def test_help_and_version_import_nothing_heavy(flag):
+    output = call(LAUNCHER[0], "-X", "importtime", *LAUNCHER[1:], flag)
+    imported = {line.split("|")[-1].strip() for line in output.splitlines()}
+    assert not imported & {"snakemake", "numpy", "pydantic"}
+    assert ("init" if flag == "--help" else PYPROJECT["project"]["version"]) in output
+
+
+def test_init_overwrites_nothing(tmp_path):
+    mine = tmp_path / "new/config/config.yaml"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    assert "kept   new/config/config.yaml" in call(*LAUNCHER, "init", "new", cwd=tmp_path)
+    assert mine.read_text() == "mine"
+    assert (tmp_path / "new/data/rat_tumours.csv").is_file()
+
+
+def test_run_passes_arguments_through_and_says_when_there_is_no_config(tmp_path):
+    assert "partialpool init" in call(*LAUNCHER, "run", cwd=tmp_path, succeeds=False)
+    call(*LAUNCHER, "init", cwd=tmp_path)
+    output = call(*LAUNCHER, "run", "results/rat_tumours/stan/groups.csv", "-n", cwd=tmp_path)
+    assert "rule sample:" in output and "eight_schools" not in output
+
+
+def python_from_conda_forge(versions, prefix):
+    async def install():
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"python {versions}"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, target_prefix=prefix, show_progress=False)
+
+    asyncio.run(install())
+    return prefix / "bin/python"
+
+
+def files_in(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(("source", "versions"), [("wheel", "3.11.*"), ("git", ">=3.13 *_cp3??")])
+def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, versions):
+    venv = tmp_path / "my tools"
+    call(UV, "venv", "--python", python_from_conda_forge(versions, tmp_path / "python"), venv)
+    if source == "wheel":
+        call(UV, "build", "--wheel", "--out-dir", tmp_path / "dist", ROOT)
+        (requirement,) = (tmp_path / "dist").glob("*.whl")
+    else:
+        requirement = f"partialpool @ git+{ROOT.as_uri()}"
+    call(UV, "pip", "install", "--compile-bytecode", "--python", venv / "bin/python", requirement)
+    installed = files_in(venv)
+
+    folder = tmp_path / "analyse d'été"
+    call(venv / "bin/partialpool", "init", folder)
+    output = call(venv / "bin/partialpool", "run", cwd=folder)
+    assert output.count(": verified  results/") == 4
+    assert len(list(folder.glob("results/*/report.html"))) == 4
+    assert (folder / "results/index.html").is_file()
+    assert files_in(venv) == installed

@@ -1,0 +1,122 @@
+"""Each kind of change reruns what depends on it, and nothing else."""
+
+import os
+import re
+
+import pytest
+
+from partialpool.toolchain.sources import program_files
+
+PROGRAMS = {
+    "rat_tumours": "binomial",
+    "eight_schools": "normal",
+    "simulated_lines": "regression",
+    "clinical_trial": "nested_binomial",
+}
+PAGES = {"figures", "report"}
+DECISIONS = {"decide", "publish"} | PAGES
+VERDICT = {"verify", "posterior", "pooling", "findings", "publish_findings"} | DECISIONS
+FIT = {"sample", "analytic"} | VERDICT
+CLOSING = {None: {"index", "all"}}
+
+
+def append_comment(path):
+    comment = {".py": "#", ".stan": "//", ".stanfunctions": "//"}.get(path.suffix, "")
+    path.write_text(f"{path.read_text('utf-8')}\n{comment} edited\n", "utf-8")
+
+
+def for_all(rules):
+    return dict.fromkeys(PROGRAMS, rules) | CLOSING
+
+
+@pytest.mark.parametrize(
+    ("change", "rules"),
+    [
+        ({"priors": {"mu": "flat", "tau": "cauchy(0, 5)"}}, FIT),
+        ({"seed": 2}, FIT),
+        ({"sampler": {"adapt_delta": 0.95}}, {"sample"} | VERDICT),
+        ({"threshold": 5}, DECISIONS),
+        ({"label_case": "merge"}, {"ingest"} | FIT),
+    ],
+    ids=["prior", "seed", "sampler", "threshold", "reading"],
+)
+def test_a_changed_key(finished, change, rules):
+    finished.configure(lambda config: config["analyses"]["eight_schools"].update(change))
+    assert finished.planned() == {"eight_schools": rules} | CLOSING
+
+
+def test_the_top_level_seed_simulates_again_but_reads_no_file(finished):
+    finished.configure(lambda config: config.update(seed=2))
+    simulated = dict.fromkeys(["simulated_lines", "clinical_trial"], {"simulate"} | FIT)
+    assert finished.planned() == for_all(FIT) | simulated
+
+
+def test_a_changed_data_file_even_if_it_is_older(finished):
+    data = finished / "data/eight_schools.csv"
+    data.write_text(data.read_text() + "I,3,12\n")
+    os.utime(data, (0, 0))
+    assert finished.planned() == {"eight_schools": {"ingest"} | FIT} | CLOSING
+
+
+def test_files_saved_again_without_a_change(finished):
+    for name in ["data/eight_schools.csv", "stan/normal.stan", "scripts/partialpool/dataset.py"]:
+        (finished / name).touch()
+    finished.configure(lambda config: None)
+    assert finished.planned() == {}
+
+
+def test_a_changed_stan_program(finished):
+    append_comment(finished / "stan/binomial.stan")
+    expected = {"binomial": {"compile"}, "rat_tumours": {"sample"} | VERDICT}
+    assert finished.planned() == expected | CLOSING
+
+
+def test_a_changed_include_reruns_only_the_programs_that_use_it(finished):
+    used = {
+        name: set(program_files(finished / f"stan/{program}.stan").values())
+        for name, program in PROGRAMS.items()
+    }
+    include = min(used["rat_tumours"] & used["clinical_trial"] - used["eight_schools"])
+    append_comment(include)
+    expected = dict.fromkeys(["binomial", "nested_binomial"], {"compile"})
+    expected |= dict.fromkeys(["rat_tumours", "clinical_trial"], {"sample"} | VERDICT)
+    assert finished.planned() == expected | CLOSING
+
+
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        ("inference/verification.py", for_all(VERDICT)),
+        ("inference/posterior_file.py", dict.fromkeys(PROGRAMS, {"posterior"}) | {None: {"all"}}),
+        ("families/nested_binomial.py", {"clinical_trial": {"simulate"} | FIT} | CLOSING),
+        ("launcher.py", {}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_changed_library_module(finished, module, expected):
+    append_comment(finished / "scripts/partialpool" / module)
+    assert finished.planned() == expected
+
+
+def test_an_edited_figure_does_not_resample(finished):
+    append_comment(next((finished / "scripts/partialpool/figures").glob("*forest*.py")))
+    assert finished.planned() == for_all(PAGES)
+
+
+def test_an_edited_template_draws_nothing(finished):
+    append_comment(min((finished / "scripts/partialpool/report").rglob("*.html*")))
+    assert finished.planned() == for_all({"report"})
+
+
+def test_an_added_analysis_leaves_the_others_alone(finished):
+    finished.configure(lambda c: c["analyses"].update(added=c["analyses"]["eight_schools"]))
+    assert finished.planned() == {"added": {"ingest"} | FIT} | CLOSING
+
+
+def test_a_single_target_removes_the_answers_that_it_outdates(finished):
+    finished.configure(lambda config: config["analyses"]["eight_schools"].update(seed=2))
+    output = finished.run("results/eight_schools/analytic/groups.csv")
+    assert re.search("^eight_schools: not yet verified$", output, re.M)
+    left = {path.name for path in (finished / "results/eight_schools").iterdir()}
+    assert left == {"analytic", "stan", "logs", "work"}
+    assert finished.planned() == {"eight_schools": {"sample"} | VERDICT} | CLOSING
