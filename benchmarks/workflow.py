@@ -24,7 +24,12 @@ RUN = [*PARTIALPOOL, "run", "--cores=2"]
 BY_CONFIG = """
 analyses:
   metrics:
-    {model: binomial, data: metrics.csv, by: metric, group: variant, successes: hits, trials: visits}
+    model: binomial
+    data: metrics.csv
+    by: metric
+    group: variant
+    successes: hits
+    trials: visits
 """
 
 

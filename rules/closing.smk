@@ -1,4 +1,4 @@
-"""The first and last words of a run. A workflow that uses this one as a module has its own."""
+# The first and last words of a run. A workflow that uses this one as a module has its own.
 
 from partialpool.planning.closing import closing_lines
 

@@ -1,4 +1,4 @@
-"""Validate the config and make the plan that rules are written with."""
+# Validate the config and make the plan that rules are written with.
 
 import shlex
 import sys

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from partialpool import __doc__ as description
+from partialpool.version import VERSION
 
 STARTER_FILES = (
     "config/config.yaml",
@@ -52,20 +53,16 @@ def main() -> None:
     if sys.argv[1:2] == ["run"]:
         run(sys.argv[2:])
     parser = argparse.ArgumentParser(prog="partialpool", description=description)
-    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    parser.add_argument("--version", action="version", version=f"partialpool {VERSION}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     starter = commands.add_parser("init", help="write the example config/ and data/ into DIR")
     starter.add_argument("folder", nargs="?", default=Path(), type=Path, metavar="DIR")
     commands.add_parser("run", help="run config/config.yaml; any arguments go to Snakemake")
     arguments = parser.parse_args()
-    if arguments.version:
-        from importlib.metadata import version
-
-        print(f"partialpool {version('partialpool')}")
-    elif arguments.command == "init":
+    if arguments.command == "init":
         try:
             init(arguments.folder)
         except OSError as error:
-            sys.exit(f"{error.filename} could not be written: {error.strerror}.")
+            sys.exit(f"Nothing more was written. {error.strerror}: {error.filename}")
     else:
         parser.print_help()

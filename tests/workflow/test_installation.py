@@ -11,6 +11,7 @@ import pytest
 import rattler
 
 from partialpool.launcher import STARTER_FILES
+from partialpool.version import VERSION
 
 ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")
@@ -38,7 +39,7 @@ def test_help_and_version_import_nothing_heavy(flag):
     output = call(LAUNCHER[0], "-X", "importtime", *LAUNCHER[1:], flag)
     imported = {line.split("|")[-1].strip() for line in output.splitlines()}
     assert not imported & {"snakemake", "numpy", "pydantic"}
-    assert ("init" if flag == "--help" else PYPROJECT["project"]["version"]) in output
+    assert ("init" if flag == "--help" else VERSION) in output
 
 
 def test_init_overwrites_nothing(tmp_path):

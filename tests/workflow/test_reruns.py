@@ -78,7 +78,7 @@ def test_a_changed_include_reruns_only_the_programs_that_use_it(finished):
     }
     include = min(used["rat_tumours"] & used["clinical_trial"] - used["eight_schools"])
     append_comment(include)
-    expected = dict.fromkeys(["binomial", "nested_binomial"], {"compile"})
+    expected = {"binomial": {"compile"}, "nested_binomial": {"compile"}}
     expected |= dict.fromkeys(["rat_tumours", "clinical_trial"], {"sample"} | VERDICT)
     assert finished.planned() == expected | CLOSING
 
@@ -87,7 +87,10 @@ def test_a_changed_include_reruns_only_the_programs_that_use_it(finished):
     ("module", "expected"),
     [
         ("inference/verification.py", for_all(VERDICT)),
-        ("inference/posterior_file.py", dict.fromkeys(PROGRAMS, {"posterior"}) | {None: {"all"}}),
+        (
+            "inference/posterior_file.py",
+            {name: {"posterior"} for name in PROGRAMS} | {None: {"all"}},
+        ),
         ("families/nested_binomial.py", {"clinical_trial": {"simulate"} | FIT} | CLOSING),
         ("launcher.py", {}),
     ],

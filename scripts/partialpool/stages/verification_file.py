@@ -12,21 +12,22 @@ import numpy as np
 
 from partialpool.inference.results import Verdict
 from partialpool.stages.fits import Fit
+from partialpool.version import VERSION
 
 FORMAT = 1  # keys may be added within a format, but keep their meaning
-PACKAGES = ("partialpool", "snakemake", "cmdstanpy", "numpy", "scipy", "pandas", "arviz-stats")
+PACKAGES = ("snakemake", "cmdstanpy", "numpy", "scipy", "pandas", "arviz-stats")
 
 
 def write_verification(fits: list[Fit], seed: int, by: str | None, path: Path) -> None:
     samplings = (fit.get("sampling") for fit in fits)
     cmdstan = next((sampling["cmdstan"] for sampling in samplings if sampling), None)
-    versions = {"python": platform.python_version(), "cmdstan": cmdstan}
+    versions = {"partialpool": VERSION, "python": platform.python_version(), "cmdstan": cmdstan}
     content = {
         "format": FORMAT,
         **(_one_fit(fits[0]) if fits[0].value is None else _many_fits(fits, by)),
         "seed": seed,
         "input": fits[0].get("source"),
-        "versions": {name: version(name) for name in PACKAGES} | versions,
+        "versions": versions | {name: version(name) for name in PACKAGES},
     }
     text = json.dumps(_plain(content), indent=2, ensure_ascii=False, allow_nan=False)
     path.write_text(text + "\n", "utf-8")
