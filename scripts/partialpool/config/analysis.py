@@ -79,7 +79,7 @@ class Reading(Section):
     encoding: Encoding | None = None
     decimal: Literal[".", ","] | None = None
     thousands: Literal[",", ".", " ", "'", ""] | None = None
-    missing_values: Annotated[tuple[Label, ...], Listed] = ()
+    missing_values: Annotated[tuple[Label, ...], Listed] | None = None
     label_case: Literal["merge", "distinct"] | None = None
     total_row: Literal["keep", "drop"] | None = None
 

@@ -63,7 +63,7 @@ def _name_faults(names: list[str]) -> Iterator[str]:
                 "digits and underscores, with hyphens or dots between them if you like."
             )
         elif (twin := folders.setdefault(name.casefold(), name)) != name:
-            yield f"analyses.{name}: On some systems this is the same folder as {twin!r}. Rename it."
+            yield f"analyses.{name}: On some systems this shares a folder with {twin!r}. Rename it."
 
 
 def _keys_at(path: tuple[int | str, ...]) -> list[str]:

@@ -1,0 +1,117 @@
+"""The cells of a file's wanted columns, and how its header is found."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from partialpool.arrays import Bools, Floats, Ints
+from partialpool.config.limits import MAX_ROWS
+from partialpool.config.values import nearest
+from partialpool.errors import UserError
+
+HEADER_SEARCH = 100  # how many rows may lie above the header
+SPACES = " \t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where rows are in their file."""
+
+    file: str
+    word: str = "line"
+    first: int = 1
+    numbers: Ints | None = None  # by row, unless they simply count up from `first`
+
+    def number(self, row: int) -> int:
+        return self.first + row if self.numbers is None else int(self.numbers[row])
+
+    def of(self, row: int, column: str) -> str:
+        return f"{self.file}, {self.word} {self.number(row)}, column {column!r}"
+
+
+@dataclass
+class Table:
+    place: Place
+    cells: dict[str, pa.ChunkedArray]  # by the config's name for the column
+    stored: dict[str, Floats] = field(default_factory=dict)  # a sheet's true numbers; NaN for text
+    blank: Bools | None = None  # rows with nothing in them, as opposed to missing values
+    delimiter: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.required, *self.optional)
+
+    def count_in(self, header: Iterable[str]) -> int:
+        return len(set(map(folded, self.names)) & set(map(folded, header)))
+
+    def header_among(self, rows: Sequence[Sequence[str]], header_row: int | None) -> int:
+        """The first row with the most wanted names or, if none has any, the widest."""
+        if header_row:
+            return header_row - 1
+        found = [self.count_in(row) for row in rows]
+        scores = found if any(found) else [sum(map(bool, row)) for row in rows]
+        return scores.index(max(scores))
+
+    def locate(self, header: Sequence[str], where: str, cure: str = "") -> dict[str, int]:
+        """Each wanted column's position. An exact name wins over one in another letter case."""
+        header = [trimmed(name) for name in header]
+        positions = {}
+        for name in self.names:
+            matches = [at for at, cell in enumerate(header) if cell == name] or [
+                at for at, cell in enumerate(header) if folded(cell) == folded(name)
+            ]
+            if len(matches) > 1:
+                raise UserError(
+                    f"{where}: columns {matches[0] + 1} and {matches[1] + 1} are both named "
+                    f"{name!r}. Rename one of them."
+                )
+            if matches:
+                positions[name] = matches[0]
+            elif name in self.required:
+                hint = nearest(name, (cell[:60] for cell in header if cell))
+                if self.count_in(header):
+                    cure = ""
+                raise UserError(f"{where}: there is no column {name!r}. {hint} {cure}".strip())
+        if not positions:
+            raise UserError(f"{where}: it needs one of the columns {', '.join(self.names)}.")
+        return positions
+
+
+def trimmed(cell: str) -> str:
+    text = cell.strip(SPACES)
+    # A space after the separator hides the quotes from a CSV parser.
+    return text[1:-1].strip(SPACES) if cell.startswith(' "') and text.endswith('"') else text
+
+
+def canonical(text: str) -> str:
+    """Equal for texts that look the same."""
+    return " ".join(unicodedata.normalize("NFC", trimmed(text)).split())
+
+
+def folded(text: str) -> str:
+    return canonical(text).casefold()
+
+
+def require_row_limit(rows: int, file: str) -> None:
+    if rows > MAX_ROWS:
+        raise UserError(
+            f"{file}: the limit is {MAX_ROWS:,} rows, and this file has more. "
+            "Sum the counts by group first, or split the file."
+        )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(items: Sequence[object], most: int = 5) -> str:
+    return ", ".join(map(str, items[:most])) + (" and more" if len(items) > most else "")
