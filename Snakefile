@@ -1,9 +1,8 @@
-"""partialpool: from grouped data to verified estimates and a report.
-
-Each analysis is a set of fits: one, or one for each value of its `by` column. A rule handles them
-all in one job and stores them under work/. A fit that fails is passed on as failed, so that its
-report is still written. Only `publish` and its like then fail. docs/workflow.md has the details.
-"""
+# partialpool: from grouped data to verified estimates and a report.
+#
+# Each analysis is a set of fits: one, or one for each value of its `by` column. A rule handles them
+# all in one job and stores them under work/. A fit that fails is passed on as failed, so that its
+# report is still written. Only `publish` and its like then fail. docs/workflow.md has the details.
 
 
 include: "rules/setup.smk"

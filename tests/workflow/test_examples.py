@@ -16,7 +16,7 @@ SUMMARY = ["parameter", "mean", "sd", "q2.5", "q25", "q50", "q75", "q97.5"]
 
 
 def open_posterior(project, name):
-    return xr.open_datatree(project / f"results/{name}/posterior.nc", engine="h5netcdf")
+    return xr.open_datatree(project / f"results/{name}/posterior.nc")
 
 
 @pytest.mark.parametrize("name", NAMES)
