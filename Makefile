@@ -1,5 +1,5 @@
 PYTHON ?= python3
-INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python --editable
+INSTALL = .venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python --editable
 
 .PHONY: all test
 
@@ -16,9 +16,10 @@ test: .venv/test.installed
 
 .venv/workflow.installed: pyproject.toml | .venv/bin/uv
 	$(INSTALL) .
+	.venv/bin/python -m compileall -q scripts/partialpool
 	touch $@
 
 # One extra of pyproject.toml: test, lint or slurm.
-.venv/%.installed: pyproject.toml | .venv/bin/uv
+.venv/%.installed: .venv/workflow.installed
 	$(INSTALL) '.[$*]'
 	touch $@

@@ -34,9 +34,9 @@ def estimated_rows(analysis: Analysis, data: Path | None) -> float:
 
 
 def memory_mb(appetite: Appetite, rows: float, workers: int, attempt: int) -> int:
-    return round((appetite.mem_mb + 300 * (workers - 1) + rows * 200e-6) * 2 ** (attempt - 1))
+    return round((appetite.mem_mb + 300 * (workers - 1) + rows * 200e-6) * 2.0 ** (attempt - 1))
 
 
 def minutes(appetite: Appetite, rows: float, many_fits: bool, attempt: int) -> int:
     first = appetite.minutes + appetite.minutes_per_million_rows * rows / 1e6
-    return round(first * (3 if many_fits else 1) * 2 ** (attempt - 1))
+    return round(first * (3 if many_fits else 1) * 2.0 ** (attempt - 1))

@@ -41,6 +41,7 @@ def provide_cmdstan(own: str | Path | None = None) -> CmdStan:
                 # A conda prefix cannot be moved, so it is built in place and marked afterwards.
                 shutil.rmtree(prefix, ignore_errors=True)
                 _install(prefix)
+                _escape_spaces(prefix)
                 complete.touch()
     home = prefix / "bin" / "cmdstan"
     return CmdStan(home, _version(home), prefix)
@@ -79,3 +80,10 @@ def _install(prefix: Path) -> None:
             "This step needs the network and 2 GB of disk, once. Or set CMDSTAN to a CmdStan of "
             "your own, or PARTIALPOOL_CACHE to a folder with more room."
         ) from error
+
+
+def _escape_spaces(prefix: Path) -> None:
+    """GCC's specs name the prefix unquoted, so the linker would take a space for its end."""
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        path = os.fsencode(prefix)
+        specs.write_bytes(specs.read_bytes().replace(path, path.replace(b" ", b"\\ ")))

@@ -58,8 +58,10 @@ def _build(
         program = f"{executable.name}.stan"
         flags = [f"--include-paths={scratch}", f"--filename-in-msg={program}", *stanc_flags]
         built = Path(scratch, executable.name)
+        # conda-forge's make/local names this folder unquoted, by a path that may have a space.
+        tbb = ["TBB_INC=../../include"] if cmdstan.prefix else []
         outcome = subprocess.run(
-            ["make", f"STANCFLAGS={' '.join(flags)}", str(built)],
+            ["make", f"STANCFLAGS={' '.join(flags)}", *tbb, str(built)],
             cwd=cmdstan.home,
             env=_environment(cmdstan),
             capture_output=True,
