@@ -72,7 +72,7 @@ def _keys_at(path: tuple[int | str, ...]) -> list[str]:
         section, path = Analysis, path[2:]
     for key in path:
         annotation = section.model_fields[str(key)].annotation
-        section = (get_args(annotation) or (annotation,))[0]  # type: ignore[assignment]
+        section = (get_args(annotation) or (annotation,))[0]
     return list(section.model_fields)
 
 
@@ -83,6 +83,8 @@ def _explain(details: ErrorDetails) -> str:
             fault = f"Unknown key. {nearest(str(path[-1]), _keys_at(path[:-1]))}"
             if len(path) == 1 and path[0] in Analysis.model_fields:
                 fault = "This key belongs inside an analysis, under `analyses:` and its name."
+        case _ if str(path[-1]).endswith(")") and value is None:
+            fault = "Inside {...}, a prior with a comma must be in quotes."
         case "missing":
             fault = "This key is required."
         case "literal_error":

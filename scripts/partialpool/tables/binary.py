@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from partialpool.config.analysis import Reading
+from partialpool.errors import UserError
 from partialpool.tables.labels import Labels, find_label, parse_labels
 from partialpool.tables.numbers import Numbers, missing_words
 from partialpool.tables.table import folded
@@ -17,7 +18,7 @@ _WORDS = {
 
 
 def parse_binary(cells: pa.ChunkedArray, reading: Reading, where: str) -> Numbers:
-    labels = parse_labels(cells, missing_words(reading))
+    labels = parse_labels(cells, missing_words(reading, reading.success_value is None))
     words = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded(text)) for text in labels.texts]
     if reading.success_value is None:
         meanings = _WORDS
@@ -46,4 +47,9 @@ def _two_values(labels: Labels, words: list[str], reading: Reading, where: str) 
         find_label(reading.success_value, list(tally), f"{where}: `success_value`")
     ]
     del tally[success]
+    if not tally and labels.missing.any():
+        raise UserError(
+            f"{where}: every cell is {success!r} or missing. If the others are failures, fill "
+            "them in. If they are unknown, remove their rows."
+        )
     return {success: 1.0, **({max(tally, key=tally.__getitem__): 0.0} if tally else {})}

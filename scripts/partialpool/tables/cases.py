@@ -120,7 +120,9 @@ def _positions(rows: Rows, name: str, texts: Sequence[str], known: Sequence[str]
     exact = {canonical(label): at for at, label in enumerate(known)}
     loose = {folded(label): at for at, label in enumerate(known)}
     positions = np.array([exact.get(canonical(text), -1) for text in texts], dtype=np.int64)
-    for at in np.flatnonzero(positions < 0) if rows.reading.label_case != "distinct" else ():
+    for at in (
+        np.flatnonzero(positions < 0).tolist() if rows.reading.label_case != "distinct" else ()
+    ):
         positions[at] = loose.get(folded(texts[at]), -1)
         if positions[at] >= 0 and rows.reading.label_case is None:
             clash = case_clash(texts[at], known[positions[at]])

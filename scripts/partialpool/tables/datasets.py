@@ -105,9 +105,8 @@ def _usable(rows: Rows) -> Rows:
     before, rows = rows.texts[keys.group[-1]], rows.complete(_needed(keys))
     after = rows.texts[keys.group[-1]]
     if after is not before:
-        kept = {folded(after.texts[code]) for code in np.flatnonzero(np.bincount(after.codes))}
-        listed = (before.texts[code] for code in np.flatnonzero(np.bincount(before.codes + 1)[1:]))
-        if lost := [text for text in listed if folded(text) not in kept]:
+        kept = set(map(folded, after.in_use()))
+        if lost := [text for text in before.in_use() if folded(text) not in kept]:
             rows = rows.noting(f"That leaves no rows, and so no estimate, for {some(lost)}.")
     counts = _named(*_count_columns(keys), keys.exposure)
     return settle_totals(rows, counts or _named(keys.outcome, keys.se, keys.variance), bool(counts))

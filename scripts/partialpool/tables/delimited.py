@@ -1,15 +1,17 @@
 """CSV and TSV files, compressed or not."""
 
+import codecs
 import csv
 import io
+import re
 from itertools import chain, islice
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-from charset_normalizer import from_bytes
 
 from partialpool.arrays import Bools, Ints
 from partialpool.config.analysis import Reading
@@ -24,8 +26,8 @@ from partialpool.tables.table import (
     trimmed,
 )
 
-# Left to choose among all code pages, the detector turns Genève into Genčve.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# Left to choose among all code pages, the detector turns España into Espańa.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _WITNESS = ""  # no wanted column has this name
 _DELIMITERS = "\t;,|"
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -102,13 +104,15 @@ def _survey(path: Path) -> tuple[int, bytes]:
 
 
 def _encoding(path: Path, sample: bytes) -> str:
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+    name = codecs.lookup(found["encoding"]).name if found["encoding"] else None
+    # Any bytes pass for Windows-1252, but no Western word has four accented letters in a row.
+    if name is None or (name == "cp1252" and re.search(rb"[\x80-\xff]{4}", sample)):
         raise UserError(
             f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. {_NAME_ENCODING} "
             "An Excel, Parquet or gzip file must end in .xlsx, .parquet or .gz."
         )
-    return "utf8" if match.encoding in ("ascii", "utf_8") else match.encoding
+    return "utf8" if name in ("ascii", "utf-8", "utf-8-sig") else name
 
 
 def _delimiter(line: str) -> str:

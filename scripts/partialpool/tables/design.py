@@ -30,7 +30,7 @@ def covariates(rows: Rows, size: Floats) -> tuple[tuple[Predictor, ...], tuple[s
             predictors.append(numeric_predictor(rows, name, size))
             continue
         labels = rows.labels(name)
-        present = np.flatnonzero(np.bincount(labels.codes, size))
+        present = np.flatnonzero(np.bincount(labels.codes, size)).tolist()
         _require_room(rows, name, len(predictors) + len(present) - 1)
         codes = {labels.texts[code]: code for code in present}
         levels = sorted(codes, key=_natural_order)
@@ -89,7 +89,7 @@ def require_full_rank(predictors: Sequence[Predictor], size: Floats, file: str) 
     for last in range(1, len(predictors)):
         slopes = np.linalg.solve(correlation[:last, :last], correlation[:last, last])
         if 1 - slopes @ correlation[:last, last] < 1e-10:
-            others = [repr(predictors[at].name) for at in np.flatnonzero(np.abs(slopes) > 1e-4)]
+            others = [repr(predictors[at].name) for at in range(last) if abs(slopes[at]) > 1e-4]
             raise UserError(
                 f"{file}, column {predictors[last].column!r}: {predictors[last].name!r} is "
                 f"collinear with {some(others)}, so their effects cannot be told apart. "

@@ -23,6 +23,10 @@ class Labels:
     def missing(self) -> Bools:
         return self.codes < 0
 
+    def in_use(self) -> list[str]:
+        counts = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+        return [self.texts[code] for code in np.flatnonzero(counts).tolist()]
+
     def take(self, rows: Ints) -> "Labels":
         return Labels(self.texts, self.codes[rows])
 

@@ -13,7 +13,8 @@ from partialpool.config.analysis import Reading
 from partialpool.errors import UserError
 from partialpool.tables.table import SPACES, Table
 
-_MISSING = ("na", "n/a", "#n/a", "nan", "null", "<na>", "\\n", ".", "-", "–", "—")
+_MISSING = ("na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
+_NO_NUMBER = (".", "-", "–", "—")  # not missing among categories, where - may face +
 _OTHER = {".": ",", ",": "."}
 _BAND = r"^([<>≤≥]=? ?\d+|\d+ ?(\+|[-–] ?\d+))$"
 _EITHER = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 and 1,234
@@ -33,8 +34,9 @@ class Numbers:
         return Numbers(self.values[rows], self.source, self.cure)
 
 
-def missing_words(reading: Reading) -> set[str]:
-    words = _MISSING if reading.missing_values is None else reading.missing_values
+def missing_words(reading: Reading, among_numbers: bool = True) -> set[str]:
+    usual = _MISSING + _NO_NUMBER if among_numbers else _MISSING
+    words = usual if reading.missing_values is None else reading.missing_values
     return {"", *(str(word).casefold() for word in words)}
 
 

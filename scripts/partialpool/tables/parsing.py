@@ -27,7 +27,8 @@ def parse_rows(
     rows = Rows(reading, table.place, {}, {}, notes=table.notes)
     for name in list(table.cells):
         if name in labels or name in categories:
-            missing = () if name in labels else missing_words(reading)  # a group may be called NA
+            # A group may be called NA.
+            missing = () if name in labels else missing_words(reading, among_numbers=False)
             rows.texts[name] = parse_labels(table.cells[name], missing)
         if name == binary:
             where = f"{table.place.file}, column {name!r}"

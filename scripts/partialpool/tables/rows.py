@@ -134,7 +134,8 @@ class Rows:
 
 
 def case_clash(text: str, other: str) -> str:
+    how = "letter case" if text.casefold() == other.casefold() else "case or typography"
     return (
-        f"{text!r} and {other!r} differ only in letter case. Set `label_case: merge` if they "
+        f"{text!r} and {other!r} differ only in {how}. Set `label_case: merge` if they "
         "are the same, or `label_case: distinct` if not."
     )

@@ -59,11 +59,12 @@ def _choose_sheet(
 ) -> CalamineSheet:
     """The named sheet, or else the only one that has the columns."""
     names = book.sheet_names
-    if reading.sheet is not None:
-        if reading.sheet in range(1, len(names) + 1) and str(reading.sheet) not in names:
-            return book.get_sheet_by_index(int(reading.sheet) - 1)
-        return book.get_sheet_by_name(names[find_label(reading.sheet, names, f"{path}: `sheet`")])
-    sheets = [book.get_sheet_by_name(name) for name in names]
+    if reading.sheet in range(1, len(names) + 1) and str(reading.sheet) not in names:
+        names = [names[int(reading.sheet) - 1]]
+    elif reading.sheet is not None:
+        names = [names[find_label(reading.sheet, names, f"{path}: `sheet`")]]
+    merges = path.suffix.lower() != ".ods"  # calamine cannot list them there
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
     scores = [max(map(wanted.count_in, _top(sheet, reading)), default=-1) for sheet in sheets]
     best = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
     if len(best) > 1 and max(scores) >= max(1, len(set(wanted.required))):

@@ -12,6 +12,7 @@ from partialpool.config.values import nearest
 from partialpool.errors import UserError
 
 HEADER_SEARCH = 100  # how many rows may lie above the header
+_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 SPACES = " \t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 
 
@@ -98,7 +99,9 @@ def canonical(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return canonical(text).casefold()
+    """Equal for texts that may be slips for one another: St Mary's, ST MARY’S."""
+    plain = unicodedata.normalize("NFKC", canonical(text)).translate(_PUNCTUATION)
+    return plain.casefold().removesuffix(".") or plain
 
 
 def require_row_limit(rows: int, file: str) -> None:

@@ -18,8 +18,11 @@ def settle_totals(rows: Rows, additive: list[str], counted_rows: bool) -> Rows:
     """Refuse, drop or keep them, as `total_row` says. `additive` names columns that add up."""
     if rows.reading.total_row == "keep":
         return rows
+    count = len(rows)
     for name in rows.reading.group:
         rows = _settle(rows, _named_total(rows, name), name)
+    if len(rows) < count:
+        return rows
     return _settle(rows, _summing(rows, additive, counted_rows), rows.reading.group[-1])
 
 
@@ -39,7 +42,7 @@ def _settle(rows: Rows, totals: Bools, name: str) -> Rows:
 
 def _named_total(rows: Rows, name: str) -> Bools:
     labels = rows.texts[name]
-    used = np.flatnonzero(np.bincount(labels.codes))
+    used = np.flatnonzero(np.bincount(labels.codes)).tolist()
     words = {folded(labels.texts[code]): code for code in used}
     totals = np.zeros(len(labels.texts), dtype=bool)
     for word, code in words.items():
@@ -55,16 +58,17 @@ def _summing(rows: Rows, additive: list[str], counted_rows: bool) -> Bools:
     """A row, alone in its group, that equals the sum of the rest in every additive column."""
     codes = rows.texts[rows.reading.group[-1]].codes
     found = np.zeros(len(codes), dtype=bool)
-    # One column, or one or two other rows, can add up by chance.
-    strong = counted_rows and len(additive) > 1
-    if len(codes) < (3 if strong else 5):
+    columns = [rows.numbers[name].values for name in additive]
+    if not all(0 <= values.min() <= values.max() < np.inf for values in columns):
         return found
-    found[slice(None) if strong else -1] = True
-    for name in additive:
-        values = rows.numbers[name].values
-        half = values.sum() / 2 if np.isfinite(values).all() else 0.0
-        if half <= (0 if strong else 1) or (not strong and values.min() < 0):
-            return np.zeros_like(found)
+    halves = [values.sum() / 2 for values in columns]
+    # Few rows, small counts or a single column can add up by chance, so more is asked of them.
+    several_counts = counted_rows and len(columns) > 1
+    if several_counts and min(halves) >= 50 and len(codes) >= 3:
+        found[:] = True
+    elif min(halves) > 1 and len(codes) >= (4 if several_counts else 5):
+        found[[0, -1] if several_counts else -1] = True
+    for values, half in zip(columns, halves, strict=True):
         slack = 0.0 if (values[:1000] % 1 == 0).all() else 1e-4 * half  # totals get rounded
         found[found] = np.abs(values[found] - half) <= slack
     if found.sum() != 1 or (codes == codes[found.argmax()]).sum() > 1:
