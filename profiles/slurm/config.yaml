@@ -5,6 +5,7 @@ local-cores: 2 # for installing, compiling and copying, which stay on the login 
 keep-going: true
 rerun-incomplete: true
 scheduler: greedy
+quiet: host # no banner
 retries: 2 # each retry doubles a job's memory and run time
 latency-wait: 60 # for a network file system to show a job's outputs
 slurm-init-seconds-before-status-checks: 5
