@@ -96,6 +96,10 @@ def test_names_must_be_safe_folders(name):
         load_config({"analyses": {"fine": analysis, name: analysis}})
 
 
+def test_an_empty_key_is_absent():
+    assert load(f"{BINOMIAL}, priors: , covariates: ", "sampler:") == load(BINOMIAL)
+
+
 def test_bracketed_priors():
     priors = {"tau[x]": "flat", "coef[k=a b]": "normal(0, 1)", "rho[intercept,x]": "lkj(2)"}
     analysis = load(f"{REGRESSION}, varying: x, covariates: k, priors: {json.dumps(priors)}")

@@ -57,6 +57,12 @@ def test_parquet_types(read, tmp_path):
     assert "rows 4, 5" in data.notes[0]
 
 
+def test_parquet_dates_as_labels(read, tmp_path):
+    days = pd.to_datetime(["2024-01-30 00:00", "2024-01-30 10:00"])
+    pd.DataFrame({"g": days, "y": [1, 2]}).to_parquet(path := tmp_path / "data.parquet")
+    assert read(path, **KEYS).labels == ("2024-01-30", "2024-01-30 10:00:00")
+
+
 @pytest.mark.parametrize("name", ["data.xlsx", "data.parquet", "data.csv.gz"])
 def test_a_damaged_file_is_refused_by_name(refusal, name):
     assert name in refusal("g,y\nA,1\nB,2\n", name=name, **KEYS)

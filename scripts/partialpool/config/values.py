@@ -2,16 +2,25 @@
 
 import codecs
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, keys: Any) -> Any:
+        """A key whose entries are all commented out is as good as absent."""
+        if not isinstance(keys, Mapping):
+            return keys
+        empty = {key for key in cls.model_fields if keys.get(key) is None}
+        return {key: value for key, value in keys.items() if key not in empty}
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
@@ -45,7 +54,7 @@ def _label(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    return () if value is None else value if isinstance(value, list | tuple) else (value,)
+    return value if isinstance(value, list | tuple) else (value,)
 
 
 def _codec(name: str) -> str:

@@ -35,6 +35,7 @@ _NAME_ENCODING = "Save it as UTF-8, or name its encoding, as in `encoding: cp125
 
 
 def read_delimited(path: Path, wanted: Wanted, reading: Reading) -> Table:
+    csv.field_size_limit(1 << 20)  # as long a cell as pyarrow takes
     line_count, sample = _survey(path)
     encoding = reading.encoding or _encoding(path, sample)
     with _text(path, encoding) as text:

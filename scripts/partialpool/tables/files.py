@@ -4,11 +4,13 @@ import csv
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from partialpool.config.analysis import Reading
 from partialpool.errors import UserError
 from partialpool.tables.table import Place, Table, Wanted, require_row_limit
 
+_NO_TIME = r"( 00:00:00)?(\.0+)?$"
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -44,5 +46,7 @@ def _read_parquet(path: Path, wanted: Wanted) -> Table:
             numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
             if pa.types.is_decimal(column.type):
                 column, numeric = column.cast(pa.float64()), True
+            elif pa.types.is_timestamp(column.type):  # a date reads as it would in a CSV file
+                column = pc.replace_substring_regex(column.cast(pa.string()), _NO_TIME, "")
             cells[name] = column if numeric else column.cast(pa.string())
     return Table(Place(str(path), "row"), cells)

@@ -145,14 +145,22 @@ def decimal_marks(
     }
 
 
+def _plain(cells: pa.Array) -> Floats | None:
+    """The quick way, for cells that all hold numbers as programs write them."""
+    try:
+        return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
+
+
 def _convert(cells: pa.Array, decimal: str, reading: Reading) -> Floats:
-    if decimal == "." or not pa.types.is_string(cells.type):
-        try:
-            return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-        except pa.ArrowInvalid:
-            pass  # some cell is not a plain number
+    quick = decimal == "." or not pa.types.is_string(cells.type)
+    if quick and (values := _plain(cells)) is not None:
+        return values
     cells = _trim(cells)
     missing = pc.is_in(pc.utf8_lower(cells), pa.array(list(missing_words(reading))))
+    if quick and (values := _plain(pc.if_else(missing, "nan", cells))) is not None:
+        return values
     valid = pc.match_substring_regex(cells, _pattern(decimal, reading.thousands))
     plain = pc.replace_substring_regex(cells, rf"[^-−\deE{decimal}]", "")
     plain = pc.replace_substring(pc.replace_substring(plain, "−", "-"), ",", ".")

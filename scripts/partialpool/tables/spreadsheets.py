@@ -29,8 +29,9 @@ def read_spreadsheet(path: Path, wanted: Wanted, reading: Reading) -> Table:
     cure = "If this row is not the header, set `header_row` or `sheet`."
     positions = wanted.locate(top[at], f"{where}, row {at + 1}", cure)
 
+    merged = sheet.merged_cell_ranges if _lists_merges(path) else None
     # A label in cells merged downwards holds for each of their rows.
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in merged or ():
         for row in rows[first + 1 : last + 1] if first > at else ():
             if column < len(row):
                 row[column] = rows[first][column]
@@ -43,6 +44,10 @@ def read_spreadsheet(path: Path, wanted: Wanted, reading: Reading) -> Table:
             [cell if type(cell) in (int, float) else np.nan for cell in cells], dtype=float
         )
     return table
+
+
+def _lists_merges(path: Path) -> bool:
+    return path.suffix.lower() != ".ods"  # calamine cannot
 
 
 def _shown(cell: object) -> str:
@@ -59,12 +64,12 @@ def _choose_sheet(
 ) -> CalamineSheet:
     """The named sheet, or else the only one that has the columns."""
     names = book.sheet_names
-    if reading.sheet in range(1, len(names) + 1) and str(reading.sheet) not in names:
-        names = [names[int(reading.sheet) - 1]]
-    elif reading.sheet is not None:
-        names = [names[find_label(reading.sheet, names, f"{path}: `sheet`")]]
-    merges = path.suffix.lower() != ".ods"  # calamine cannot list them there
-    sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
+    named = reading.sheet
+    if isinstance(named, int) and 1 <= named <= len(names) and str(named) not in names:
+        names = [names[named - 1]]
+    elif named is not None:
+        names = [names[find_label(named, names, f"{path}: `sheet`")]]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=_lists_merges(path)) for name in names]
     scores = [max(map(wanted.count_in, _top(sheet, reading)), default=-1) for sheet in sheets]
     best = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
     if len(best) > 1 and max(scores) >= max(1, len(set(wanted.required))):
