@@ -13,6 +13,7 @@ import pandas as pd
 from partialpool.arrays import Floats, Ints
 from partialpool.dataset import Cases, Dataset
 from partialpool.families.conditionals import Conditional
+from partialpool.hierarchy import ModelSpec
 from partialpool.priors.grammar import Prior
 
 # Joint draws: every parameter of population.csv by name, each of shape (n,). A family whose effects
@@ -47,11 +48,16 @@ class Family(Protocol):
     """A hierarchy bound to one data set and its priors."""
 
     data: Dataset
+    spec: ModelSpec
     priors: dict[str, Prior]  # every prior as numbers, by the parameter's full name
     population: tuple[str, ...]  # the parameters of population.csv
     terms: tuple[Term, ...]
     coordinates: tuple[Coordinate, ...]
     cost: int  # roughly, the terms that one evaluation of the density sums
+    width: int  # roughly, the numbers that `conditional` holds for each node and unit
+    spot_limit: int  # how many units the Stan program can afford to draw itself
+    latent_count: int  # effects with no closed form, which Stan samples: those of the first units
+    draw_block: int  # draws × units that `draw_units` is best asked for at once
 
     @property
     def units(self) -> pd.DataFrame:

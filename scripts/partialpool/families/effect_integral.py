@@ -1,0 +1,149 @@
+"""The one-dimensional integral over each group's or region's normal effect.
+
+It is the trapezoid rule on z = 3 sinh(t/3), placed at the effect's posterior mean and sd. Wide
+posteriors get finer rules, since the likelihood bends within about one unit of the logit or log.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import sici
+
+from partialpool.arrays import Floats, Ints, blocks
+
+# Takes some nodes' numbers and effects of shape (nodes, points, regions).
+LogLikelihood = Callable[[Ints, Floats], Floats]
+
+UPSAMPLING = 4
+
+
+@dataclass(frozen=True)
+class InnerRule:
+    step: float
+    half: int  # points on each side of the centre
+
+    @cached_property
+    def z(self) -> Floats:
+        return 3 * np.sinh(np.arange(-self.half, self.half + 1) * self.step / 3)
+
+    @cached_property
+    def log_weights(self) -> Floats:
+        return np.log(self.step * np.hypot(1, self.z / 3))
+
+    def place(self, z: Floats) -> Floats:
+        """Where z falls in the upsampled table."""
+        return (3 * np.arcsinh(z / 3) / self.step + self.half) * UPSAMPLING
+
+    @cached_property
+    def to_cumulative(self) -> Floats:
+        """Turns the points' weights into the CDF at each place of the upsampled table."""
+        places = np.arange(2 * self.half * UPSAMPLING + 1) / UPSAMPLING
+        offsets = places - np.arange(2 * self.half + 1)[:, None]
+        return np.asarray(0.5 + sici(np.pi * offsets)[0] / np.pi)
+
+
+_RULES = [
+    InnerRule(0.75, 6),
+    InnerRule(0.6, 9),
+    InnerRule(0.42, 15),
+    InnerRule(0.22, 30),
+    InnerRule(0.1, 70),
+]
+_WIDEST = np.array([0.3, 0.7, 1.4, 3.0])  # posterior sd that each rule but the last serves
+
+
+@dataclass(frozen=True)
+class EffectPosterior:
+    """For K nodes and R regions."""
+
+    log_mass: Floats  # (K, R): the log marginal likelihood
+    mean: Floats
+    sd: Floats
+
+
+def _weigh(
+    likelihood: LogLikelihood, nodes: Ints, tau: Floats, mean: Floats, sd: Floats, rule: InnerRule
+) -> tuple[Floats, Floats, Floats]:
+    """The points and their weights, both (nodes, points, R), and the log of the integral."""
+    effects = mean[:, None] + sd[:, None] * rule.z[:, None]
+    weights = likelihood(nodes, effects) - 0.5 * (effects / tau[:, None, None]) ** 2
+    weights += rule.log_weights[:, None]
+    top = weights.max(axis=1)
+    weights = np.exp(weights - top[:, None])
+    total = weights.sum(axis=1)
+    log_mass = top + np.log(total * sd / tau[:, None] / np.sqrt(2 * np.pi))
+    return effects, weights / total[:, None], log_mass
+
+
+def integrate_effects(
+    likelihood: LogLikelihood, tau: Floats, mean: Floats, sd: Floats, cost: int, finer: int = 0
+) -> EffectPosterior:
+    """From rough means and sds, move each rule until it sits on its posterior."""
+    mean, sd, log_mass = mean.copy(), sd.copy(), np.full(mean.shape, np.nan)
+    pending = np.flatnonzero(np.isfinite(mean + sd).all(axis=1))
+    for _ in range(30):
+        levels = np.searchsorted(_WIDEST, sd[pending].max(axis=1)) + finer
+        unsettled = [pending[:0]]
+        for level in np.unique(levels):
+            rule, chosen = _RULES[min(level, len(_RULES) - 1)], pending[levels == level]
+            for block in blocks(len(chosen), cost * len(rule.z)):
+                nodes = chosen[block]
+                _, weights, log_mass[nodes] = _weigh(
+                    likelihood, nodes, tau[nodes], mean[nodes], sd[nodes], rule
+                )
+                shift = rule.z @ weights
+                ratio = np.sqrt((rule.z**2 @ weights - shift**2).clip(0))
+                # Mass piled at the rule's end says nothing of the spread: it lies further on.
+                ratio = np.where(np.abs(shift) > 0.8 * rule.z[-1], 3, ratio.clip(0.25, 3))
+                mean[nodes] += sd[nodes] * shift
+                sd[nodes] *= ratio
+                moved = (np.abs(shift) > 0.6) | (ratio < 0.87) | (ratio > 1.2)
+                unsettled.append(nodes[moved.any(axis=1) & np.isfinite(shift).all(axis=1)])
+        pending = np.concatenate(unsettled)
+        if not len(pending):
+            break
+    return EffectPosterior(log_mass, mean, sd)
+
+
+@dataclass(frozen=True)
+class EffectGrid:
+    """Each effect's posterior on one rule. Arrays have shape (K, M, points)."""
+
+    rule: InnerRule
+    effects: Floats
+    weights: Floats
+
+    def columns(self, chosen: Ints) -> "EffectGrid":
+        return EffectGrid(self.rule, self.effects[:, chosen], self.weights[:, chosen])
+
+    @cached_property
+    def cumulative(self) -> Floats:
+        return self.weights @ self.rule.to_cumulative
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """One value for each node and effect, by the inverse CDF."""
+        table, uniform = self.cumulative, rng.uniform(size=(*self.weights.shape[:2], 1))
+        right = (table < uniform).sum(axis=2, keepdims=True).clip(1, table.shape[2] - 1)
+        low, high = (np.take_along_axis(table, place, 2) for place in (right - 1, right))
+        place = right - ((high - uniform) / (high - low).clip(1e-300)).clip(0, 1)
+        z = 3 * np.sinh((place[..., 0] / UPSAMPLING - self.rule.half) * self.rule.step / 3)
+        mean = self.effects[..., self.rule.half]
+        return mean + z * (self.effects[..., -1] - mean) / self.rule.z[-1]
+
+
+def grid_effects(
+    likelihood: LogLikelihood, tau: Floats, posterior: EffectPosterior, cost: int
+) -> EffectGrid:
+    # One rule serves all nodes here, and the widest posteriors are at nodes of little weight.
+    widest = np.quantile(np.nan_to_num(posterior.sd).max(axis=1), 0.7)
+    rule = _RULES[min(int(np.searchsorted(_WIDEST, widest)), 3)]
+    parts = [
+        _weigh(likelihood, np.arange(len(tau))[k], tau[k], posterior.mean[k], posterior.sd[k], rule)
+        for k in blocks(len(tau), cost * len(rule.z))
+    ]
+    effects, weights = (
+        np.concatenate([part[i] for part in parts]).transpose(0, 2, 1) for i in (0, 1)
+    )
+    return EffectGrid(rule, np.ascontiguousarray(effects), np.ascontiguousarray(weights))

@@ -1,0 +1,84 @@
+"""Counts of events with exposure and covariates, as both Poisson families read them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from partialpool.arrays import Floats, Ints, blocks, sum_by
+from partialpool.dataset import Dataset
+from partialpool.families.approximation import Working, cell_moments
+from partialpool.families.base import coefficient_names, stacked
+from partialpool.families.defaults import LINK_SD, coefficient_priors, typical_rate
+from partialpool.families.protocol import State
+from partialpool.families.ragged import merge_equal_rows, sets_of, tally
+from partialpool.families.special import log_rising_excess
+from partialpool.priors.grammar import Prior
+
+_LARGEST_MEAN = 1e18  # NumPy draws no Poisson counts past this
+
+
+class EventCounts:
+    def __init__(self, data: Dataset) -> None:
+        self.rows = merge_equal_rows(data)
+        self.design, self.cells = self.rows.design(), sets_of(self.rows.group)
+        self.events = sum_by(self.rows.group, self.rows.outcome, data.group_count)
+        self.exposure = sum_by(self.rows.group, self.rows.size, data.group_count)
+        self.typical_rate = typical_rate(self.events, self.exposure, 0)
+        self.log_pooled_rate = math.log((self.events.sum() + 0.5) / self.exposure.sum())
+        self.event_weighted = np.append(self.events.sum(), self.rows.outcome @ self.design)
+        self.count, self.repeats = tally(self.events)
+        self.shared_priors = {"shape": Prior("lognormal", (2, LINK_SD))} | coefficient_priors(
+            data, LINK_SD
+        )
+
+    def adjusted_exposure(self, coefficients: Floats, cells: Ints) -> Floats:
+        """Each cell's exposure times exp(z'γ), broadcastable to (K, cells)."""
+        if not coefficients.shape[1] or not len(cells):
+            return self.exposure[None, cells]
+        sets = self.cells.select(cells)
+        design, exposure = self.design[sets.items].T, self.rows.size[sets.items]
+        parts = blocks(len(coefficients), len(exposure))
+        return np.vstack([sets.total(np.exp(coefficients[k] @ design) * exposure) for k in parts])
+
+    def rising_excess(self, shape: Floats) -> Floats:
+        return log_rising_excess(shape[:, None], self.count) @ self.repeats
+
+    def working(self, fixed: Floats, effects: Floats) -> Working:
+        cell, count = self.rows.group, len(self.events)
+        fitted = self.rows.size * np.exp(fixed[0] + self.design @ fixed[1:] + effects[cell])
+        # Within a cell the events are multinomial, so its observed total sets the information.
+        boost = self.events / (sum_by(cell, fitted, count) + 1e-12)
+        scores = self.rows.outcome - fitted
+        information, rows, within = cell_moments(cell, count, self.design, fitted, scores, boost)
+        rows[:, -1] += effects
+        return Working(information, information, rows, within)
+
+    def distinguishing(self) -> Floats:
+        """A column that keeps cells apart when covariates make their totals insufficient."""
+        return np.arange(len(self.events), dtype=np.float64) * bool(self.design.shape[1])
+
+    def for_stan(self) -> dict[str, Any]:
+        return {
+            "N": self.rows.row_count,
+            "cell_start": self.cells.starts_for_stan(),
+            "exposure": self.rows.size,
+            "covariates": self.design,
+            "events": self.events,
+            "event_weighted": self.event_weighted,
+            "distinct": len(self.count),
+            "count": self.count,
+            "repeats": self.repeats,
+        }
+
+
+def coefficients_of(state: State, data: Dataset) -> Floats:
+    return stacked(state, coefficient_names(data))
+
+
+def draw_events(state: State, rates: Floats, rows: Dataset, rng: np.random.Generator) -> Floats:
+    """`rates` has a column for each group of `rows`."""
+    mean = rates[:, rows.group] * rows.size
+    if rows.covariates:
+        mean *= np.exp(coefficients_of(state, rows) @ rows.design().T)
+    return rng.poisson(np.minimum(mean, _LARGEST_MEAN)).astype(np.float64)

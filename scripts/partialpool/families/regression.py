@@ -1,0 +1,104 @@
+"""A line per group: the intercept varies, and at most one slope."""
+
+from typing import Any
+
+import numpy as np
+
+from partialpool.arrays import Floats, Ints
+from partialpool.dataset import Dataset
+from partialpool.families.gaussian import LinearGaussian, Update
+from partialpool.families.normal import VaryingLevel
+from partialpool.families.protocol import Effects, State, Term
+from partialpool.hierarchy import ModelSpec
+
+
+class VaryingLine(LinearGaussian):
+    def __init__(self, data: Dataset, spec: ModelSpec, slope: str) -> None:
+        scales = ["tau[intercept]", f"tau[{slope}]"]
+        self.terms = (
+            Term("intercept", "real", scales[0]),
+            Term(f"slope[{slope}]", "real", scales[1]),
+        )
+        rho = f"rho[intercept,{slope}]" if spec.correlated else None
+        super().__init__(data, spec, ["mu[intercept]", f"mu[{slope}]"], scales, rho)
+
+    def _correlation(self, scales: State) -> tuple[Floats, Floats]:
+        """ρ and 1 − ρ²."""
+        rho = scales[self.rho_name] if self.rho_name else np.zeros_like(self._sigma(scales))
+        return rho, (1 - rho) * (1 + rho)
+
+    def _covariance(self, scales: State) -> tuple[Floats, Floats, Floats, Floats]:
+        """Σ carried to x's mean: the level's variance, the covariance, the slope's, and det Σ."""
+        level, slope = (scales[name] for name in self.scale_names)
+        rho, unshared = self._correlation(scales)
+        along = rho * level + self.projection.shift * slope
+        own = unshared * level**2
+        return along**2 + own, along * slope, slope**2, own * slope**2
+
+    def _determinant_features(self, triangle: Floats) -> Floats:
+        a, b, c = triangle[:, 0, 0], triangle[:, 0, 1], triangle[:, 1, 1]
+        return np.column_stack([np.ones(len(a)), a**2, 2 * a * b, b**2 + c**2, (a * c) ** 2])
+
+    def _adjugate_pairs(
+        self, triangle: Floats, between: Floats
+    ) -> list[list[tuple[Floats, Floats]]]:
+        a, b, c = triangle[:, 0, :1], triangle[:, 0, 1:], triangle[:, 1, 1:]
+        first, second = between[:, 0], between[:, 1]
+        level, slope = c * first - b * second, a * second  # adj(R) D
+        return [
+            [(first, first), (second, second)],
+            [(slope, slope)],
+            [(-level, slope), (-slope, level)],
+            [(level, level)],
+        ]
+
+    def _scale_products(self, scales: State) -> tuple[Floats, Floats]:
+        *entries, determinant = self._covariance(scales)
+        variance = self._sigma(scales) ** 2
+        linear = np.column_stack([variance, *entries])
+        return np.column_stack([variance[:, None] * linear, determinant]), linear
+
+    def _update(self, scales: State, units: Ints) -> Update:
+        triangle = self.projection.triangle[units]
+        a, b, c = triangle[:, 0, 0], triangle[:, 0, 1], triangle[:, 1, 1]
+        products = self._scale_products(scales)[0]
+        inverse = 1 / (products @ self._determinant_features(triangle).T)
+        variance, shift = self._sigma(scales)[:, None] ** 2, self.projection.shift
+
+        def combined(*features: Floats | float) -> Floats:
+            """Σ features × (σ² Σ₀₀, σ² Σ₀₁, σ² Σ₁₁, det Σ), over det V."""
+            return (products[:, 1:] @ np.array(np.broadcast_arrays(*features))) * inverse
+
+        # Gain = Σ R' V⁻¹. The user's intercept is the level at x's mean, less shift × slope.
+        intercept_gain = [
+            combined(a, b - shift * a, -shift * b, a * c * c),
+            combined(0, c, -shift * c, -a * c * (b + shift * a)),
+        ]
+        slope_gain = [combined(0, a, b, 0), combined(0, 0, c, a * a * c)]
+        slope_share = combined(0, 0, 1, a * a)
+        slope_sd = np.sqrt(variance * slope_share)
+        with_slope = combined(0, 1, -shift, -a * (b + shift * a)) / slope_share * slope_sd
+        own = np.sqrt(variance * products[:, -1:] * inverse / slope_share)
+        return Update([intercept_gain, slope_gain], [[with_slope, own], [slope_sd]])
+
+    def stan_data(self, spot: Ints) -> dict[str, Any]:
+        return super().stan_data(spot) | {
+            "shift": self.projection.shift,
+            "correlated": int(self.rho_name is not None),
+            "rho_prior": self.priors[self.rho_name].arguments if self.rho_name else [],
+        }
+
+    def draw_unseen(self, state: State, rows: Dataset, rng: np.random.Generator) -> Effects:
+        rho, unshared = self._correlation(state)
+        first, second = rng.standard_normal((2, len(rho), rows.group_count))
+        standard = (first, rho[:, None] * first + np.sqrt(unshared)[:, None] * second)
+        return {
+            term.name: state[mean][:, None] + state[term.spread][:, None] * values
+            for term, mean, values in zip(self.terms, self.mean_names, standard, strict=True)
+        }
+
+
+def build(data: Dataset, spec: ModelSpec) -> LinearGaussian:
+    if data.varying is None:
+        return VaryingLevel(data, spec, "intercept", "mu[intercept]", "tau[intercept]")
+    return VaryingLine(data, spec, data.varying.name)

@@ -1,0 +1,154 @@
+"""The analytic route: the posterior by integration, with no Markov chain."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from partialpool.arrays import Floats, blocks, distinct_rows
+from partialpool.families.conditionals import LINKS, Conditional, Point
+from partialpool.families.protocol import Family
+from partialpool.inference import importance, quadrature
+from partialpool.inference.evaluation import log_density_of
+from partialpool.inference.mixture import moments, quantiles
+from partialpool.inference.modes import Mode, find_modes
+from partialpool.inference.quantiles import invert
+from partialpool.inference.results import PROBABILITIES, Rule, Solution, Tables
+from partialpool.inference.tabulation import groups_table, population_table
+from partialpool.inference.tails import Tails, probe_tails, require_falling
+from partialpool.inference.thinning import thin
+
+Integration = quadrature.Quadrature | importance.ImportanceSample
+
+DRAWS = 10_000
+_THIN_ABOVE = 150_000  # nodes × units × numbers for each
+_AFFORDABLE = 4e9  # nodes × terms of the density: some seconds' work
+_LATTICE_NODES = {1: 100, 2: 2_000, 3: 10_000, 4: 60_000}  # typically, over all refinements
+
+
+def _hyperparameters(family: Family, nodes: Floats) -> dict[str, Conditional]:
+    with np.errstate(all="ignore"):
+        return family.hyperparameters(nodes)
+
+
+def integrate_posterior(
+    family: Family, rng: np.random.Generator, wanted: float | None = None
+) -> tuple[Integration, Mode, Tails, Floats]:
+    """Also returns a row per hyperparameter: 1 where its mean and sd exist, and NaN where not."""
+    density = log_density_of(family)
+    modes = find_modes(density, family.coordinates)
+    tails = probe_tails(density, family.coordinates, modes[0])
+    require_falling(family, tails)
+    at_tails = _hyperparameters(family, tails.nodes)
+    growths = np.hstack([tails.growth(at_tails[name]) for name in family.population])
+    exists = np.where(np.column_stack([tails.has_moment(growths, k) for k in (1, 2)]), 1, np.nan)
+    exists[np.isnan(exists[:, 0])] = np.nan
+
+    def watch(rule: Rule) -> tuple[Floats, Floats]:
+        found = [moments(rule.weights, q) for q in _hyperparameters(family, rule.nodes).values()]
+        means, sds = (np.array([(m.mean[0], m.sd[0]) for m in found]) * exists).T
+        return means, sds
+
+    size = len(family.coordinates)
+    costly = size > 2 and family.cost * _LATTICE_NODES.get(size, 0) > _AFFORDABLE
+    integration: Integration
+    if size > 4 or costly:
+        most = int(np.clip(_AFFORDABLE / 4 / family.cost, 2048, 65_536))
+        integration = importance.integrate(density, modes[0], most, rng)
+    else:
+        integration = quadrature.integrate(density, modes, tails.tilts(growths), watch, wanted)
+    return integration, modes[0], tails, exists
+
+
+def _point_quantiles(
+    family: Family, integration: Integration, name: str, quantity: Point
+) -> tuple[Floats, float]:
+    """The quantiles of a hyperparameter that the node fixes, and the error of its CDF."""
+    weights, cdf = integration.rule.weights, integration.cdf_of(quantity)
+    with np.errstate(divide="ignore"):
+        linked = np.nan_to_num(
+            LINKS[quantity.support][0](quantity.mean[:, 0]), posinf=40, neginf=-745
+        )
+    order = linked.argsort()
+    start = np.interp(PROBABILITIES, weights[order].cumsum() - weights[order] / 2, linked[order])
+    scale = np.gradient(start, ndtri(PROBABILITIES)).clip((start[-1] - start[0]) / 20 + 1e-14)
+    found = invert(lambda x, _: cdf(x), PROBABILITIES, start, scale, quantity.support)
+
+    def elsewhere(nodes: Floats) -> Point:
+        return replace(quantity, mean=_hyperparameters(family, nodes)[name].mean)
+
+    return found, integration.cdf_error(elsewhere, found, PROBABILITIES)
+
+
+def _population(family: Family, integration: Integration) -> tuple[Floats, float]:
+    """A row of summaries and kurtosis per hyperparameter, and the largest error of a CDF."""
+    rule, rows, cdf_error = integration.rule, [], 0.0
+    for name, quantity in _hyperparameters(family, rule.nodes).items():
+        found = moments(rule.weights, quantity)
+        if isinstance(quantity, Point):
+            percentiles, error = _point_quantiles(family, integration, name, quantity)
+            cdf_error = max(cdf_error, error)
+        else:
+            percentiles = quantiles(rule.weights, quantity, found)[0]
+        rows.append([found.mean[0], found.sd[0], *percentiles, found.kurtosis[0]])
+    return np.array(rows), cdf_error
+
+
+def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> dict[str, Floats]:
+    """For each term, a row per unit: the summary columns, then the kurtosis."""
+    first, kind = distinct_rows(*family.unit_statistics().T)
+    rows = {term.name: np.empty((len(first), 8)) for term in family.terms}
+    for block in blocks(len(first), len(rule.weights) * family.width):
+        with np.errstate(all="ignore"):
+            for name, quantity in family.conditional(rule.nodes, first[block]).items():
+                found = moments(rule.weights, quantity)
+                percentiles = quantiles(rule.weights, quantity, found)
+                rows[name][block] = np.column_stack(
+                    [found.mean, found.sd, percentiles, found.kurtosis]
+                )
+            if tails is not None and len(tails.rays):
+                for name, quantity in family.conditional(tails.nodes, first[block]).items():
+                    growth = tails.growth(quantity)
+                    rows[name][block][~tails.has_moment(growth, 1), :2] = np.nan
+                    rows[name][block][~tails.has_moment(growth, 2), 1] = np.nan
+    return {name: values[kind] for name, values in rows.items()}
+
+
+def rule_for_units(family: Family, integration: Integration) -> tuple[Rule, float]:
+    """The cheapest rule that serves the units, and the error that it adds."""
+    rule = integration.cheaper_rule
+    count = len(distinct_rows(*family.unit_statistics().T)[0]) * len(family.terms)
+    if (
+        count < 40
+        or len(rule.weights) < 60
+        or count * len(rule.weights) * family.width < _THIN_ABOVE
+    ):
+        return rule, 0.0
+    sampled = isinstance(integration, importance.ImportanceSample)
+    return thin(
+        family, rule, importance.WANTED if sampled else quadrature.tolerance(rule.nodes.shape[1])
+    )
+
+
+def solve(family: Family, seed: int) -> Solution:
+    rng = np.random.default_rng([seed, *b"analytic"])
+    integration, mode, tails, exists = integrate_posterior(family, rng)
+    population, cdf_error = _population(family, integration)
+    population[:, :2] *= exists
+    group_rule, thinning_error = rule_for_units(family, integration)
+    # A unit's moment counts as missing only through a tail that the arithmetic could ever reach.
+    reachable = tails.select(np.isfinite(tails.slopes) & (tails.depths < 200))
+    units = summarise_units(family, group_rule, reachable)
+    draws = integration.draw(DRAWS, rng)
+    with np.errstate(all="ignore"):
+        inner_error = float(np.std(family.density_error(draws[:16])))
+    tables = Tables(
+        population_table(family.population, population[:, :-1]),
+        groups_table(family, {name: rows[:, :-1] for name, rows in units.items()}),
+    )
+    kurtosis = {
+        "population": population[:, -1],
+        "groups": np.concatenate([rows[:, -1] for rows in units.values()]),
+    }
+    accuracy = integration.accuracy(max(thinning_error, inner_error), cdf_error)
+    return Solution(tables, integration.rule, group_rule, mode.position, draws, accuracy, kurtosis)

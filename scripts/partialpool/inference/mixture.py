@@ -1,0 +1,63 @@
+"""Summaries of quantities whose posterior is a weighted mixture of conditionals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit, ndtri
+
+from partialpool.arrays import Floats, Ints
+from partialpool.families.conditionals import Conditional
+from partialpool.inference.quantiles import invert
+from partialpool.inference.results import PROBABILITIES
+
+
+@dataclass(frozen=True)
+class Moments:
+    mean: Floats
+    sd: Floats
+    kurtosis: Floats
+
+
+def moments(weights: Floats, quantity: Conditional) -> Moments:
+    with np.errstate(all="ignore"):
+        anchor = quantity.mean[weights.argmax()]
+        mean = anchor + weights @ (quantity.mean - anchor)
+        between, within = (quantity.mean - mean) ** 2, quantity.variance
+        variance = weights @ (between + within)
+        between, within = between / variance, within / variance
+        fourth = weights @ (between * (between + 6 * within) + quantity.kurtosis * within**2)
+        return Moments(mean, np.sqrt(variance), fourth)
+
+
+def _on_link_scale(found: Moments, support: str) -> tuple[Floats, Floats]:
+    """A rough centre and sd."""
+    if support == "real":
+        return found.mean, found.sd
+    mean = np.clip(found.mean, 1e-300, 1 - 1e-16 if support == "probability" else 1e300)
+    room = mean * (1 - mean) if support == "probability" else mean
+    variance = np.log1p(np.nan_to_num(found.sd / room, nan=1.0).clip(1e-15, 1e3) ** 2)
+    if support == "probability":
+        return logit(mean) + variance * (mean - 0.5), np.sqrt(variance)
+    return np.log(mean) - variance / 2, np.sqrt(variance)
+
+
+def quantiles(
+    weights: Floats, quantity: Conditional, found: Moments, probabilities: Floats = PROBABILITIES
+) -> Floats:
+    """With shape (M, probabilities)."""
+    centre, sd = _on_link_scale(found, quantity.support)
+    column = np.repeat(np.arange(len(centre)), len(probabilities))
+    wanted = np.tile(probabilities, len(centre))
+
+    def cdf(x: Floats, which: Ints) -> Floats:
+        with np.errstate(all="ignore"):
+            return weights @ quantity.cdf(x, column[which])
+
+    start = centre[column] + sd[column] * ndtri(wanted)
+    return invert(cdf, wanted, start, sd[column], quantity.support).reshape(len(centre), -1)
+
+
+def summarise(weights: Floats, quantity: Conditional) -> Floats:
+    """A row of SUMMARY_COLUMNS for each of the M quantities."""
+    found = moments(weights, quantity)
+    return np.column_stack([found.mean, found.sd, quantiles(weights, quantity, found)])

@@ -1,0 +1,122 @@
+"""Integration over up to four coordinates: lattices are refined until two in a row agree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from partialpool.arrays import Floats
+from partialpool.families.conditionals import Point
+from partialpool.inference.evaluation import LogDensity
+from partialpool.inference.lattice import Frame, Lattice, TooManyNodesError, grow
+from partialpool.inference.modes import Mode
+from partialpool.inference.results import Accuracy, Rule
+
+# Maps a rule to the means and sds of the quantities that it must get right.
+Watch = Callable[[Rule], tuple[Floats, Floats]]
+
+_MOST_NODES = 600_000
+_NOISE = 1e-4  # below this, an error that has stopped falling is the density's rounding
+
+
+def tolerance(dimensions: int) -> float:
+    """Wanted of the coarser lattice, in posterior sds. The finer one does far better."""
+    return 3e-7 if dimensions <= 2 else 3e-4
+
+
+def discrepancy(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> float:
+    """The largest difference between two sets of means and sds, in sds. NaN marks no moment."""
+    with np.errstate(all="ignore"):
+        unit = np.where(np.isnan(second[1]), np.abs(second[0]), second[1])
+        # A mean near 1e9 is stored only to 1e-7, whatever the rule.
+        differences = np.abs(np.subtract(first, second)) - 4 * np.spacing(np.abs(second[0]))
+        return float(np.nanmax(differences / unit, initial=0))
+
+
+@dataclass(frozen=True)
+class Quadrature:
+    fine: Lattice
+    coarse: Lattice
+    error: float
+
+    @property
+    def rule(self) -> Rule:
+        return self.fine.rule
+
+    @property
+    def cheaper_rule(self) -> Rule:
+        return (
+            self.coarse.rule if self.error <= tolerance(len(self.fine.frame.steps)) else self.rule
+        )
+
+    def cdf_of(self, quantity: Point) -> Callable[[Floats], Floats]:
+        return self.fine.cdf_of(quantity)
+
+    def cdf_error(self, quantity: Callable[[Floats], Point], x: Floats, found: Floats) -> float:
+        return float(np.abs(self.coarse.cdf_of(quantity(self.coarse.rule.nodes))(x) - found).max())
+
+    def accuracy(self, error: float, cdf_error: float) -> Accuracy:
+        count = len(self.rule.weights)
+        return Accuracy("quadrature", count, max(error, self.error), cdf_error, self.fine.edge_mass)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.fine.draw(count, rng)
+
+
+def _coarseness(lattice: Lattice) -> Floats:
+    """By axis, how far the even and odd nodes disagree: the error at twice the step."""
+    rule = lattice.rule
+    deviations = rule.nodes - rule.weights @ rule.nodes
+    spread = np.sqrt(rule.weights @ deviations**2).clip(1e-300)
+    tests = np.column_stack([np.ones(len(deviations)), deviations / spread / 3])
+    signs = 1 - 2 * (lattice.indices % 2)
+    return np.asarray(np.linalg.norm((signs.T * rule.weights) @ tests, axis=1))
+
+
+def integrate(
+    density: LogDensity,
+    modes: list[Mode],
+    tilts: Floats | None = None,
+    watch: Watch | None = None,
+    wanted: float | None = None,
+) -> Quadrature:
+    size = len(modes[0].position)
+    wanted = wanted or tolerance(size)
+    tilts = np.zeros((2, size)) if tilts is None else tilts
+    drop = 30.0 if wanted < 1e-5 else 16.0
+    factor = np.linalg.cholesky(modes[0].covariance)
+
+    def attempt(steps: Floats) -> tuple[Lattice, tuple[Floats, Floats]]:
+        frame = Frame(modes[0].position, factor, steps)
+        lattice = grow(density, frame, modes, tilts, drop, _MOST_NODES)
+        nodes, weights = lattice.rule.nodes, lattice.rule.weights
+        mean = weights @ nodes
+        sd = np.sqrt(weights @ (nodes - mean) ** 2)
+        watched = watch(lattice.rule) if watch else ([], [])
+        return lattice, (np.append(mean, watched[0]), np.append(sd, watched[1]))
+
+    # The first step must land a node on the narrowest peak.
+    steps = np.ones(size)
+    for mode in modes[1:]:
+        inverse = np.linalg.inv(factor)
+        stretch = np.hypot(1, inverse @ (mode.position - modes[0].position) / 3)
+        steps = np.minimum(
+            steps, 2 * np.sqrt(np.diag(inverse @ mode.covariance @ inverse.T)) / stretch
+        )
+    fine, summary = attempt(steps)
+    coarse, error = fine, np.inf
+    for _ in range(14):
+        # Errors fall like exp(−c/step), so the error at one step is the square of that at two.
+        needed = np.log(_coarseness(fine).clip(1e-300, 1) / 2) / np.log(np.sqrt(wanted) / 2)
+        try:
+            finer, refined = attempt(fine.frame.steps * needed.clip(0.5, 0.85))
+        except TooManyNodesError:
+            break
+        before, error = (
+            error,
+            max(discrepancy(summary, refined), abs(finer.log_mass - fine.log_mass)),
+        )
+        coarse, fine, summary = fine, finer, refined
+        if error <= wanted or before / 2 < error < _NOISE:
+            break
+    return Quadrature(fine, coarse, error)

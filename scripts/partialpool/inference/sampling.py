@@ -1,0 +1,141 @@
+"""The Stan route: Stan samples the hyperparameters, and NumPy draws the groups given them."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partialpool.arrays import Floats, Ints, blocks, distinct_rows, evenly_spaced
+from partialpool.families.base import stacked
+from partialpool.families.protocol import LATENT, Family, State
+from partialpool.hierarchy import SamplerSettings
+from partialpool.inference.diagnostics import diagnose, diagnostic_checks
+from partialpool.inference.results import Sample, Tables
+from partialpool.inference.spread import spread_of_units
+from partialpool.inference.stan_run import Chains, StanRun
+from partialpool.inference.tabulation import groups_table, population_table, summarise_draws
+from partialpool.inference.warping import OFFSETS, fit_warp
+
+logger = logging.getLogger(__name__)
+
+_WARP_BUDGET = 2000  # coordinates × dimensions; the scales, which need it most, come first
+_DENSE_UP_TO = 20
+_COSTLY = 300_000  # terms in the density, past which the default is fewer draws
+_GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
+
+
+def _first_settings(family: Family, asked: SamplerSettings) -> dict[str, Any]:
+    size = len(family.coordinates) + family.latent_count
+    return {
+        "chains": asked.chains,
+        "draws": asked.draws or (1000 if family.cost > _COSTLY else 2500),
+        "warmup": 250 if asked.warmup is None else asked.warmup,
+        "adapt_delta": asked.adapt_delta,
+        "max_treedepth": 10,
+        "metric": "dense_e" if size <= _DENSE_UP_TO else "diag_e",
+    }
+
+
+def stricter(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {
+        "draws": 2 * settings["draws"],
+        "warmup": max(1000, 2 * settings["warmup"]),
+        "adapt_delta": max(0.99, (1 + settings["adapt_delta"]) / 2),
+        "max_treedepth": 12,
+    }
+
+
+def _warp(run: StanRun, family: Family, seed: int) -> None:
+    run.add_data({"warped": 0, "pieces": 0, "warp": []})
+    mode = run.mode(len(family.coordinates) + family.latent_count, seed)
+    count = min(len(family.coordinates), max(3, _WARP_BUDGET // len(mode)))
+    points = mode + OFFSETS[:, None, None] * np.eye(count, len(mode))
+    heights = run.log_densities(points.reshape(-1, len(mode))).reshape(-1, count)
+    if np.isfinite(heights[0]).all():
+        warp = [fit_warp(mode[axis], heights[:, axis]) for axis in range(count)]
+        run.add_data({"warped": count, "pieces": len(warp[0]), "warp": np.array(warp)})
+
+
+def sample_until_trusted(
+    run: Callable[[dict[str, Any]], Chains],
+    assess: Callable[[Chains], pd.DataFrame],
+    settings: dict[str, Any],
+) -> tuple[Chains, pd.DataFrame, dict[str, Any], tuple[str, ...]]:
+    """Run once, and once more with stricter settings if a diagnostic falls short."""
+    chains = run(settings)
+    diagnostics = assess(chains)
+    failed = [c.detail for c in diagnostic_checks(diagnostics, chains.statistics) if not c.passed]
+    if not failed:
+        return chains, diagnostics, settings, ()
+    settings = stricter(settings)
+    note = (
+        f"Stan was run a second time, with adapt_delta {settings['adapt_delta']:g}, "
+        f"{settings['warmup']:,} warm-up iterations and {settings['draws']:,} draws a chain, "
+        f"because its first run fell short. {' '.join(failed)}"
+    )
+    logger.info(note)
+    chains = run(settings)
+    return chains, assess(chains), settings, (note,)
+
+
+def take_draws(state: State, draws: Ints | slice) -> State:
+    return {name: values[draws] for name, values in state.items()}
+
+
+def summarise_state(family: Family, state: State, rng: np.random.Generator) -> tuple[Tables, int]:
+    """Both tables, and the number of draws behind the groups'. Equal units are drawn once."""
+    hyper = stacked(state, list(family.population))
+    first, kind = distinct_rows(*family.unit_statistics().T)
+    kept = evenly_spaced(len(hyper), max(1000, _GROUP_DRAWS // len(first)))
+    thinned = take_draws(state, kept) if len(kept) < len(hyper) else state
+    rows = {term.name: np.empty((len(first), 7)) for term in family.terms}
+    for block in blocks(len(first), len(kept), family.draw_block):
+        for name, draws in family.draw_units(thinned, first[block], rng).items():
+            rows[name][block] = summarise_draws(draws)
+    groups = groups_table(family, {name: values[kind] for name, values in rows.items()})
+    return Tables(population_table(family.population, summarise_draws(hyper)), groups), len(kept)
+
+
+def _assess(family: Family, chains: Chains) -> pd.DataFrame:
+    names, draws = list(family.population), chains["hyper"]
+    if family.latent_count:
+        watched = evenly_spaced(family.latent_count, 20)
+        names += [f"the effect of {label}" for label in family.units["group"].iloc[watched]]
+        draws = np.hstack([draws, chains["latent"][:, watched]])
+    return diagnose(names, draws, chains.count)
+
+
+def sample(
+    family: Family, executable: Path, settings: SamplerSettings, seed: int, cores: int
+) -> Sample:
+    spot = spread_of_units(family, family.spot_limit)
+    stan_seed = seed % 2**31
+    with TemporaryDirectory(prefix="partialpool-") as folder:
+        run = StanRun(executable, family.stan_data(spot), Path(folder))
+        _warp(run, family, stan_seed)
+        chains, diagnostics, used, notes = sample_until_trusted(
+            lambda chosen: run.chains(chosen, stan_seed, cores),
+            lambda found: _assess(family, found),
+            _first_settings(family, settings),
+        )
+    state: dict[str, Floats] = dict(zip(family.population, chains["hyper"].T.copy(), strict=True))
+    if family.latent_count:
+        state[LATENT] = chains["latent"]
+    spot_draws = np.hsplit(chains["spot"], len(family.terms))
+    tables, count = summarise_state(family, state, np.random.default_rng([seed, *b"groups"]))
+    return Sample(
+        tables=tables,
+        chains=chains.count,
+        state=state,
+        spot=spot,
+        spot_draws={term.name: draws for term, draws in zip(family.terms, spot_draws, strict=True)},
+        group_draw_count=count,
+        statistics=chains.statistics,
+        diagnostics=diagnostics,
+        settings=used,
+        notes=notes,
+    )

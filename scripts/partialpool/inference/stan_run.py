@@ -1,0 +1,109 @@
+"""One compiled Stan program on one data set: its mode, its density, and its chains."""
+
+import json
+import logging
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import stanio
+from cmdstanpy import CmdStanMCMC, CmdStanModel
+
+from partialpool.arrays import Floats
+
+logging.getLogger("cmdstanpy").disabled = True  # it reports what our own checks report
+
+_STATISTICS = {
+    "lp__": "lp",
+    "accept_stat__": "acceptance_rate",
+    "stepsize__": "step_size",
+    "treedepth__": "tree_depth",
+    "n_leapfrog__": "n_steps",
+    "divergent__": "diverging",
+    "energy__": "energy",
+}
+
+
+class Chains:
+    """Draws by variable, chain after chain along the first axis."""
+
+    def __init__(self, fit: CmdStanMCMC) -> None:
+        self.count = fit.chains
+        self._names = np.array([name.partition("[")[0] for name in fit.column_names])
+        self._draws = fit.draws(concat_chains=True)
+
+    def __contains__(self, name: str) -> bool:
+        return bool((self._names == name).any())
+
+    def __getitem__(self, name: str) -> Floats:
+        """With shape (draws, elements), a matrix's elements column after column."""
+        return self._draws[:, self._names == name]
+
+    @property
+    def statistics(self) -> dict[str, Floats]:
+        return {ours: self[stans][:, 0] for stans, ours in _STATISTICS.items()}
+
+
+class StanRun:
+    def __init__(self, executable: Path, data: dict[str, Any], folder: Path) -> None:
+        self.model = CmdStanModel(exe_file=executable)
+        self.folder = folder
+        self.data_file = folder / "data.json"
+        self._fixed = stanio.dump_stan_json(data)
+
+    def add_data(self, extra: dict[str, Any]) -> None:
+        """Write the data file, with these entries beside the fixed ones, which may be large."""
+        self.data_file.write_text(f"{self._fixed[:-1]}, {stanio.dump_stan_json(extra)[1:]}")
+
+    def mode(self, size: int, seed: int) -> Floats:
+        """Of the vector `z`. Any point will do as a start, so a search that stalls is no failure."""
+        try:
+            found = self.model.optimize(
+                self.data_file,
+                seed=seed,
+                inits=0,
+                jacobian=True,
+                output_dir=self.folder,
+                sig_figs=12,
+                require_converged=False,
+            )
+        except RuntimeError:
+            return np.zeros(size)
+        return np.asarray(found.stan_variable("z"), dtype=np.float64)
+
+    def log_densities(self, points: Floats) -> Floats:
+        """At unconstrained points. Stan stops at the first that it rejects; the rest are −∞."""
+        # CmdStanPy would start a process for each point.
+        given, output = self.folder / "points.json", self.folder / "densities.csv"
+        given.write_text(json.dumps({"params_r": points.tolist()}))
+        command = [str(self.model.exe_file), "log_prob", f"unconstrained_params={given}"]
+        command += ["data", f"file={self.data_file}", "output", f"file={output}", "sig_figs=17"]
+        finished = subprocess.run(command, capture_output=True, text=True, check=False)
+        try:
+            found = pd.read_csv(output, comment="#", usecols=[0]).to_numpy(np.float64)[:, 0]
+        except (FileNotFoundError, pd.errors.EmptyDataError):
+            raise RuntimeError(f"Stan failed: {finished.stdout[-500:]}{finished.stderr}") from None
+        heights = np.full(len(points), -np.inf)
+        heights[: len(found)] = np.where(np.isfinite(found), found, -np.inf)
+        return heights
+
+    def chains(self, settings: dict[str, Any], seed: int, cores: int) -> Chains:
+        fit = self.model.sample(
+            self.data_file,
+            chains=settings["chains"],
+            parallel_chains=cores,
+            force_one_process_per_chain=True,
+            seed=seed,
+            iter_warmup=settings["warmup"],
+            iter_sampling=settings["draws"],
+            adapt_delta=settings["adapt_delta"],
+            max_treedepth=settings["max_treedepth"],
+            metric=settings["metric"],
+            output_dir=self.folder,
+            sig_figs=17,
+            refresh=settings["draws"],
+            show_progress=False,
+        )
+        return Chains(fit)

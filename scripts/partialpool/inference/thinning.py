@@ -1,0 +1,87 @@
+"""A few nodes of a rule, reweighted to integrate the units' conditionals as the whole rule does.
+
+Group summaries cost nodes × groups. The conditionals vary smoothly with the node, so positive
+weights on a hundred nodes or so can match low powers of the coordinates and the moments and tail
+areas of a spread of units. Other units then test the result.
+"""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from partialpool.arrays import Floats, Ints, blocks
+from partialpool.families.protocol import Family
+from partialpool.inference.results import Rule
+from partialpool.inference.spread import spread_of_units
+
+_CANDIDATES = 2500
+
+
+def _powers(rule: Rule) -> Floats:
+    deviations = rule.nodes - rule.weights @ rule.nodes
+    standard = np.arcsinh(deviations / np.sqrt(rule.weights @ deviations**2) / 4)
+    size = standard.shape[1]
+    degree = {1: 10, 2: 7, 3: 5, 4: 4}.get(size, 2 if size <= 25 else 1)
+    padded = np.vstack([np.ones(len(standard)), standard.T])
+    choices = combinations_with_replacement(range(size + 1), degree)
+    return np.array([padded[list(choice)].prod(axis=0) for choice in choices])
+
+
+def _unit_features(family: Family, rule: Rule, units: Ints) -> Floats:
+    """By feature, quantity and node: two moments and three tail areas, of order 1 in size."""
+    heaviest = family.conditional(rule.nodes[[rule.weights.argmax()]], units)
+    columns, parts = np.arange(len(units)), []
+    for block in blocks(len(rule.weights), len(units) * family.width):
+        features = []
+        for name, quantity in family.conditional(rule.nodes[block], units).items():
+            centre, sd = heaviest[name].mean[0], np.sqrt(heaviest[name].variance[0])
+            shift = (quantity.mean - centre) / sd
+            # Steps that shrink towards a bound keep the three points inside the support.
+            below = sd if quantity.support == "real" else sd * centre / (sd + centre)
+            above = (
+                sd * (1 - centre) / (sd + 1 - centre) if quantity.support == "probability" else sd
+            )
+            points = (centre - below, centre, centre + above)
+            areas = [quantity.cdf(x, columns) for x in points]
+            features.append([shift, shift**2 + quantity.variance / sd**2, *areas])
+        parts.append(np.concatenate(features, axis=2))
+    return np.nan_to_num(np.concatenate(parts, axis=1).transpose(0, 2, 1), posinf=0, neginf=0)
+
+
+def _match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
+    from scipy.optimize import nnls
+
+    root = np.sqrt(weights)
+    scaled = features * root
+    scaled /= np.linalg.norm(scaled, axis=1, keepdims=True).clip(1e-300)
+    values, vectors = np.linalg.eigh(scaled @ scaled.T)
+    kept = values > 1e-14 * values[-1]
+    basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ scaled
+    # Candidates are spread in proportion to their leverage, so rare far nodes get their turn.
+    leverage = np.linalg.norm(basis, axis=0)
+    cumulative = np.cumsum(leverage**2 / kept.sum() + weights)
+    picks = (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES * cumulative[-1]
+    everything = len(weights) <= _CANDIDATES
+    chosen = (
+        np.flatnonzero(leverage) if everything else np.unique(np.searchsorted(cumulative, picks))
+    )
+    solution = nnls(basis[:, chosen] / leverage[chosen], basis @ root, maxiter=50 * len(chosen))[0]
+    found = solution / leverage[chosen] * root[chosen]
+    return chosen[found > 0], found[found > 0] / found.sum()
+
+
+def thin(family: Family, rule: Rule, wanted: float) -> tuple[Rule, float]:
+    """The thinned rule and its error in sds, or the whole rule if thinning misses `wanted`."""
+    units = spread_of_units(family, 24 // len(family.terms))
+    with np.errstate(all="ignore"):
+        features = _unit_features(family, rule, units)
+    held_out = np.tile(np.arange(len(units)) % 3 == 2, len(family.terms))
+    fitted = features[:, ~held_out].reshape(-1, len(rule.weights))
+    chosen, weights = _match(rule.weights, np.vstack([_powers(rule), fitted]))
+    exact = features @ rule.weights
+    errors = np.abs(features[..., chosen] @ weights - exact)
+    variance = (exact[1] - exact[0] ** 2).clip(1e-300)
+    error = float(max((errors[0] / np.sqrt(variance)).max(), (errors[1] / variance / 2).max()))
+    if error > wanted or errors[2:].max() > max(wanted, 2e-5):
+        return rule, 0.0
+    return Rule(rule.nodes[chosen], weights), error

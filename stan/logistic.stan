@@ -1,0 +1,65 @@
+// y[i] ~ binomial(n[i], inv_logit(mu + effect[j] + z[i] * coef + offset[i])), effect[j] ~ normal(0, tau).
+functions {
+#include functions/priors.stanfunctions
+#include functions/warp.stanfunctions
+#include functions/approximation.stanfunctions
+}
+data {
+#include data/approximation.standata
+  int<lower=1> N;                                  // distinct rows
+  array[N] int<lower=1, upper=cells> group;
+  array[N] int<lower=0> successes;
+  array[N] int<lower=0> trials;
+  int<lower=0, upper=1> has_offset;
+  matrix[N, fixed - 1 + has_offset] covariates;    // the offset is the last column
+  vector[4] tau_prior;
+  real log_typical_tau;                            // where its coordinate is 0
+  int<lower=0> spots;                              // groups whose rates are computed here
+  array[spots] int<lower=1, upper=cells> spot_cell;
+#include data/warp.standata
+}
+transformed data {
+  int binary = min(trials) == 1 && max(trials) == 1;
+  vector[N] case_mix = to_vector(trials) / sum(to_vector(trials));
+}
+parameters {
+  vector[1 + fixed + cells] z;
+}
+transformed parameters {
+  real tau;
+  vector[fixed] location;  // mu, then coef
+  vector[cells] latent;    // the effects
+  {
+    vector[rows(z)] free = warp_jacobian(z, warp);
+    vector[fixed] delta;
+    tau = positive_jacobian(free[1] + log_typical_tau, tau_prior);
+    delta = fixed_effects_jacobian(segment(free, 2, fixed),
+                             within + weighted_moments(working, information ./ (1 + information * square(tau))));
+    location = origin + delta;
+    latent = effects_jacobian(tail(free, cells), tau, working * append_row(-delta, 1), information);
+  }
+}
+model {
+  vector[cells] level = location[1] + latent;
+  vector[cols(covariates)] slopes = append_row(tail(location, fixed - 1), ones_vector(has_offset));
+  target += -0.5 * dot_product(prior_precision, square(location - prior_mean));
+  if (cols(covariates) == 0) {
+    target += binomial_logit_lupmf(successes | trials, level[group]);
+  } else if (binary) {
+    target += bernoulli_logit_glm_lupmf(successes | covariates, level[group], slopes);
+  } else {
+    target += binomial_logit_glm_lupmf(successes | trials, covariates, level[group], slopes);
+  }
+}
+generated quantities {
+  vector[1 + fixed] hyper = append_row([location[1], tau]', tail(location, fixed - 1));  // mu, tau, coef
+  matrix[spots, 2] spot;  // the effect, and the rate on the whole case mix
+  {
+    vector[N] odds_against = exp(-location[1] - covariates * append_row(tail(location, fixed - 1),
+                                                                       ones_vector(has_offset)));
+    for (s in 1:spots) {
+      real effect = latent[spot_cell[s]];
+      spot[s] = [effect, fmin(1, sum(case_mix ./ (1 + exp(-effect) * odds_against)))];
+    }
+  }
+}

@@ -1,0 +1,81 @@
+// y[i] ~ normal(intercept[j] + slope[j] * x[i] + z[i] * coef, sigma), (intercept, slope) ~ normal(mu, Sigma).
+// Only Sigma and sigma are sampled: the rest is Gaussian given them, and is drawn afterwards.
+functions {
+#include functions/priors.stanfunctions
+#include functions/warp.stanfunctions
+#include functions/gaussian.stanfunctions
+
+  /**
+   * One group's deviation from the population's line, by correcting a draw from the prior
+   * (Matheron's rule). `root` is a square root of Sigma, and R the group's triangle.
+   */
+  vector deviation_rng(matrix root, real sigma, matrix R, vector residual) {
+    matrix[2, 2] A = R * root;
+    matrix[2, 2] V = add_diag(tcrossprod(A), square(sigma));
+    vector[2] unit = [std_normal_rng(), std_normal_rng()]';
+    vector[2] misfit = residual - A * unit + sigma * [std_normal_rng(), std_normal_rng()]';
+    vector[2] solved = [V[2, 2] * misfit[1] - V[1, 2] * misfit[2], V[1, 1] * misfit[2] - V[1, 2] * misfit[1]]'
+                       / (V[1, 1] * V[2, 2] - square(V[1, 2]));
+    return root * (unit + A' * solved);
+  }
+}
+data {
+  int<lower=2, upper=2> varying;
+#include data/gaussian.standata
+  real shift;                                      // x's mean, less the x where intercepts hold
+  int<lower=0, upper=1> correlated;
+  vector<lower=0>[correlated] rho_prior;           // eta of an LKJ distribution
+#include data/warp.standata
+}
+parameters {
+  vector[2 + estimates_sd + correlated] z;
+}
+transformed parameters {
+  vector[2] tau;
+  real rho = 0;
+  real unshared = 1;    // 1 - rho^2
+  real sigma = 1;
+  vector[4] linear;     // sigma^2 and the entries of Sigma at x's mean
+  vector[5] quadratic;  // what det V is linear in
+  {
+    vector[rows(z)] free = warp_jacobian(z, warp);
+    for (k in 1:2) tau[k] = positive_jacobian(free[k] + log_typical[k], scale_prior[k]);
+    if (estimates_sd) sigma = positive_jacobian(free[3] + log_typical[3], scale_prior[3]);
+    if (correlated) {
+      rho = tanh(free[rows(z)]);
+      unshared = inv_square(cosh(free[rows(z)]));
+      jacobian += log(unshared);
+    }
+    // Sigma is carried to x's mean, where the rows were reduced.
+    real along = rho * tau[1] + shift * tau[2];
+    real own = unshared * square(tau[1]);
+    linear = [square(sigma), square(along) + own, along * tau[2], square(tau[2])]';
+    quadratic = append_row(linear[1] * linear, own * linear[4]);
+  }
+}
+model {
+  vector[designs] determinants = features * quadratic;
+  if (correlated) target += (rho_prior[1] - 1) * log(unshared);
+  target += marginal_likelihood(
+    moment_factor(determinants, linear, linear[1], products, unpack, within, prior_moments),
+    determinants, linear[1], repeats, within_rows);
+}
+generated quantities {
+  vector[fixed + 2 + estimates_sd + correlated] hyper;  // mu, tau, rho if correlated, sigma if estimated, coef
+  matrix[spots, 2] spot;          // intercepts and slopes
+  {
+    vector[fixed] delta = fixed_effects_rng(moment_factor(
+      features * quadratic, linear, linear[1], products, unpack, within, prior_moments));
+    vector[fixed] effects = origin + rotation * delta;
+    vector[fixed + 1] to_residual = append_row(-delta, 1);
+    matrix[2, 2] root = [[1, shift], [0, 1]] * [[tau[1], 0], [rho * tau[2], sqrt(unshared) * tau[2]]];
+    hyper[1:4] = append_row(effects[1:2], tau);
+    if (correlated) hyper[5] = rho;
+    if (estimates_sd) hyper[5 + correlated] = sigma;
+    hyper[(3 + rows(z)):] = tail(effects, fixed - 2);
+    for (s in 1:spots) {
+      vector[2] b = deviation_rng(root, sigma, spot_triangle[s], spot_between[s] * to_residual);
+      spot[s] = [effects[1] + b[1] - shift * b[2], effects[2] + b[2]];
+    }
+  }
+}
