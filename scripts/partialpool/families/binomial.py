@@ -107,7 +107,7 @@ class Binomial(Hierarchy):
             "classes": len(self.class_size),
             "class_size": self.class_size,
             "class_counts": self.class_counts.T,
-            "rate_prior": self.priors["rate"].arguments,
+            "rate_prior": list(self.priors["rate"].arguments),
             "concentration_prior": for_stan(self.priors["concentration"]),
             "log_typical_concentration": self.log_typical_concentration,
             "spots": len(spot),

@@ -85,7 +85,7 @@ class VaryingLine(LinearGaussian):
         return super().stan_data(spot) | {
             "shift": self.projection.shift,
             "correlated": int(self.rho_name is not None),
-            "rho_prior": self.priors[self.rho_name].arguments if self.rho_name else [],
+            "rho_prior": list(self.priors[self.rho_name].arguments) if self.rho_name else [],
         }
 
     def draw_unseen(self, state: State, rows: Dataset, rng: np.random.Generator) -> Effects:
