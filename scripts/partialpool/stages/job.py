@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+import textwrap
 import threading
 import time
 import traceback
@@ -18,7 +19,7 @@ from partialpool.errors import UserError
 from partialpool.stages.staleness import remove, remove_downstream
 
 PROGRESS_SECONDS = 10
-LOW_DISK_BYTES = 2_000_000
+LOW_DISK_BYTES = 100_000_000  # a failed step has freed its scratch files by the time we look
 
 
 @dataclass
@@ -55,7 +56,9 @@ def run(stage: Callable[[Job], None], snakemake: Any) -> None:
         workflow=Path(snakemake.scriptdir).parent,
     )
     analysis = snakemake.wildcards.get("analysis")
-    title = f"{analysis}: {job.rule}" if analysis else snakemake.rule
+    title = (
+        f"{analysis}: {job.rule}" if analysis else " ".join([snakemake.rule, *snakemake.wildcards])
+    )
     console = os.fdopen(os.dup(sys.stderr.fileno()), "w", buffering=1, errors="backslashreplace")
     try:
         if analysis:
@@ -81,8 +84,8 @@ def run(stage: Callable[[Job], None], snakemake: Any) -> None:
 def explanation(error: Exception, job: Job) -> str:
     if isinstance(error, UserError):
         return str(error)
-    first_line = str(error).strip().partition("\n")[0]
-    return f"An unexpected {type(error).__name__} ({first_line}). The details are in {job.log}."
+    gist = textwrap.shorten(str(error), 200, placeholder=" ...")
+    return f"An unexpected {type(error).__name__} ({gist}). The details are in {job.log}."
 
 
 def shortage(error: Exception, folder: Path) -> str | None:
