@@ -1,0 +1,1 @@
+"""The HTML pages: `page.write_report` and `index.write_index`."""
