@@ -14,16 +14,18 @@ localrules:
     compile,
     publish,
     complete,
+    index,
 
 
 rule all:
     default_target: True
     input:
         plan.user_files(),
+        "results/index.html",
         expand(
             "results/{analysis}/{file}",
             analysis=plan.names(),
-            file=["groups.csv", "population.csv", "results.xlsx", "verification.json"],
+            file=["groups.csv", "population.csv", "results.xlsx"],
         ),
         expand("results/{analysis}/posterior.nc", analysis=plan.names(lambda a: not a.by)),
         expand(
@@ -37,7 +39,7 @@ rule cmdstan:
     output:
         work=directory("results/.stan/cmdstan"),
     log:
-        "results/.stan/logs/cmdstan.log",
+        "results/.logs/cmdstan.log",
     params:
         settings=plan.settings("cmdstan", lambda _: {"own": plan.own_cmdstan}),
     script:
@@ -50,7 +52,7 @@ rule compile:
     output:
         work=directory("results/.stan/programs/{program}"),
     log:
-        "results/.stan/logs/{program}.log",
+        "results/.logs/{program}.log",
     params:
         settings=plan.settings(
             "compile", lambda w: {"program": w.program, "source": plan.stan_digest(w.program)}
@@ -237,6 +239,59 @@ rule complete:
     retries: 0
     script:
         "scripts/complete.py"
+
+
+rule figures:
+    input:
+        fits=EXPLAINED,
+        verification="results/{analysis}/verification.json",
+    output:
+        work=directory("results/{analysis}/work/figures"),
+        figures=report(
+            directory("results/{analysis}/figures"),
+            patterns=["{name}.png"],
+            category="{analysis}",
+            subcategory="figures",
+        ),
+    log:
+        "results/{analysis}/logs/figures.log",
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings("figures", whole_analysis),
+    script:
+        "scripts/figures.py"
+
+
+rule report:
+    input:
+        fits=EXPLAINED + work("figures"),
+        verification="results/{analysis}/verification.json",
+    output:
+        page=report("results/{analysis}/report.html", category="{analysis}"),
+        summary="results/{analysis}/work/summary.json",
+    log:
+        "results/{analysis}/logs/report.log",
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings("report", whole_analysis),
+    script:
+        "scripts/report.py"
+
+
+rule index:
+    input:
+        pages=expand("results/{analysis}/report.html", analysis=plan.names()),
+        summaries=expand("results/{analysis}/work/summary.json", analysis=plan.names()),
+    output:
+        page="results/index.html",
+    log:
+        "results/.logs/index.log",
+    params:
+        settings=plan.settings("index", lambda _: {"analyses": plan.names()}),
+    script:
+        "scripts/index.py"
 
 
 include: "rules/closing.smk"

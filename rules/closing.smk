@@ -1,5 +1,7 @@
 # The first and last words of a run. A workflow that uses this one as a module has its own.
 
+from contextlib import suppress
+
 from partialpool.planning.closing import closing_lines
 
 is_standalone = workflow.main_snakefile == str(plan.root / "Snakefile")
@@ -17,8 +19,15 @@ def print_verdicts():
             lines, is_well = closing_lines(name, plan.folder(name), ("verify", name) in jobs)
             print(*lines, sep="\n", file=sys.stderr)
             all_well &= is_well
-    if Path("results/index.html").exists():
-        print("All reports: results/index.html", file=sys.stderr)
+    index = Path("results/index.html")
+    if not index.exists() and any(index.parent.glob("*/report.html")):
+        # Its rule did not run, for a job failed outright or the targets left it out.
+        from partialpool.planning.index import write_index_of
+
+        with suppress(OSError):  # a full disk has been reported already
+            write_index_of(plan.names(), index)
+    if index.exists():
+        print(f"All reports: {index}", file=sys.stderr)
     return all_well
 
 

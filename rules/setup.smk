@@ -45,4 +45,10 @@ def keys(analysis, *names):
     return {name: getattr(analysis, name) for name in names}
 
 
+def whole_analysis(analysis):
+    written = analysis.model_dump(mode="json", exclude_unset=True, exclude={"recover", "calibrate"})
+    return {"analysis": written}
+
+
 VERIFIED = work("data", "sample", "analytic", "verify")
+EXPLAINED = VERIFIED + work("decide")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from partialpool.outcomes import STAGES, Outcome, read_outcomes
 
+AFTER_THE_ANSWER = ("pooling", "findings", "figures")
 MOST = 8  # lines of one kind for an analysis with many fits
 
 
@@ -16,14 +17,8 @@ def closing_lines(name: str, folder: Path, expects_verdict: bool) -> tuple[list[
     stages = stages_done(folder)
     outcomes = read_outcomes(stages)
     failures = failure_lines(outcomes)
-    judged = folder / "work" / "verify" in stages
-    failed = sum(bool(outcome.reasons) for outcome in outcomes)
-    if failures and len(outcomes) > 1:
-        verdict = f"FAILED for {failed} of {len(outcomes)} values"
-    elif failures:
-        verdict = "FAILED"
-    elif judged:
-        verdict = "verified" if len(outcomes) == 1 else f"all {len(outcomes)} values verified"
+    if failures or folder / "work" / "verify" in stages:
+        verdict = _verdict(outcomes)
     else:
         verdict = "did not finish" if expects_verdict else "not yet verified"
     report = folder / "report.html"
@@ -32,6 +27,15 @@ def closing_lines(name: str, folder: Path, expects_verdict: bool) -> tuple[list[
     lines += [f"  Note: {note}" for note in _first(notes)]
     lines += [f"  {failure}" for failure in failures]
     return lines, not failures
+
+
+def _verdict(outcomes: list[Outcome]) -> str:
+    steps = [outcome.failed_in for outcome in outcomes if outcome.reasons]
+    unanswered = sum(step not in AFTER_THE_ANSWER for step in steps)
+    if unanswered:
+        return "FAILED" + (f" for {unanswered} of {len(outcomes)} values" if outcomes[1:] else "")
+    verified = f"all {len(outcomes)} values verified" if outcomes[1:] else "verified"
+    return f"{verified}, but the step `{steps[0]}` FAILED" if steps else verified
 
 
 def failure_lines(outcomes: list[Outcome]) -> list[str]:

@@ -99,7 +99,7 @@ class Plan:
         if name := wildcards.get("analysis"):
             marker = self.folder(name) / "logs" / f"{rule}.crash"
         else:
-            marker = self.folder(".stan") / "logs" / f"{wildcards.get('program', rule)}.crash"
+            marker = self.folder(".logs") / f"{wildcards.get('program', rule)}.crash"
         return marker.stat().st_mtime_ns if marker.exists() else None
 
     def threads(self, alone: Callable[[Analysis], int] = lambda _: 1) -> Callable[..., int]:

@@ -7,7 +7,7 @@ further down would stay and look current.
 import shutil
 from pathlib import Path
 
-_PAGES = ("report.html", "../index.html")
+_PAGES = ("report.html", "work/summary.json", "../index.html")
 _FIGURES = ("figures", "work/figures", *_PAGES)
 _ANSWER = ("groups.csv", "population.csv", "results.xlsx", *_FIGURES)
 _FINDINGS = ("pooling.csv", "predictions.csv", *_FIGURES)
