@@ -72,7 +72,7 @@ generated quantities {
     hyper[1:4] = append_row(effects[1:2], tau);
     if (correlated) hyper[5] = rho;
     if (estimates_sd) hyper[5 + correlated] = sigma;
-    hyper[(3 + rows(z)):] = tail(effects, fixed - 2);
+    if (fixed > 2) hyper[(3 + rows(z)):] = tail(effects, fixed - 2);
     for (s in 1:spots) {
       vector[2] b = deviation_rng(root, sigma, spot_triangle[s], spot_between[s] * to_residual);
       spot[s] = [effects[1] + b[1] - shift * b[2], effects[2] + b[2]];

@@ -21,7 +21,8 @@ from partialpool.inference.thinning import thin
 Integration = quadrature.Quadrature | importance.ImportanceSample
 
 DRAWS = 10_000
-_THIN_ABOVE = 150_000  # nodes × units × numbers for each
+_THIN_ABOVE = 60_000  # nodes × units × numbers for each
+_WHOLE_RULE_UP_TO = 3_000_000  # past this, a thinned rule's error is reported instead of removed
 _AFFORDABLE = 4e9  # nodes × terms of the density: some seconds' work
 _LATTICE_NODES = {1: 100, 2: 2_000, 3: 10_000, 4: 60_000}  # typically, over all refinements
 
@@ -114,20 +115,18 @@ def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> d
     return {name: values[kind] for name, values in rows.items()}
 
 
-def rule_for_units(family: Family, integration: Integration) -> tuple[Rule, float]:
-    """The cheapest rule that serves the units, and the error that it adds."""
+def rule_for_units(family: Family, integration: Integration) -> tuple[Rule, float, float]:
+    """The cheapest rule that serves the units, and what it adds to the two kinds of error."""
     rule = integration.cheaper_rule
     count = len(distinct_rows(*family.unit_statistics().T)[0]) * len(family.terms)
-    if (
-        count < 40
-        or len(rule.weights) < 60
-        or count * len(rule.weights) * family.width < _THIN_ABOVE
-    ):
-        return rule, 0.0
-    sampled = isinstance(integration, importance.ImportanceSample)
-    return thin(
-        family, rule, importance.WANTED if sampled else quadrature.tolerance(rule.nodes.shape[1])
-    )
+    work = count * len(rule.weights) * family.width
+    if count < 8 or len(rule.weights) < 60 or work < _THIN_ABOVE:
+        return rule, 0.0, 0.0
+    thinned, error, cdf_error = thin(family, rule)
+    wanted = quadrature.tolerance(rule.nodes.shape[1])
+    if (error > wanted or cdf_error > max(wanted, 2e-5)) and work < _WHOLE_RULE_UP_TO:
+        return rule, 0.0, 0.0
+    return thinned, error, cdf_error
 
 
 def solve(family: Family, seed: int) -> Solution:
@@ -135,7 +134,7 @@ def solve(family: Family, seed: int) -> Solution:
     integration, mode, tails, exists = integrate_posterior(family, rng)
     population, cdf_error = _population(family, integration)
     population[:, :2] *= exists
-    group_rule, thinning_error = rule_for_units(family, integration)
+    group_rule, thinning_error, thinning_cdf_error = rule_for_units(family, integration)
     # A unit's moment counts as missing only through a tail that the arithmetic could ever reach.
     reachable = tails.select(np.isfinite(tails.slopes) & (tails.depths < 200))
     units = summarise_units(family, group_rule, reachable)
@@ -150,5 +149,5 @@ def solve(family: Family, seed: int) -> Solution:
         "population": population[:, -1],
         "groups": np.concatenate([rows[:, -1] for rows in units.values()]),
     }
-    accuracy = integration.accuracy(max(thinning_error, inner_error), cdf_error)
+    accuracy = integration.accuracy(max(thinning_error, inner_error), max(thinning_cdf_error, cdf_error))
     return Solution(tables, integration.rule, group_rule, mode.position, draws, accuracy, kurtosis)

@@ -29,7 +29,7 @@ def moments(weights: Floats, quantity: Conditional) -> Moments:
         return Moments(mean, np.sqrt(variance), fourth)
 
 
-def _on_link_scale(found: Moments, support: str) -> tuple[Floats, Floats]:
+def on_link_scale(found: Moments, support: str) -> tuple[Floats, Floats]:
     """A rough centre and sd."""
     if support == "real":
         return found.mean, found.sd
@@ -45,7 +45,7 @@ def quantiles(
     weights: Floats, quantity: Conditional, found: Moments, probabilities: Floats = PROBABILITIES
 ) -> Floats:
     """With shape (M, probabilities)."""
-    centre, sd = _on_link_scale(found, quantity.support)
+    centre, sd = on_link_scale(found, quantity.support)
     column = np.repeat(np.arange(len(centre)), len(probabilities))
     wanted = np.tile(probabilities, len(centre))
 

@@ -10,11 +10,14 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks
+from partialpool.families.conditionals import LINKS
 from partialpool.families.protocol import Family
+from partialpool.inference.mixture import moments, on_link_scale
 from partialpool.inference.results import Rule
 from partialpool.inference.spread import spread_of_units
 
 _CANDIDATES = 2500
+_TAIL_POINTS = (-2.0, -0.6, 0.15, 1.2)  # in rough sds
 
 
 def _powers(rule: Rule) -> Floats:
@@ -28,22 +31,21 @@ def _powers(rule: Rule) -> Floats:
 
 
 def _unit_features(family: Family, rule: Rule, units: Ints) -> Floats:
-    """By feature, quantity and node: two moments and three tail areas, of order 1 in size."""
-    heaviest = family.conditional(rule.nodes[[rule.weights.argmax()]], units)
+    """By feature, quantity and node: two moments in posterior sds, then some tail areas."""
+    sample = np.searchsorted(rule.weights.cumsum(), (np.arange(32) + 0.5) / 32)
+    rough = {}
+    for name, quantity in family.conditional(rule.nodes[sample], units).items():
+        found = moments(np.full(32, 1 / 32), quantity)
+        centre, sd = on_link_scale(found, quantity.support)
+        rough[name] = found, [LINKS[quantity.support][1](centre + z * sd) for z in _TAIL_POINTS]
     columns, parts = np.arange(len(units)), []
     for block in blocks(len(rule.weights), len(units) * family.width):
         features = []
         for name, quantity in family.conditional(rule.nodes[block], units).items():
-            centre, sd = heaviest[name].mean[0], np.sqrt(heaviest[name].variance[0])
-            shift = (quantity.mean - centre) / sd
-            # Steps that shrink towards a bound keep the three points inside the support.
-            below = sd if quantity.support == "real" else sd * centre / (sd + centre)
-            above = (
-                sd * (1 - centre) / (sd + 1 - centre) if quantity.support == "probability" else sd
-            )
-            points = (centre - below, centre, centre + above)
+            found, points = rough[name]
+            shift = (quantity.mean - found.mean) / found.sd
             areas = [quantity.cdf(x, columns) for x in points]
-            features.append([shift, shift**2 + quantity.variance / sd**2, *areas])
+            features.append([shift, shift**2 + quantity.variance / found.sd**2, *areas])
         parts.append(np.concatenate(features, axis=2))
     return np.nan_to_num(np.concatenate(parts, axis=1).transpose(0, 2, 1), posinf=0, neginf=0)
 
@@ -70,18 +72,16 @@ def _match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
     return chosen[found > 0], found[found > 0] / found.sum()
 
 
-def thin(family: Family, rule: Rule, wanted: float) -> tuple[Rule, float]:
-    """The thinned rule and its error in sds, or the whole rule if thinning misses `wanted`."""
+def thin(family: Family, rule: Rule) -> tuple[Rule, float, float]:
+    """The thinned rule, its error in means and sds (in sds), and its error in tail areas."""
     units = spread_of_units(family, 24 // len(family.terms))
     with np.errstate(all="ignore"):
         features = _unit_features(family, rule, units)
-    held_out = np.tile(np.arange(len(units)) % 3 == 2, len(family.terms))
+    held_out = np.tile(np.arange(len(units)) % 4 == 3, len(family.terms))
     fitted = features[:, ~held_out].reshape(-1, len(rule.weights))
     chosen, weights = _match(rule.weights, np.vstack([_powers(rule), fitted]))
     exact = features @ rule.weights
     errors = np.abs(features[..., chosen] @ weights - exact)
     variance = (exact[1] - exact[0] ** 2).clip(1e-300)
-    error = float(max((errors[0] / np.sqrt(variance)).max(), (errors[1] / variance / 2).max()))
-    if error > wanted or errors[2:].max() > max(wanted, 2e-5):
-        return rule, 0.0
-    return Rule(rule.nodes[chosen], weights), error
+    error = max((errors[0] / np.sqrt(variance)).max(), (errors[1] / variance / 2).max())
+    return Rule(rule.nodes[chosen], weights), float(error), float(errors[2:].max())
