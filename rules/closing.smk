@@ -1,5 +1,6 @@
 # The first and last words of a run. A workflow that uses this one as a module has its own.
 
+from collections import defaultdict
 from contextlib import suppress
 
 from partialpool.planning.closing import closing_lines
@@ -11,12 +12,15 @@ if is_standalone and (missing := plan.missing_files()):
 
 def print_verdicts():
     """Of the analyses that the targets needed. True if none failed."""
-    jobs = {(job.rule.name, job.wildcards_dict.get("analysis")) for job in workflow.dag.jobs}
+    jobs = defaultdict(list)
+    for job in workflow.dag.jobs:
+        jobs[job.wildcards_dict.get("analysis")].append(job)
     all_well = True
     print(file=sys.stderr)
     for name in plan.names():
-        if jobs & {("sample", name), ("analytic", name), ("ingest", name)}:
-            lines, is_well = closing_lines(name, plan.folder(name), ("verify", name) in jobs)
+        if any(job.rule.name in ("ingest", "sample", "analytic") for job in jobs[name]):
+            is_finished = set(jobs[name]).isdisjoint(workflow.dag.needrun_jobs())
+            lines, is_well = closing_lines(name, plan.folder(name), is_finished)
             print(*lines, sep="\n", file=sys.stderr)
             all_well &= is_well
     index = Path("results/index.html")

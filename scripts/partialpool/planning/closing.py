@@ -12,15 +12,17 @@ def stages_done(folder: Path) -> list[Path]:
     return [path for stage in STAGES if (path := folder / "work" / stage).is_dir()]
 
 
-def closing_lines(name: str, folder: Path, expects_verdict: bool) -> tuple[list[str], bool]:
+def closing_lines(name: str, folder: Path, is_finished: bool) -> tuple[list[str], bool]:
     """What to say of one analysis, and whether all is well with it."""
     stages = stages_done(folder)
     outcomes = read_outcomes(stages)
     failures = failure_lines(outcomes)
-    if failures or folder / "work" / "verify" in stages:
-        verdict = _verdict(outcomes)
+    if not failures and not is_finished:
+        verdict = "did not finish: see the error above"
+    elif not failures and folder / "work" / "verify" not in stages:
+        verdict = "not yet verified"
     else:
-        verdict = "did not finish" if expects_verdict else "not yet verified"
+        verdict = _verdict(outcomes)
     report = folder / "report.html"
     lines = [f"{name}: {verdict}" + (f"  {report}" if report.exists() else "")]
     notes = [outcome.labelled(note) for outcome in outcomes for note in outcome.notes]
