@@ -1,0 +1,1 @@
+"""What the hierarchy bought over the obvious estimates, and how well it predicts a group."""
