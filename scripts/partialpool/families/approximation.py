@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from partialpool.arrays import Floats, Ints, sum_by
+from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
 from partialpool.families.ragged import Ragged, sets_of
 from partialpool.families.special import cholesky, invert_lower, log_diagonal_sum
 from partialpool.priors.density import location_moments
@@ -89,15 +89,19 @@ class Approximation:
         return precision, means, moments + (means * shrunk[:, None]) @ means.transpose(0, 2, 1)
 
     def locate(self, dispersion: Floats, variance: Floats, z: Floats) -> Located:
-        precision, means, moments = self.pooled(dispersion, variance)
+        first, kind = distinct_rows(dispersion, variance)  # a lattice repeats its scales
+        precision, means, moments = self.pooled(dispersion[first], variance[first])
         lower = cholesky(moments[:, :-1, :-1])
-        inverse = invert_lower(lower)
+        inverse, moments = invert_lower(lower)[kind], moments[kind]
+        precision, means = precision[kind], means[kind] if len(means) > 1 else means
         whitened = np.einsum("kij,kj->ki", inverse, moments[:, :-1, -1]) + z
         delta = np.einsum("kji,kj->ki", inverse, whitened)
         estimate = means[:, -1] - (delta[:, None] @ means[:, :-1])[:, 0]
         spread = variance[:, None] / (1 + precision * variance[:, None])
         effect_mean = spread * precision * estimate
-        return Located(self.origin + delta, -log_diagonal_sum(lower), effect_mean, np.sqrt(spread))
+        return Located(
+            self.origin + delta, -log_diagonal_sum(lower)[kind], effect_mean, np.sqrt(spread)
+        )
 
     def for_stan(self, priors: list[Prior]) -> dict[str, Any]:
         mean, precision = location_moments(priors)

@@ -1,7 +1,5 @@
 """The analytic route: the posterior by integration, with no Markov chain."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import ndtri
 
@@ -61,34 +59,35 @@ def integrate_posterior(
     return integration, modes[0], tails, exists
 
 
-def _point_quantiles(
-    family: Family, integration: Integration, name: str, quantity: Point
-) -> tuple[Floats, float]:
-    """The quantiles of a hyperparameter that the node fixes, and the error of its CDF."""
+def _linked(support: str, values: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        return LINKS[support][0](values)
+
+
+def _point_quantiles(integration: Integration, quantity: Point) -> Floats:
+    """The quantiles of a hyperparameter that the node fixes."""
     weights, cdf = integration.rule.weights, integration.cdf_of(quantity)
-    with np.errstate(divide="ignore"):
-        linked = np.nan_to_num(
-            LINKS[quantity.support][0](quantity.mean[:, 0]), posinf=40, neginf=-745
-        )
+    linked = np.nan_to_num(_linked(quantity.support, quantity.mean[:, 0]), posinf=40, neginf=-745)
     order = linked.argsort()
     start = np.interp(PROBABILITIES, weights[order].cumsum() - weights[order] / 2, linked[order])
     scale = np.gradient(start, ndtri(PROBABILITIES)).clip((start[-1] - start[0]) / 20 + 1e-14)
-    found = invert(lambda x, _: cdf(x), PROBABILITIES, start, scale, quantity.support)
-
-    def elsewhere(nodes: Floats) -> Point:
-        return replace(quantity, mean=_hyperparameters(family, nodes)[name].mean)
-
-    return found, integration.cdf_error(elsewhere, found, PROBABILITIES)
+    return invert(lambda x, _: cdf(x), PROBABILITIES, start, scale, quantity.support)
 
 
 def _population(family: Family, integration: Integration) -> tuple[Floats, float]:
     """A row of summaries and kurtosis per hyperparameter, and the largest error of a CDF."""
     rule, rows, cdf_error = integration.rule, [], 0.0
+    checks = _hyperparameters(family, integration.check_rule.nodes)
     for name, quantity in _hyperparameters(family, rule.nodes).items():
         found = moments(rule.weights, quantity)
         if isinstance(quantity, Point):
-            percentiles, error = _point_quantiles(family, integration, name, quantity)
-            cdf_error = max(cdf_error, error)
+            percentiles = _point_quantiles(integration, quantity)
+            check = Point(checks[name].mean, quantity.support)
+            # A quantile that rounds to a bound has no CDF to compare.
+            distinct = np.isfinite(_linked(quantity.support, percentiles * (1 + 1e-12)))
+            if distinct.any():
+                error = integration.cdf_error(check, percentiles[distinct], PROBABILITIES[distinct])
+                cdf_error = max(cdf_error, error)
         else:
             percentiles = quantiles(rule.weights, quantity, found)[0]
         rows.append([found.mean[0], found.sd[0], *percentiles, found.kurtosis[0]])
@@ -149,5 +148,7 @@ def solve(family: Family, seed: int) -> Solution:
         "population": population[:, -1],
         "groups": np.concatenate([rows[:, -1] for rows in units.values()]),
     }
-    accuracy = integration.accuracy(max(thinning_error, inner_error), max(thinning_cdf_error, cdf_error))
+    accuracy = integration.accuracy(
+        max(thinning_error, inner_error), max(thinning_cdf_error, cdf_error)
+    )
     return Solution(tables, integration.rule, group_rule, mode.position, draws, accuracy, kurtosis)

@@ -72,8 +72,12 @@ class ImportanceSample:
         weights = self.rule.weights[order]
         return lambda x: np.interp(x, quantity.mean[order, 0], weights.cumsum() - weights / 2)
 
-    def cdf_error(self, quantity: Callable[[Floats], Point], x: Floats, found: Floats) -> float:
-        values = quantity(self.rule.nodes).mean.reshape(REPLICATES, -1, 1)
+    @property
+    def check_rule(self) -> Rule:
+        return self.rule
+
+    def cdf_error(self, at_check_rule: Point, x: Floats, found: Floats) -> float:
+        values = at_check_rule.mean.reshape(REPLICATES, -1, 1)
         each = (softmax(self.log_weights, axis=1)[..., None] * (values <= x)).sum(axis=1)
         # Pooled over the quantiles, on the scale of the median's error.
         variances = each.var(axis=0, ddof=1) / (4 * found * (1 - found))

@@ -52,8 +52,14 @@ class Quadrature:
     def cdf_of(self, quantity: Point) -> Callable[[Floats], Floats]:
         return self.fine.cdf_of(quantity)
 
-    def cdf_error(self, quantity: Callable[[Floats], Point], x: Floats, found: Floats) -> float:
-        return float(np.abs(self.coarse.cdf_of(quantity(self.coarse.rule.nodes))(x) - found).max())
+    @property
+    def check_rule(self) -> Rule:
+        return self.coarse.rule
+
+    def cdf_error(self, at_check_rule: Point, x: Floats, found: Floats) -> float:
+        """The coarser lattice's, unless the wavelengths that the finer one misses bound it lower."""
+        difference = np.abs(self.coarse.cdf_of(at_check_rule)(x) - found).max()
+        return float(min(difference, _coarseness(self.fine).max() / np.pi))
 
     def accuracy(self, error: float, cdf_error: float) -> Accuracy:
         count = len(self.rule.weights)
@@ -73,6 +79,14 @@ def _coarseness(lattice: Lattice) -> Floats:
     return np.asarray(np.linalg.norm((signs.T * rule.weights) @ tests, axis=1))
 
 
+def _whitening(covariance: Floats) -> Floats:
+    """A scale's long tail runs along its own axis, so only a strong correlation is worth a shear."""
+    conditional = np.diag(np.linalg.inv(covariance)) ** -0.5
+    if (conditional**2 / np.diag(covariance)).min() > 0.3:
+        return np.diag(np.sqrt(conditional * np.sqrt(np.diag(covariance))))
+    return np.linalg.cholesky(covariance).astype(np.float64)
+
+
 def integrate(
     density: LogDensity,
     modes: list[Mode],
@@ -84,7 +98,7 @@ def integrate(
     wanted = wanted or tolerance(size)
     tilts = np.zeros((2, size)) if tilts is None else tilts
     drop = 30.0 if wanted < 1e-5 else 16.0
-    factor = np.linalg.cholesky(modes[0].covariance)
+    factor = _whitening(modes[0].covariance)
 
     def attempt(steps: Floats) -> tuple[Lattice, tuple[Floats, Floats]]:
         frame = Frame(modes[0].position, factor, steps)
@@ -108,8 +122,9 @@ def integrate(
     for _ in range(14):
         # Errors fall like exp(−c/step), so the error at one step is the square of that at two.
         needed = np.log(_coarseness(fine).clip(1e-300, 1) / 2) / np.log(np.sqrt(wanted) / 2)
+        shrink = 0.85 if np.isinf(error) else np.clip(np.log(error) / np.log(wanted), 0.7, 0.85)
         try:
-            finer, refined = attempt(fine.frame.steps * needed.clip(0.5, 0.85))
+            finer, refined = attempt(fine.frame.steps * needed.clip(0.5, shrink))
         except TooManyNodesError:
             break
         before, error = (
