@@ -1,0 +1,1 @@
+"""What follows from a verified posterior: decisions, predictions, and checks of the model."""
