@@ -294,4 +294,5 @@ rule index:
         "scripts/index.py"
 
 
+include: "rules/studies.smk"
 include: "rules/closing.smk"

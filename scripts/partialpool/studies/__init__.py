@@ -1,0 +1,1 @@
+"""The heavier studies: crosscheck, recover and calibrate."""

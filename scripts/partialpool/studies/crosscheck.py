@@ -1,0 +1,89 @@
+"""Holding a sampler of the joint posterior to the analytic route."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partialpool.arrays import Floats
+from partialpool.errors import UserError
+from partialpool.families.base import stacked
+from partialpool.families.protocol import Effects, Family, State
+from partialpool.inference.diagnostics import diagnose, diagnostic_checks
+from partialpool.inference.results import Sample, Solution, Tables, Verdict
+from partialpool.inference.spread import spread_of_units
+from partialpool.inference.tabulation import groups_table, population_table, summarise_draws
+from partialpool.inference.verification import verify
+
+# These samplers pass over every row at every step, and keep every draw of every group.
+MOST_ROWS = 100_000
+MOST_GROUPS = 2_000
+_WATCHED = 50  # units whose draws are diagnosed and compared in full
+
+
+class BeyondSamplerError(UserError):
+    """The analysis may be sound, but this sampler cannot take it on."""
+
+
+@dataclass(frozen=True)
+class Crosscheck:
+    conclusion: str  # "agrees", "disagrees" or "inconclusive"
+    verdict: Verdict
+
+
+def require_affordable(family: Family) -> None:
+    rows, groups = family.data.row_count, len(family.units)
+    if rows > MOST_ROWS or groups > MOST_GROUPS:
+        raise BeyondSamplerError(
+            f"A crosscheck takes at most {MOST_ROWS:,} rows and {MOST_GROUPS:,} groups, and this "
+            f"analysis has {rows:,} and {groups:,}. Crosscheck a part of the data."
+        )
+
+
+def diagnose_joint(family: Family, state: State, effects: Effects, chains: int) -> pd.DataFrame:
+    """Of the population's parameters and a spread of the groups'."""
+    spot = spread_of_units(family, _WATCHED)
+    labels = family.units["group"].iloc[spot]
+    names = [*state, *(f"{term} of {label}" for term in effects for label in labels)]
+    draws = [stacked(state, list(state))] if state else []
+    return diagnose(names, np.hstack([*draws, *(e[:, spot] for e in effects.values())]), chains)
+
+
+def as_sample(
+    family: Family,
+    state: State,
+    effects: Effects,
+    chains: int,
+    statistics: dict[str, Floats],
+    settings: dict[str, Any],
+) -> Sample:
+    """From draws of every parameter and every unit."""
+    hyper, spot = stacked(state, list(family.population)), spread_of_units(family, _WATCHED)
+    return Sample(
+        tables=Tables(
+            population_table(family.population, summarise_draws(hyper)),
+            groups_table(family, {name: summarise_draws(e) for name, e in effects.items()}),
+        ),
+        chains=chains,
+        state=state,
+        spot=spot,
+        spot_draws={name: draws[:, spot] for name, draws in effects.items()},
+        group_draw_count=len(hyper),
+        statistics=statistics,
+        diagnostics=diagnose_joint(family, state, effects, chains),
+        settings=settings,
+    )
+
+
+def converged(sample: Sample) -> bool:
+    return all(check.passed for check in diagnostic_checks(sample.diagnostics, sample.statistics))
+
+
+def crosscheck(family: Family, sample: Sample, solution: Solution) -> Crosscheck:
+    """Chains that have not converged say nothing either way, so their comparisons are dropped."""
+    verdict = verify(family, sample, solution)
+    preconditions = tuple(check for check in verdict.checks if check.kind != "agreement")
+    if not all(check.passed for check in preconditions):
+        return Crosscheck("inconclusive", replace(verdict, checks=preconditions))
+    return Crosscheck("agrees" if verdict.passed else "disagrees", verdict)

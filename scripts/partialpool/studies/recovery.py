@@ -1,0 +1,66 @@
+"""How near each method comes to the truth, over many simulated data sets."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import pandas as pd
+
+from partialpool import families
+from partialpool.families.protocol import State
+from partialpool.hierarchy import ModelSpec, SimulationSpec
+from partialpool.inference.analytic import solve
+from partialpool.pooling.table import pooling_table
+from partialpool.simulation import blank_design, draw_truth, resimulate
+from partialpool.studies.replicates import PRECISION, or_failure, replicate_rng
+from partialpool.studies.scores import score
+
+# The power of the multiplier that each measure of spread is multiplied by.
+_SPREAD_POWERS = {"tau": 1, "concentration": -2, "shape": -2}
+_NO_SPREAD = 1e-9  # stands for 0, at which a concentration or shape is infinite
+
+
+def sizes_around(size: float) -> tuple[float, ...]:
+    """Half and four times the size. A whole size stays whole, and is not halved to below 3."""
+    half = size / 2 if size % 1 else max(math.ceil(size / 2), min(size, 3))
+    return tuple(dict.fromkeys(map(float, (half, size, 4 * size))))
+
+
+def with_spread(truth: State, multiplier: float) -> State:
+    return {
+        name: value * max(multiplier, _NO_SPREAD) ** _SPREAD_POWERS.get(name.partition("[")[0], 0)
+        for name, value in truth.items()
+    }
+
+
+def _replicate(
+    spec: ModelSpec, plan: SimulationSpec, spread: float, seed: int, number: int
+) -> pd.DataFrame:
+    rng = replicate_rng(seed, "recover", number)
+    blank = families.build(blank_design(spec, plan, rng), spec)
+    truth = with_spread(draw_truth(blank, plan.truth, rng), spread)
+    family = families.build(resimulate(blank, truth, rng), spec)
+    solution = solve(family, int(rng.integers(2**31)), PRECISION)
+    return score(family, pooling_table(family, solution))
+
+
+def recover_once(
+    spec: ModelSpec,
+    plan: SimulationSpec,
+    sizes: Sequence[float],
+    spreads: Sequence[float],
+    seed: int,
+    number: int,
+) -> pd.DataFrame:
+    """Replicate `number` at every size and spread."""
+    parts = [
+        or_failure(
+            partial(_replicate, spec, replace(plan, size=size), spread, seed, number)
+        ).assign(size=size, spread=spread, replicate=number)
+        for size, spread in product(
+            dict.fromkeys(sizes or sizes_around(plan.size)), dict.fromkeys(spreads)
+        )
+    ]
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,137 @@
+"""The joint route: the textbook programs of stan/joint/, which sample every group's effect."""
+
+import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from partialpool.arrays import Floats
+from partialpool.families.protocol import Family
+from partialpool.hierarchy import PRIOR_KINDS, SamplerSettings
+from partialpool.inference.results import Sample
+from partialpool.inference.sampling import stricter
+from partialpool.inference.stan_run import Chains, StanRun
+from partialpool.priors.density import for_stan
+from partialpool.priors.grammar import Prior
+from partialpool.studies.crosscheck import (
+    BeyondSamplerError,
+    as_sample,
+    converged,
+    require_affordable,
+)
+from partialpool.studies.rows import group_covariates, known_sds
+
+_LARGEST_INTEGER = 2**31 - 1  # in Stan
+
+
+def _base(name: str) -> str:
+    return name.partition("[")[0]
+
+
+def _whole_if_possible(values: Floats) -> Any:
+    """Stan reads an integer as a real, but not the reverse."""
+    whole = (values == values.round()).all() and np.abs(values).max() <= _LARGEST_INTEGER
+    return values.astype(np.int64) if whole else values
+
+
+def _prior_data(family: Family) -> dict[str, Any]:
+    """A parameter with terms in brackets gets a list of each entry, and any other one entry."""
+    found: dict[str, Any] = {}
+    for base, kind in PRIOR_KINDS[family.spec.family].items():
+        priors = [prior for name, prior in family.priors.items() if _base(name) == base]
+        single = base in family.priors or base == "sigma"
+        priors = priors or [Prior("flat")] * single  # read but not used, if the sd is known
+        entries: dict[str, list[Any]] = {"prior": [list(prior.arguments) for prior in priors]}
+        if kind == "location":
+            pairs = [prior.arguments or (0.0, math.inf) for prior in priors]
+            entries = {"mean": [pair[0] for pair in pairs], "sd": [pair[1] for pair in pairs]}
+        elif kind == "positive":
+            entries = {
+                "prior": list(map(for_stan, priors)),
+                "lower": [prior.bounds[0] for prior in priors],
+                "upper": [prior.bounds[1] for prior in priors],
+            }
+        found |= {f"{base}_{key}": each[0] if single else each for key, each in entries.items()}
+    return found
+
+
+def textbook_data(family: Family) -> dict[str, Any]:
+    """All that any of the programs declares; each reads its own part."""
+    data, sds = family.data, known_sds(family)
+    rows = data.take(np.flatnonzero(data.size > 0))
+    return _prior_data(family) | {
+        "N": rows.row_count,
+        "J": data.group_count,
+        "R": len(data.parent_labels),
+        "K": len(data.covariates),
+        "group": rows.group + 1,
+        "region": [] if data.parent is None else data.parent + 1,
+        "y": _whole_if_possible(rows.outcome),
+        "n": _whole_if_possible(rows.size),
+        "x": [] if rows.varying is None else rows.varying.centred,
+        "X": rows.design(),
+        "Z": group_covariates(data),
+        "se": [] if sds is None else sds,
+        "expected_logit": np.zeros(rows.row_count) if rows.offset is None else rows.offset,
+        "has_slope": int(data.varying is not None),
+        "estimates_sd": int("sigma" in family.priors),
+        "correlated": int("rho" in map(_base, family.priors)),
+    }
+
+
+def _collect(family: Family, chains: Chains, settings: dict[str, Any]) -> Sample:
+    columns = {base: iter(chains[base].T) for base in set(map(_base, family.population))}
+    state = {name: next(columns[_base(name)]) for name in family.population}
+    effects = {term.name: chains[_base(term.name)] for term in family.terms}
+    return as_sample(family, state, effects, chains.count, chains.statistics, settings)
+
+
+def _merit(sample: Sample) -> float:
+    least = np.nan_to_num(sample.diagnostics["ess_bulk"].min())
+    return float(least / (1 + sample.statistics["diverging"].sum()))
+
+
+def sample_textbook(
+    family: Family, executable: Path, asked: SamplerSettings, seed: int, cores: int
+) -> Sample:
+    """The first run that converges, or else the last: normal effects non-centred, then centred,
+    then the better of the two with stricter settings. Only diagnostics steer this."""
+    require_affordable(family)
+    data = family.data
+    counted = family.terms[-1].support != "real"
+    trials = data.size.max() if family.terms[-1].support == "probability" else 0
+    if counted and max(data.outcome.max(), trials) > _LARGEST_INTEGER:
+        raise BeyondSamplerError(
+            f"The textbook programs take counts of at most {_LARGEST_INTEGER:,}."
+        )
+    first = {
+        "chains": asked.chains,
+        "draws": asked.draws or 2000,
+        "warmup": max(1000, asked.warmup or 0),
+        "adapt_delta": asked.adapt_delta,
+        "max_treedepth": 10,
+        "metric": "diag_e",
+    }
+    with TemporaryDirectory(prefix="partialpool-") as folder:
+        run = StanRun(executable, textbook_data(family), Path(folder))
+
+        def attempt(settings: dict[str, Any]) -> Sample:
+            run.add_data({"centred": settings["centred"]})
+            try:
+                return _collect(family, run.chains(settings, seed % 2**31, cores), settings)
+            except RuntimeError as error:
+                output = "".join(path.read_text() for path in Path(folder).glob("*stdout*"))
+                if "Initialization" not in output + str(error):
+                    raise
+                raise BeyondSamplerError(
+                    "The textbook program found no point to start from."
+                ) from None
+
+        tried = []
+        for centred in (0, 1) if "tau" in map(_base, family.priors) else (1,):
+            tried.append(attempt(first | {"centred": centred}))
+            if converged(tried[-1]):
+                return tried[-1]
+        return attempt(stricter(max(tried, key=_merit).settings) | {"max_treedepth": 10})

@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from partialpool import families
+from partialpool.dataset import Predictor
+from partialpool.hierarchy import SamplerSettings
+from partialpool.inference.analytic import solve
+from partialpool.studies.crosscheck import BeyondSamplerError, crosscheck
+from partialpool.studies.textbook import sample_textbook
+
+LINES = {"mu": 1, "tau[intercept]": 1, "tau[x]": 0.7, "sigma": 1, "coef": 0.5}
+
+# Groups differ clearly, since the textbook programs fall into a funnel where they may not.
+CASES = {
+    "binomial": ("binomial", (30,), 60, {"rate": 0.3, "concentration": 6}, {}),
+    "binomial, improper prior": (
+        *("binomial", (30,), 60, {"rate": 0.3, "concentration": 6}),
+        {"priors": {"rate": "beta(2, 5)", "concentration": "power(-1.5)"}},
+    ),
+    "nested binomial": ("binomial", (6, 6), 100, {"mu": 0, "tau": 0.7, "concentration": 10}, {}),
+    "normal": (
+        *("normal", (12,), 4, {"mu": 3, "tau": 2, "sigma": 1, "coef": 0.5}),
+        {"covariates": ("z",), "priors": {"mu": "flat", "sigma": "pareto(0.9, 2)"}},
+    ),
+    "normal, known sd": ("normal", (8,), 2, {"mu": 3, "tau": 1}, {"known_sd": 2.0}),
+    "regression": (
+        *("regression", (20,), 6, LINES | {"rho": 0.5}),
+        {"covariates": ("z",), "center": False, "priors": {"tau[x]": "uniform(0.1, 1)"}},
+    ),
+    "regression, no slope": (
+        *("regression", (12,), 4, {"mu": 1, "tau": 1, "sigma": 1, "coef": 0.5}),
+        {"covariates": ("z",), "varying": None},
+    ),
+    "poisson": (
+        *("poisson", (25,), 6, {"rate": 4, "shape": 2, "coef": 0.3}),
+        {"covariates": ("z",)},
+    ),
+    "nested poisson": (
+        *("poisson", (6, 6), 4, {"mu": 2, "tau": 0.7, "shape": 3, "coef": 0.3}),
+        {"covariates": ("z",)},
+    ),
+    "logistic": (
+        *("logistic", (12,), 25, {"mu": -0.5, "tau": 1, "coef": 0.6}),
+        {"covariates": ("z",)},
+    ),
+}
+
+
+def checked(family, executable, **settings):
+    program = executable(f"joint/{family.spec.family}")
+    sample = sample_textbook(family, program, SamplerSettings(**settings), seed=1, cores=2)
+    return crosscheck(family, sample, solve(family, seed=1))
+
+
+def assert_agrees(found):
+    assert found.conclusion == "agrees", found.verdict.reasons
+    compared = {check.name for check in found.verdict.checks if check.kind == "agreement"}
+    assert compared == {"hyperparameters", "sampled_groups", "all_groups"}
+
+
+def case(simulated, name):
+    *arguments, keys = CASES[name]
+    return simulated(*arguments, **keys)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", CASES)
+def test_every_model_agrees_with_the_analytic_route(simulated, executable, name):
+    assert_agrees(checked(case(simulated, name), executable))
+
+
+@pytest.mark.system
+def test_the_reference_experiment_agrees(reference_experiment, executable):
+    assert_agrees(checked(reference_experiment, executable))
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", ["normal", "regression, no slope", "poisson"])
+def test_a_covariate_of_whole_groups_and_uneven_shuffled_rows(simulated, executable, name):
+    family, rng = case(simulated, name), np.random.default_rng(0)
+    data = family.data
+    of_groups = Predictor("w", rng.normal(2, 1, data.group_count)[data.group], centre=1.5)
+    rows = rng.permutation(np.flatnonzero(np.arange(data.row_count) % 5 > 0))
+    data = replace(data, covariates=(*data.covariates, of_groups)).take(rows)
+    assert_agrees(checked(families.build(data, family.spec), executable))
+
+
+@pytest.mark.system
+def test_a_meta_regression_with_standard_errors(simulated, executable):
+    family = simulated("normal", (15,), 1, {"mu": 3, "tau": 1, "coef": 1}, ("z",), known_sd=1.0)
+    data = replace(family.data, se=np.geomspace(0.5, 3, 15))
+    assert_agrees(checked(families.build(data, replace(family.spec, known_sd=None)), executable))
+
+
+@pytest.mark.system
+def test_an_outside_risk_model_and_rows_with_no_trials(simulated, executable):
+    family = case(simulated, "logistic")
+    data, kept = family.data, np.arange(family.data.row_count) % 7 > 0
+    offset = np.random.default_rng(0).normal(-1, 0.7, data.row_count)
+    data = replace(data, offset=offset, size=data.size * kept, outcome=data.outcome * kept)
+    assert_agrees(checked(families.build(data, family.spec), executable))
+
+
+@pytest.mark.system
+def test_a_program_caught_in_its_funnel_is_inconclusive(simulated, executable):
+    family = simulated(
+        *("binomial", (3,), 1000, {"rate": 0.3, "concentration": 1e9}),
+        priors={"concentration": "lognormal(12, 4)"},
+    )
+    found = checked(family, executable, draws=200)
+    assert found.conclusion == "inconclusive"
+    assert not found.verdict.passed
+    assert "agreement" not in {check.kind for check in found.verdict.checks}
+
+
+@pytest.mark.parametrize(
+    ("groups", "size", "words"), [(2001, 5, "2,000 groups"), (3, 3e9, "2,147,483,647")]
+)
+def test_what_the_programs_cannot_take_is_refused_before_sampling(simulated, groups, size, words):
+    family = simulated("binomial", (groups,), size, {"rate": 0.3, "concentration": 6})
+    with pytest.raises(BeyondSamplerError, match=words):
+        sample_textbook(family, None, SamplerSettings(), seed=1, cores=1)
