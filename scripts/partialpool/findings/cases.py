@@ -84,7 +84,7 @@ def known_groups(family: Family) -> Cases:
 
 
 def new_groups(family: Family) -> Cases:
-    """A typical new group. With three levels: one in a new parent, then one in each known parent."""
+    """A typical new group. With three levels, one in a new parent and one in each known one."""
     data, count = family.data, 1 + len(family.data.parent_labels)
 
     def average(values: Floats) -> Floats:
@@ -105,13 +105,12 @@ def new_groups(family: Family) -> Cases:
 def describe_defaults(family: Family, with_known: bool) -> tuple[str, ...]:
     data, new = family.data, new_groups(family).rows
     if new.se is not None:
-        what, own = f"has standard error {new.se[0]:.4g}, the median of the data", "standard error"
+        what, own = f"has the data's median standard error, {new.se[0]:.4g}", "standard error"
     elif is_measured(family):
         what, own = "is a single measurement", ""
     else:
-        unit = "trial" if family.terms[-1].support == "probability" else "unit of exposure"
-        units = unit if new.size[0] == 1 else unit.replace(unit.split()[0], unit.split()[0] + "s")
-        what, own = f"is the count in {new.size[0]:,.6g} {units}, the median of the data", "size"
+        size = "number of trials" if family.terms[-1].support == "probability" else "exposure"
+        what, own = f"has the data's median {size}, {new.size[0]:,.10g}", size
     notes = [f"The observation in a new group {what}."]
     has_predictors = bool(data.covariates or data.varying or data.offset is not None)
     if has_predictors:

@@ -11,7 +11,7 @@ from partialpool.errors import UserError
 from partialpool.families.protocol import Family, State, Term
 from partialpool.findings import moments
 from partialpool.findings.draws import above, affordable, draw_count, part_of
-from partialpool.findings.ranks import RankTally
+from partialpool.findings.ranks import RANK_COLUMNS, RankTally
 from partialpool.findings.ratios import ratio_columns, with_ratios
 from partialpool.inference.results import SUMMARY_COLUMNS, Rule, Solution, Tables
 from partialpool.inference.tabulation import summarise_draws
@@ -174,8 +174,7 @@ def decide(
         ranked = {k: np.concatenate([p[name][k] for p in by_level]) for k in by_level[0][name]}
         differences = {key: values[kind] for key, values in by_kind[name].items()}
         has_mean = moments.of_centre(family, tables.population, term)[0] + 0 * means
-        columns = {k: ranked[k] for k in ranked if k.startswith("rank_")}
-        columns |= {key: ranked[key] for key in ("p_highest", "p_lowest")}
+        columns: Columns = {key: ranked[key] for key in RANK_COLUMNS}
         columns |= _against_population(differences, has_mean)
         if threshold is not None:
             columns["p_above_threshold"] = np.nan

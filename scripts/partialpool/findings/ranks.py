@@ -7,6 +7,7 @@ from partialpool.arrays import Floats, Ints, blocks, sum_by
 _MOST_CELLS = 12_800_000  # kinds × bins of ranks
 _FEWEST_BINS = 64
 _QUANTILES = {"rank_q2.5": 0.025, "rank_q50": 0.5, "rank_q97.5": 0.975}
+RANK_COLUMNS = (*_QUANTILES, "p_highest", "p_lowest")
 
 
 def ordering(draws: Floats, rng: np.random.Generator) -> Ints:

@@ -82,4 +82,5 @@ class Residuals:
         shares /= self.sets.spread(self.sets.total(shares))
         fitted = self.sets.spread(self.sets.total(outcomes)) * shares
         variance = fitted * (1 - fitted / self.rows.size).clip(0) if self.bounded else fitted
-        return (outcomes - fitted) / np.sqrt(variance * (1 - shares) + 0.25)
+        # The quarter keeps a single event in a tiny row from counting as a huge residual.
+        return np.asarray((outcomes - fitted) / np.sqrt(variance * (1 - shares) + 0.25))

@@ -26,6 +26,10 @@ _MOST_DRAWS = 10_000
 _WATCHED_GROUPS = 12
 _NEAR_BOUND = 0.02  # of a prior's range
 _GROUP_ESTIMATES = "the groups' own estimates"
+_ONE_DIFFERENCE = (
+    "The prior drives part of the answer: two groups give one difference, so the spread between "
+    "groups and the prediction for a new group rest on it."
+)
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,8 @@ def _quantiles(draws: Floats, weights: Floats) -> Floats:
     """A row for each row of weights."""
     order = draws.argsort()
     cumulative = weights[:, order].cumsum(axis=1)
-    return draws[order][[np.searchsorted(row, _PROBABILITIES * row[-1]) for row in cumulative],]
+    positions = np.array([np.searchsorted(row, _PROBABILITIES * row[-1]) for row in cumulative])
+    return draws[order[positions]]
 
 
 def _influence(found: Floats) -> Floats:
@@ -108,7 +113,7 @@ def _influence(found: Floats) -> Floats:
     widths = (found[:, 2] - found[:, 0]).clip(1e-300)
     moves = np.abs(found[:, 1] - found[0, 1]) / widths[0]
     stretches = np.abs(np.log(widths) - np.log(widths[0]))
-    return np.maximum(moves / MOVE_LIMIT, stretches / math.log(WIDTH_LIMIT))[1:]
+    return np.asarray(np.maximum(moves / MOVE_LIMIT, stretches / math.log(WIDTH_LIMIT))[1:])
 
 
 def _at_bounds(family: Family, state: State) -> Iterator[Finding]:
@@ -139,14 +144,14 @@ def _interval(row: "pd.Series[float]", prefix: str) -> str:
 
 def _verdict(table: pd.DataFrame) -> Finding:
     driven = table[table["flagged"]]
-    worst = driven.loc[driven["influence"].idxmax()]
+    worst = driven.iloc[int(driven["influence"].argmax())]
     text = (
-        f"The prior drives part of the answer: the data say too little about "
+        f"The prior drives part of the answer: the data do not settle "
         f"{_listed(list(driven.index))}. With the prior on {worst['prior']} {worst['change']}, "
         f"{worst['quantity']} would be {_interval(worst, 'changed_')} in place of "
         f"{_interval(worst, '')}."
     )
-    if _GROUP_ESTIMATES not in driven.index:
+    if table["influence"][_GROUP_ESTIMATES] < 0.5:
         text += " The groups' own estimates depend on it much less."
     return Finding("prior", True, text)
 
@@ -180,5 +185,7 @@ def prior_sensitivity(
     findings = list(_at_bounds(family, state))
     if table["flagged"].any():
         findings.append(_verdict(table))
+    elif np.count_nonzero(np.bincount(family.data.group, family.data.size)) <= 2:
+        findings.append(Finding("prior", True, _ONE_DIFFERENCE))
     text = "Moving each prior up or down changes the answers little, next to their uncertainty."
     return table.reset_index(drop=True), findings or [Finding("prior", False, text)]

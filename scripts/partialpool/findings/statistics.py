@@ -69,7 +69,7 @@ def within(residuals: Residuals, outcomes: Floats, directions: dict[str, Floats]
     if not (residuals.bounded and residuals.rows.size.max() == 1):
         found = _shape(left[:, free])
         del found["tails"]  # the extremes and the unequal spreads say the same, more plainly
-        counts = sets.total(free * 1.0)
+        counts = sets.total(free.astype(np.float64))
         if np.count_nonzero(counts) > 1:
             spreads = np.sqrt(sets.total(left * left)[:, counts > 0] / counts[counts > 0])
             found["unequal_spread"] = ratio(spreads.std(axis=1), spreads.mean(axis=1))

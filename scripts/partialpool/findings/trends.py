@@ -15,9 +15,10 @@ from partialpool.findings.statistics import FEWEST_FOR_SHAPE
 
 FILE_ORDER, GROUP_SIZE = "file order", "group size"
 
-# Two-sided. A column that the user names is a suspicion, and needs less evidence than a routine look.
+# Two-sided. A column that the user suspects needs less evidence than a routine look.
 _ROUTINE_LIMIT, _NAMED_LIMIT = 0.004, 0.01
 _SORTED_SHARE = 0.95  # of the steps from one group to the next that go the same way
+_FEWEST_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,16 @@ def candidates(data: Dataset, groups: Ints, residuals: Residuals) -> list[Trend]
 
 
 def _sorted_by_outcome(data: Dataset) -> bool:
-    """Whether the groups' raw means, totals or first rows run in order, with hardly a step back."""
+    """Whether the rows run in order, or the groups' means, totals or first rows nearly do."""
+    if not (steps := np.diff(data.outcome)).min() < 0 < steps.max():
+        return True
     count, sizes = data.group_count, sum_by(data.group, data.size, data.group_count)
     totals = sum_by(data.group, data.outcome, count)
     first = np.empty(count)
     first[data.group[::-1]] = data.outcome[::-1]
     for values in (ratio(totals, sizes), totals, first):
         steps = np.sign(np.diff(values[sizes > 0]))
-        if steps.any() and abs(steps.sum()) >= (2 * _SORTED_SHARE - 1) * np.abs(steps).sum():
+        if abs(steps.sum()) >= max((2 * _SORTED_SHARE - 1) * np.abs(steps).sum(), _FEWEST_STEPS):
             return True
     return False
 
