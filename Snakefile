@@ -13,6 +13,7 @@ localrules:
     cmdstan,
     compile,
     publish,
+    publish_findings,
     complete,
     index,
 
@@ -25,7 +26,7 @@ rule all:
         expand(
             "results/{analysis}/{file}",
             analysis=plan.names(),
-            file=["groups.csv", "population.csv", "results.xlsx"],
+            file=["groups.csv", "population.csv", "results.xlsx", "predictions.csv"],
         ),
         expand("results/{analysis}/posterior.nc", analysis=plan.names(lambda a: not a.by)),
         expand(
@@ -182,7 +183,9 @@ rule decide:
         **plan.resources(),
     params:
         settings=plan.settings(
-            "decide", lambda a: keys(a, "by", "seed", "better", "threshold", "baseline")
+            "decide",
+            lambda a: keys(a, "by", "seed", "better", "threshold", "baseline")
+            | {"log_ratio": is_log_ratio(a)},
         ),
     script:
         "scripts/decide.py"
@@ -197,6 +200,41 @@ rule publish:
         workbook="results/{analysis}/results.xlsx",
     log:
         "results/{analysis}/logs/publish.log",
+    retries: 0
+    script:
+        "scripts/publish.py"
+
+
+rule findings:
+    input:
+        fits=VERIFIED,
+        predict=plan.each(lambda a: [a.predict] if a.predict else []),
+    output:
+        work=directory("results/{analysis}/work/findings"),
+    log:
+        "results/{analysis}/logs/findings.log",
+    threads: plan.threads()
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings(
+            "findings",
+            lambda a: keys(a, "by", "seed")
+            | {"log_ratio": is_log_ratio(a), "reading": a.reading()}
+            | {"content": plan.fingerprint(a.predict)},
+        ),
+    script:
+        "scripts/findings.py"
+
+
+rule publish_findings:
+    input:
+        fits=work("findings"),
+        published=ancient("results/{analysis}/groups.csv"),
+    output:
+        predictions=report("results/{analysis}/predictions.csv", category="{analysis}"),
+    log:
+        "results/{analysis}/logs/publish_findings.log",
     retries: 0
     script:
         "scripts/publish.py"
@@ -230,7 +268,7 @@ use rule posterior as posteriors with:
 
 rule complete:
     input:
-        fits=work("decide"),
+        fits=EXPLAINED,
         published=ancient("results/{analysis}/groups.csv"),
     output:
         marker="results/{analysis}/work/complete",

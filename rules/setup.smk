@@ -45,10 +45,14 @@ def keys(analysis, *names):
     return {name: getattr(analysis, name) for name in names}
 
 
+def is_log_ratio(analysis):
+    return analysis.measure in ("log_odds_ratio", "log_risk_ratio")
+
+
 def whole_analysis(analysis):
     written = analysis.model_dump(mode="json", exclude_unset=True, exclude={"recover", "calibrate"})
     return {"analysis": written}
 
 
 VERIFIED = work("data", "sample", "analytic", "verify")
-EXPLAINED = VERIFIED + work("decide")
+EXPLAINED = VERIFIED + work("decide", "findings")

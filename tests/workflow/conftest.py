@@ -14,8 +14,6 @@ import pytest
 import yaml
 from filelock import FileLock
 
-from partialpool.toolchain.cmdstan import provide_cmdstan
-
 ROOT = Path(__file__).parents[2]
 WORKFLOW = ("Snakefile", "rules", "scripts", "stan", "profiles", "config", "data")
 PATIENCE = 900  # seconds, after which a run has hung
@@ -156,14 +154,3 @@ def copy_examples(examples, tmp_path_factory):
 def finished(copy_examples):
     """A checkout in which the examples have been run."""
     return copy_examples()
-
-
-@pytest.fixture
-def cache_without_programs(tmp_path):
-    """A cache that has CmdStan and nothing compiled."""
-    cache = tmp_path / "cache"
-    cache.mkdir()
-    prefix = provide_cmdstan().prefix
-    if prefix:  # otherwise CMDSTAN names the user's own
-        (cache / prefix.name).symlink_to(prefix)
-    return cache

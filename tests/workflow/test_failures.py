@@ -7,7 +7,11 @@ import pytest
 
 ANSWERS = ["groups.csv", "population.csv", "results.xlsx"]
 ANSWERS += ["posterior.nc", "pooling.csv", "predictions.csv"]
-FAILED = {"eight_schools": "row", "rat_tumours": "ESS|effective", "improper": "improper"}
+FAILED = {
+    "eight_schools": "line 10, column 'se'",
+    "rat_tumours": "effective sample size",
+    "improper": "improper",
+}
 
 
 @pytest.fixture(scope="module")

@@ -30,49 +30,42 @@ def test_killed_while_sampling_and_again_while_writing(project, examples, tmp_pa
     assert_same_tables(project, examples)
 
 
-def test_killed_while_compiling_then_two_runs_share_the_cache(
-    project, examples, cache_without_programs, tmp_path
-):
-    scratch = tmp_path / "scratch"
-    scratch.mkdir()
-    project.environment = {"PARTIALPOOL_CACHE": str(cache_without_programs), "TMPDIR": str(scratch)}
-    twin = type(project)(shutil.copytree(project.folder, tmp_path / "twin"), project.environment)
-    project.kill_when(lambda: any(scratch.glob("*/binomial.hpp")), STAN_TABLE)
-
-    processes = [checkout.start(STAN_TABLE) for checkout in (project, twin)]
-    output = "".join(map(project.finish, processes))
-    assert output.count("compiling binomial.stan") == 1
-    assert_same_tables(project, examples)
-    assert_same_tables(twin, examples)
-
-
 @pytest.mark.system
-def test_killed_while_installing_then_two_runs_install_once(project, examples, tmp_path):
-    cache = tmp_path / "mémoire cache"
-    project.environment = {"PARTIALPOOL_CACHE": str(cache), "CMDSTAN": ""}
+def test_killed_while_installing_and_compiling_then_two_runs_share_the_cache(
+    project, examples, tmp_path
+):
+    cache, scratch = tmp_path / "mémoire cache", tmp_path / "scratch"
+    scratch.mkdir()
+    project.environment = {"PARTIALPOOL_CACHE": str(cache), "CMDSTAN": "", "TMPDIR": str(scratch)}
     twin = type(project)(shutil.copytree(project.folder, tmp_path / "twin"), project.environment)
+
+    def run_both(target):
+        processes = [checkout.start(target) for checkout in (project, twin)]
+        return "".join(map(project.finish, processes))
+
     project.kill_when(lambda: any(cache.glob("cmdstan-*/bin")), STAN_TABLE)
     assert not any(cache.glob("cmdstan-*/complete"))
+    assert run_both("cmdstan").count("installing CmdStan") == 1
 
-    processes = [checkout.start(STAN_TABLE) for checkout in (project, twin)]
-    output = "".join(map(project.finish, processes))
-    assert output.count("installing CmdStan") == 1
+    project.kill_when(lambda: any(scratch.glob("*/binomial.hpp")), STAN_TABLE)
+    assert run_both(STAN_TABLE).count("compiling binomial.stan") == 1
     assert_same_tables(project, examples)
     assert_same_tables(twin, examples)
     shutil.rmtree(cache)
 
 
-def test_a_quota_that_runs_out_gives_a_clear_error_and_no_half_result(project, examples):
+def test_a_quota_that_runs_out_gives_a_clear_error_and_no_half_result(finished):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
-    project.run(ANSWER)
     posterior = "results/rat_tumours/posterior.nc"
-    output = project.run(posterior, succeeds=False, preexec_fn=limit_file_size)
+    size = (finished / posterior).stat().st_size
+    output = finished.run(posterior, "--force", succeeds=False, preexec_fn=limit_file_size)
     assert "The disk is full or over its quota" in output
-    assert not list((project / "results").rglob("*posterior.nc"))
-    project.run(posterior)
-    assert_same_tables(project, examples)
+    assert "rat_tumours: did not finish" in output
+    assert not list((finished / "results/rat_tumours").glob("*posterior.nc"))
+    finished.run()
+    assert (finished / posterior).stat().st_size == size
 
 
 @pytest.mark.system

@@ -7,6 +7,7 @@ import pandas as pd
 
 from partialpool.inference.results import SUMMARY_COLUMNS, Tables
 from partialpool.stages.fits import Fit, passed
+from partialpool.stages.job import Job
 
 Labelled = Iterable[tuple[str | None, pd.DataFrame]]
 
@@ -40,3 +41,9 @@ def combined_tables(fits: Iterable[Fit], part: str, by: str | None) -> Tables:
 def write_tables(tables: Tables, output: dict[str, Path]) -> None:
     write_csv(tables.population, output["population"])
     write_csv(tables.groups, output["groups"])
+
+
+def prepare_table(job: Job, fits: list[Fit], name: str) -> None:
+    """Write the stored tables of this name as one file for `publish`, if any fit has passed."""
+    if stored := [(fit.value, fit.get(name)) for fit in passed(fits)]:
+        write_csv(combine(stored, job.settings["by"]), job.output["work"] / name)

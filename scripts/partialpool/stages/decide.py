@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from partialpool.inference.results import Solution
+from partialpool.families.protocol import Family
+from partialpool.findings.decisions import decide as add_decisions
 from partialpool.stages.csv_files import combined_tables, write_csv
 from partialpool.stages.fits import Fit, Result, run_fits
 from partialpool.stages.job import Job
@@ -10,14 +11,33 @@ from partialpool.stages.workbook import write_workbook
 
 
 def decide(job: Job) -> None:
+    settings = job.settings
+
+    def baseline(family: Family) -> int | None:
+        if not settings["baseline"]:
+            return None
+        from partialpool.tables import find_group
+
+        return find_group(family.data, settings["baseline"])
+
     def work(fit: Fit) -> Result:
-        solution: Solution = fit.get("solution")
-        return Result({"answer": solution.tables})
+        family: Family = fit.get("family")
+        answer = add_decisions(
+            family,
+            fit.get("sample").state,
+            fit.get("solution"),
+            better=settings["better"],
+            threshold=settings["threshold"],
+            baseline=baseline(family),
+            log_ratio=settings["log_ratio"],
+            seed=fit.seed(settings["seed"]),
+        )
+        return Result({"answer": answer})
 
     fits = run_fits(job, work)
     if all(fit.failed for fit in fits):
         return
-    by, folder = job.settings["by"], job.output["work"]
+    by, folder = settings["by"], job.output["work"]
     tables = combined_tables(fits, "answer", by)
     sheets = {"groups": tables.groups, "population": tables.population}
     for name, table in sheets.items():

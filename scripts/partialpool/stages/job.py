@@ -92,13 +92,16 @@ def shortage(error: Exception, folder: Path) -> str | None:
     """What to say if the machine has run out of something, which is no fault of the fit."""
     if isinstance(error, MemoryError):
         return "There is not enough memory. Free some, or use fewer --cores, and run again."
+    if isinstance(error, UserError):
+        return None
+    # HDF5 and XlsxWriter quote the system's words in errors of their own, and CmdStan does not.
     cure = "Make room and run again: finished steps are kept."
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"The disk is full or over its quota ({error.strerror}). {cure}"
-    if not isinstance(error, UserError):  # HDF5, XlsxWriter and CmdStan each say it their own way
-        for place in (folder, Path(tempfile.gettempdir())):
-            if shutil.disk_usage(place).free < LOW_DISK_BYTES:
-                return f"The disk is full at {place}. {cure}"
+    for words in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+        if words in str(error):
+            return f"The disk is full or over its quota ({words}). {cure}"
+    for place in (folder, Path(tempfile.gettempdir())):
+        if shutil.disk_usage(place).free < LOW_DISK_BYTES:
+            return f"The disk is full at {place}. {cure}"
     return None
 
 

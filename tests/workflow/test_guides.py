@@ -1,0 +1,65 @@
+"""Each guide is followed as written, and its tables are held to the files that result."""
+
+import math
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+GUIDES = sorted((Path(__file__).parents[2] / "docs/guides").glob("*.md"))
+LABELS = ("group", "parameter")
+EFFECTIVE_DRAWS = 2000  # at least, as test_examples.py requires of Stan
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", page, re.S)[1]
+
+
+def quoted_tables(page):
+    """Each table that follows the name of a result file, as that name and rows of cells."""
+    for name, text in re.findall(r"`results/([^`]+\.csv)`:\n\n((?:\|.*\n)+)", page):
+        header, _, *rows = ([c.strip() for c in r.split("|")[1:-1]] for r in text.splitlines())
+        yield name, [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def standard_error(column, row):
+    """Of a figure from draws. One from the analytic route is exact."""
+    if column in ("p_highest", "p_best", "p_beats_baseline"):
+        return math.sqrt(max(row[column] * (1 - row[column]), 1e-3) / EFFECTIVE_DRAWS)
+    if column == "expected_loss":
+        return math.sqrt(2 / EFFECTIVE_DRAWS) * row["sd"]
+    if column.startswith("vs_baseline_q"):  # a normal's 2.5% point has 2.7 times the mean's error
+        return 2.7 * math.sqrt(2 / EFFECTIVE_DRAWS) * row["sd"]
+    if row["parameter"] == "observation" and column.startswith("q"):
+        return 2.7 * row["sd"] / math.sqrt(10 * EFFECTIVE_DRAWS)  # each draw is used ten times
+    return 0
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
+def test_a_guide_gives_the_figures_that_it_quotes(project, guide):
+    page = guide.read_text("utf-8")
+    subprocess.run([project.python, "-c", block(page, "python")], cwd=project.folder, check=True)
+    config = re.search(r"`snakemake --configfile (\S+)`", page)[1]
+    (project / config).write_text(block(page, "yaml"), "utf-8")
+    tables = list(quoted_tables(page))
+    assert len(tables) == page.count("\n|---") > 0
+    project.run(*{f"results/{name}" for name, _ in tables}, "--configfile", config)
+
+    for name, rows in tables:
+        written = project.table(name)
+        for quoted in rows:
+            labels = [column for column in LABELS if column in quoted]
+            (at,) = written.index[(written[labels] == [quoted[c] for c in labels]).all(axis=1)]
+            row = written.loc[at]
+            for column in quoted.keys() - labels:
+                cell, where = quoted[column], (name, quoted, column, row[column])
+                if cell == "" or column == "stands_out":
+                    assert row.fillna("")[column] == cell, where
+                    continue
+                rounding = 0.5 * 10.0 ** -len(cell.partition(".")[2])
+                error = abs(float(cell.replace("−", "-")) - row[column])
+                assert error <= rounding + 4 * standard_error(column, row), where
+    if guide.stem == "hospitals":
+        adjusted = project.table("adjusted/groups.csv")
+        assert set(adjusted["group"][adjusted["stands_out"].notna()]) == {"H07"}
