@@ -43,6 +43,7 @@ model {
   int start = 1;
   target += dot_product(rate_prior + totals, log_shares);  // the prior, its Jacobian, and pooled counts
   for (part in 1:3) {
+    if (distinct[part] == 0) continue;
     target += (part < 3 ? 1 : -1) * rising_excess(shapes[part], segment(count, start, distinct[part]),
                                                   segment(repeats, start, distinct[part]));
     start += distinct[part];

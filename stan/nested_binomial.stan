@@ -64,6 +64,7 @@ model {
   } else {
     int start = 1;
     for (s in 1:(2 * regions)) {
+      if (side_terms[s] == 0) continue;
       target += rising_excess(shapes[s], segment(count, start, side_terms[s]),
                               segment(repeats, start, side_terms[s]));
       start += side_terms[s];

@@ -24,6 +24,7 @@ data {
 #include data/gaussian.standata
   real shift;                                      // x's mean, less the x where intercepts hold
   int<lower=0, upper=1> correlated;
+  real pivot;                                      // 0, or `shift` if Sigma is sampled at x's mean
   vector<lower=0>[correlated] rho_prior;           // eta of an LKJ distribution
 #include data/warp.standata
 }
@@ -45,6 +46,15 @@ transformed parameters {
       rho = tanh(free[rows(z)]);
       unshared = inv_square(cosh(free[rows(z)]));
       jacobian += log(unshared);
+    }
+    if (pivot != 0) {  // far from the data, intercepts and slopes lie on a thin curved ridge
+      real level = tau[1];
+      real shared = rho * level - pivot * tau[2];
+      tau[1] = hypot(shared, sqrt(unshared) * level);
+      rho = shared / tau[1];
+      unshared *= square(level / tau[1]);
+      jacobian += 2 * log(level / tau[1]) + positive_log_density(tau[1], scale_prior[1])
+                  - positive_log_density(level, scale_prior[1]);
     }
     // Sigma is carried to x's mean, where the rows were reduced.
     real along = rho * tau[1] + shift * tau[2];

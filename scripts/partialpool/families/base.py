@@ -75,6 +75,9 @@ class Hierarchy(ABC):
     def draw_unseen(self, state: State, rows: Dataset, rng: np.random.Generator) -> Effects:
         """Effects from the population, for every group of `rows`."""
 
+    def new_groups(self, nodes: Floats, rows: Dataset) -> dict[str, Conditional] | None:
+        return None
+
     def draw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
         effects = self.draw_unseen(state, cases.rows, rng)
         seen = cases.known_group >= 0

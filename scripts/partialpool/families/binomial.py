@@ -26,7 +26,10 @@ class Binomial(Hierarchy):
 
     population = ("rate", "concentration", "alpha", "beta", "between_sd")
     terms = (Term("theta", "probability", "between_sd"),)
-    coordinates = (Coordinate("concentration", scan=16, is_scale=True), Coordinate("rate"))
+    coordinates = (
+        Coordinate("concentration", scan=16, is_scale=True),
+        Coordinate("rate", is_location=True),
+    )
 
     def __init__(self, data: Dataset, spec: ModelSpec) -> None:
         self.successes = sum_by(data.group, data.outcome, data.group_count)
@@ -120,6 +123,11 @@ class Binomial(Hierarchy):
 
     def typical(self, state: State, units: Ints) -> Effects:
         return {"theta": state["rate"][:, None]}
+
+    def new_groups(self, nodes: Floats, rows: Dataset) -> dict[str, Conditional] | None:
+        concentration, logit, _ = self._natural(nodes)
+        shapes = np.maximum(concentration * expit([logit, -logit]), _TINY)
+        return {"theta": Beta(*shapes[..., None].repeat(rows.group_count, axis=2))}
 
     def draw_unseen(self, state: State, rows: Dataset, rng: np.random.Generator) -> Effects:
         rate, concentration = state["rate"][:, None], state["concentration"][:, None]

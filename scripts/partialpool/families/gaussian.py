@@ -308,6 +308,19 @@ class LinearGaussian(Hierarchy):
         pairs = zip(self.terms, self._loadings(units), strict=True)
         return {term.name: fixed @ loading.T for term, loading in pairs}
 
+    def new_groups(self, nodes: Floats, rows: Dataset) -> dict[str, Conditional] | None:
+        scales, _ = self._scales(nodes)
+        centre, root = self._fixed_effects(scales)
+        loadings = self._loadings(np.zeros(rows.group_count, dtype=np.int64))
+        loadings[0][:, len(self.terms) :] = self._included(rows)
+        found: dict[str, Conditional] = {}
+        for term, loading in zip(self.terms, loadings, strict=True):
+            on_delta = (loading @ self.projection.rotation).T
+            doubt = ((root.transpose(0, 2, 1) @ on_delta) ** 2).sum(axis=1)
+            mean = centre @ on_delta + loading @ self.projection.origin
+            found[term.name] = Normal(mean, doubt + scales[term.spread][:, None] ** 2)
+        return found
+
     def draw_outcomes(
         self, state: State, effects: Effects, rows: Dataset, rng: np.random.Generator
     ) -> Floats:

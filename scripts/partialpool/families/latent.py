@@ -67,7 +67,7 @@ class LatentEffects(Hierarchy):
         self.coordinates = (
             *(Coordinate(name, scan=12, is_scale=True) for name in self.scale_names[:-1]),
             Coordinate("tau", scan=5, far=7, is_scale=True),
-            *map(Coordinate, self.fixed_names),
+            *(Coordinate(name, is_location=True) for name in self.fixed_names),
         )
         self.cost = 13 * terms
 

@@ -39,7 +39,7 @@ class Poisson(Hierarchy):
         self.population = ("rate", "shape", "between_sd", *names)
         self.coordinates = (
             Coordinate("shape", scan=16, is_scale=True),
-            *map(Coordinate, ["rate", *names]),
+            *(Coordinate(name, is_location=True) for name in ["rate", *names]),
         )
         self.approximation = approximate(
             counts.working,
@@ -117,6 +117,11 @@ class Poisson(Hierarchy):
 
     def typical(self, state: State, units: Ints) -> Effects:
         return {"theta": state["rate"][:, None]}
+
+    def new_groups(self, nodes: Floats, rows: Dataset) -> dict[str, Conditional] | None:
+        shape, rate, _, _ = self._natural(nodes)
+        each = np.ones(rows.group_count)
+        return {"theta": Gamma(np.outer(shape, each), np.outer(shape / rate, each))}
 
     def draw_unseen(self, state: State, rows: Dataset, rng: np.random.Generator) -> Effects:
         shape, rate = state["shape"][:, None], state["rate"][:, None]

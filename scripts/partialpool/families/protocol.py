@@ -33,6 +33,7 @@ class Coordinate:
     scan: float = 0.0  # how far from 0 to search for further modes
     far: float = 30.0  # a distance from the mode at which the tail has its final slope
     is_scale: bool = False
+    is_location: bool = False  # a mean or coefficient, standardised given the scales
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,9 @@ class Family(Protocol):
 
     def typical(self, state: State, units: Ints) -> Effects:
         """The centre of the population that each unit belongs to, broadcastable to (n, M)."""
+
+    def new_groups(self, nodes: Floats, rows: Dataset) -> dict[str, Conditional] | None:
+        """Each term of the groups of `rows`, all unseen, given the node; None if no closed form."""
 
     def draw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
         """Effects for the units of `cases.rows`: posterior draws for those seen, and draws from

@@ -10,6 +10,7 @@ from partialpool.families.gaussian import LinearGaussian, Update
 from partialpool.families.normal import VaryingLevel
 from partialpool.families.protocol import Effects, State, Term
 from partialpool.hierarchy import ModelSpec
+from partialpool.priors.density import positive_log_density
 
 
 class VaryingLine(LinearGaussian):
@@ -21,6 +22,24 @@ class VaryingLine(LinearGaussian):
         )
         rho = f"rho[intercept,{slope}]" if spec.correlated else None
         super().__init__(data, spec, ["mu[intercept]", f"mu[{slope}]"], scales, rho)
+        # Far from the data, intercepts and slopes lie on a thin curved ridge. The coordinates then
+        # describe Σ at x's mean, unless a bound on the intercept's sd would cut across them.
+        level, slope_sd = self.projection.rough_scales
+        far = abs(self.projection.shift) * slope_sd > 3 * level
+        unbounded = self.priors[scales[0]].bounds == (0, np.inf)
+        self.pivot = self.projection.shift if rho and far and unbounded else 0.0
+
+    def _scales(self, nodes: Floats) -> tuple[State, Floats]:
+        scales, log_prior = super()._scales(nodes)
+        if not (self.pivot and self.rho_name):
+            return scales, log_prior
+        level, slope = (scales[name] for name in self.scale_names)
+        shared = scales[self.rho_name] * level - self.pivot * slope
+        sd = np.hypot(shared, level / np.cosh(nodes[:, -1]))
+        prior, (eta,) = self.priors[self.scale_names[0]], self.priors[self.rho_name].arguments
+        log_prior += positive_log_density(prior, sd) - positive_log_density(prior, level)
+        log_prior += 2 * eta * np.log(level / sd)  # the Jacobian, and the change in ρ's prior
+        return scales | {self.scale_names[0]: sd, self.rho_name: shared / sd}, log_prior
 
     def _correlation(self, scales: State) -> tuple[Floats, Floats]:
         """ρ and 1 − ρ²."""
@@ -84,6 +103,7 @@ class VaryingLine(LinearGaussian):
     def stan_data(self, spot: Ints) -> dict[str, Any]:
         return super().stan_data(spot) | {
             "shift": self.projection.shift,
+            "pivot": self.pivot,
             "correlated": int(self.rho_name is not None),
             "rho_prior": list(self.priors[self.rho_name].arguments) if self.rho_name else [],
         }

@@ -12,6 +12,7 @@ from partialpool.inference.mixture import moments, quantiles
 from partialpool.inference.modes import Mode, find_modes
 from partialpool.inference.quantiles import invert
 from partialpool.inference.results import PROBABILITIES, Rule, Solution, Tables
+from partialpool.inference.smoothing import smoother_for
 from partialpool.inference.tabulation import groups_table, population_table
 from partialpool.inference.tails import Tails, probe_tails, require_falling
 from partialpool.inference.thinning import thin
@@ -53,7 +54,7 @@ def integrate_posterior(
     integration: Integration
     if size > 4 or costly:
         most = int(np.clip(_AFFORDABLE / 4 / family.cost, 2048, 65_536))
-        integration = importance.integrate(density, modes[0], most, rng)
+        integration = importance.integrate(density, modes[0], most, rng, wanted)
     else:
         integration = quadrature.integrate(density, modes, tails.tilts(growths), watch, wanted)
     return integration, modes[0], tails, exists
@@ -97,10 +98,11 @@ def _population(family: Family, integration: Integration) -> tuple[Floats, float
 def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> dict[str, Floats]:
     """For each term, a row per unit: the summary columns, then the kurtosis."""
     first, kind = distinct_rows(*family.unit_statistics().T)
+    smoother = smoother_for(family, rule)
     rows = {term.name: np.empty((len(first), 8)) for term in family.terms}
     for block in blocks(len(first), len(rule.weights) * family.width):
         with np.errstate(all="ignore"):
-            for name, quantity in family.conditional(rule.nodes, first[block]).items():
+            for name, quantity in smoother.units(family, rule.nodes, first[block]).items():
                 found = moments(rule.weights, quantity)
                 percentiles = quantiles(rule.weights, quantity, found)
                 rows[name][block] = np.column_stack(
@@ -114,7 +116,9 @@ def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> d
     return {name: values[kind] for name, values in rows.items()}
 
 
-def rule_for_units(family: Family, integration: Integration) -> tuple[Rule, float, float]:
+def rule_for_units(
+    family: Family, integration: Integration, wanted: float | None = None
+) -> tuple[Rule, float, float]:
     """The cheapest rule that serves the units, and what it adds to the two kinds of error."""
     rule = integration.cheaper_rule
     count = len(distinct_rows(*family.unit_statistics().T)[0]) * len(family.terms)
@@ -122,18 +126,19 @@ def rule_for_units(family: Family, integration: Integration) -> tuple[Rule, floa
     if count < 8 or len(rule.weights) < 60 or work < _THIN_ABOVE:
         return rule, 0.0, 0.0
     thinned, error, cdf_error = thin(family, rule)
-    wanted = quadrature.tolerance(rule.nodes.shape[1])
+    wanted = wanted or quadrature.tolerance(rule.nodes.shape[1])
     if (error > wanted or cdf_error > max(wanted, 2e-5)) and work < _WHOLE_RULE_UP_TO:
         return rule, 0.0, 0.0
     return thinned, error, cdf_error
 
 
-def solve(family: Family, seed: int) -> Solution:
+def solve(family: Family, seed: int, wanted: float | None = None) -> Solution:
+    """`wanted` relaxes the error sought, in posterior sds, for studies that solve many fits."""
     rng = np.random.default_rng([seed, *b"analytic"])
-    integration, mode, tails, exists = integrate_posterior(family, rng)
+    integration, mode, tails, exists = integrate_posterior(family, rng, wanted)
     population, cdf_error = _population(family, integration)
     population[:, :2] *= exists
-    group_rule, thinning_error, thinning_cdf_error = rule_for_units(family, integration)
+    group_rule, thinning_error, thinning_cdf_error = rule_for_units(family, integration, wanted)
     # A unit's moment counts as missing only through a tail that the arithmetic could ever reach.
     reachable = tails.select(np.isfinite(tails.slopes) & (tails.depths < 200))
     units = summarise_units(family, group_rule, reachable)

@@ -11,11 +11,10 @@ from partialpool.arrays import Floats
 from partialpool.families.conditionals import Point
 from partialpool.inference.evaluation import LogDensity
 from partialpool.inference.modes import Mode
-from partialpool.inference.quadrature import Watch
 from partialpool.inference.results import Accuracy, Rule
 
 REPLICATES = 8  # independent scramblings, whose spread gives the error
-WANTED = 0.002  # standard error, in posterior sds
+_WANTED = 0.002  # standard error, in posterior sds
 _KNOTS = 3 * np.sinh(np.linspace(-8, 8, 33) / 3)
 _FINE = 3 * np.sinh(np.linspace(-8, 8, 2049) / 3)
 
@@ -93,20 +92,23 @@ class ImportanceSample:
         return self.rule.nodes[rng.choice(len(self.rule.weights), count, p=self.rule.weights)]
 
 
-def _standard_error(nodes: Floats, log_weights: Floats, watch: Watch | None) -> float:
-    """The largest among the coordinates' means and sds and the watched means, in sds."""
+def _standard_error(nodes: Floats, log_weights: Floats) -> float:
+    """The largest among the coordinates' means and sds, in sds."""
     summaries = []
     for replicate, weights in zip(nodes, softmax(log_weights, axis=1), strict=True):
         mean = weights @ replicate
         sd = np.sqrt(weights @ (replicate - mean) ** 2)
-        means, sds = watch(Rule(replicate, weights)) if watch else (np.empty(0), np.empty(0))
-        summaries.append([np.concatenate([mean, sd, means]), np.concatenate([sd, sd, sds])])
+        summaries.append([np.append(mean, sd), np.append(sd, sd)])
     values, units = np.array(summaries).transpose(1, 0, 2)
     return float(np.nanmax(values.std(axis=0, ddof=1) / units.mean(axis=0)) / np.sqrt(REPLICATES))
 
 
 def integrate(
-    density: LogDensity, mode: Mode, most: int, rng: np.random.Generator, watch: Watch | None = None
+    density: LogDensity,
+    mode: Mode,
+    most: int,
+    rng: np.random.Generator,
+    wanted: float | None = None,
 ) -> ImportanceSample:
     """Double the nodes until the error is small or there are `most` of them."""
     from scipy.stats import qmc
@@ -116,11 +118,11 @@ def integrate(
     streams = [qmc.Sobol(size, rng=rng) for _ in range(REPLICATES)]
     nodes, log_weights = np.empty((REPLICATES, 0, size)), np.empty((REPLICATES, 0))
     while True:
-        count = max(256, nodes.shape[1])
+        count = max(64 if wanted else 256, nodes.shape[1])
         fresh, log_proposal = proposal.transform(np.vstack([s.random(count) for s in streams]))
         nodes = np.hstack([nodes, fresh.reshape(REPLICATES, count, size)])
         fresh_weights = (density(fresh) - log_proposal).reshape(REPLICATES, count)
         log_weights = np.hstack([log_weights, fresh_weights])
-        error = _standard_error(nodes, log_weights, watch)
-        if error <= WANTED or 2 * log_weights.size > most:
+        error = _standard_error(nodes, log_weights)
+        if error <= (wanted or _WANTED) or 2 * log_weights.size > most:
             return ImportanceSample(nodes, log_weights, error)

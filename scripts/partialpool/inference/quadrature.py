@@ -38,6 +38,7 @@ class Quadrature:
     fine: Lattice
     coarse: Lattice
     error: float
+    wanted: float
 
     @property
     def rule(self) -> Rule:
@@ -45,9 +46,7 @@ class Quadrature:
 
     @property
     def cheaper_rule(self) -> Rule:
-        return (
-            self.coarse.rule if self.error <= tolerance(len(self.fine.frame.steps)) else self.rule
-        )
+        return self.coarse.rule if self.error <= self.wanted else self.rule
 
     def cdf_of(self, quantity: Point) -> Callable[[Floats], Floats]:
         return self.fine.cdf_of(quantity)
@@ -97,7 +96,7 @@ def integrate(
     size = len(modes[0].position)
     wanted = wanted or tolerance(size)
     tilts = np.zeros((2, size)) if tilts is None else tilts
-    drop = 30.0 if wanted < 1e-5 else 16.0
+    drop = 30.0 if wanted < 1e-5 else 16.0 if wanted < 1e-2 else 10.0
     factor = _whitening(modes[0].covariance)
 
     def attempt(steps: Floats) -> tuple[Lattice, tuple[Floats, Floats]]:
@@ -109,8 +108,9 @@ def integrate(
         watched = watch(lattice.rule) if watch else ([], [])
         return lattice, (np.append(mean, watched[0]), np.append(sd, watched[1]))
 
-    # The first step must land a node on the narrowest peak.
-    steps = np.ones(size)
+    # One dimension affords small steps, which an outlying group's conditional needs. In any, the
+    # first step must land a node on the narrowest peak.
+    steps = np.full(size, 0.25 if size == 1 else 1.0)
     for mode in modes[1:]:
         inverse = np.linalg.inv(factor)
         stretch = np.hypot(1, inverse @ (mode.position - modes[0].position) / 3)
@@ -134,4 +134,4 @@ def integrate(
         coarse, fine, summary = fine, finer, refined
         if error <= wanted or before / 2 < error < _NOISE:
             break
-    return Quadrature(fine, coarse, error)
+    return Quadrature(fine, coarse, error, wanted)

@@ -1,9 +1,15 @@
-"""A few units that stand for all of them."""
+"""A few units, or nodes, that stand for all of them."""
 
 import numpy as np
 
-from partialpool.arrays import Ints, evenly_spaced
+from partialpool.arrays import Floats, Ints, evenly_spaced
 from partialpool.families.protocol import Family
+from partialpool.inference.results import Rule
+
+
+def typical_nodes(rule: Rule, count: int) -> Floats:
+    """A systematic sample by weight."""
+    return rule.nodes[np.searchsorted(rule.weights.cumsum(), (np.arange(count) + 0.5) / count)]
 
 
 def spread_of_units(family: Family, most: int) -> Ints:

@@ -14,7 +14,8 @@ from partialpool.families.conditionals import LINKS
 from partialpool.families.protocol import Family
 from partialpool.inference.mixture import moments, on_link_scale
 from partialpool.inference.results import Rule
-from partialpool.inference.spread import spread_of_units
+from partialpool.inference.smoothing import smoother_for
+from partialpool.inference.spread import spread_of_units, typical_nodes
 
 _CANDIDATES = 2500
 _TAIL_POINTS = (-2.0, -0.6, 0.15, 1.2)  # in rough sds
@@ -32,16 +33,16 @@ def _powers(rule: Rule) -> Floats:
 
 def _unit_features(family: Family, rule: Rule, units: Ints) -> Floats:
     """By feature, quantity and node: two moments in posterior sds, then some tail areas."""
-    sample = np.searchsorted(rule.weights.cumsum(), (np.arange(32) + 0.5) / 32)
+    smoother = smoother_for(family, rule)
     rough = {}
-    for name, quantity in family.conditional(rule.nodes[sample], units).items():
+    for name, quantity in family.conditional(typical_nodes(rule, 32), units).items():
         found = moments(np.full(32, 1 / 32), quantity)
         centre, sd = on_link_scale(found, quantity.support)
         rough[name] = found, [LINKS[quantity.support][1](centre + z * sd) for z in _TAIL_POINTS]
     columns, parts = np.arange(len(units)), []
     for block in blocks(len(rule.weights), len(units) * family.width):
         features = []
-        for name, quantity in family.conditional(rule.nodes[block], units).items():
+        for name, quantity in smoother.units(family, rule.nodes[block], units).items():
             found, points = rough[name]
             shift = (quantity.mean - found.mean) / found.sd
             areas = [quantity.cdf(x, columns) for x in points]
@@ -50,7 +51,8 @@ def _unit_features(family: Family, rule: Rule, units: Ints) -> Floats:
     return np.nan_to_num(np.concatenate(parts, axis=1).transpose(0, 2, 1), posinf=0, neginf=0)
 
 
-def _match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
+def match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
+    """Some nodes, and positive weights on them, that give each feature the mean it has now."""
     from scipy.optimize import nnls
 
     root = np.sqrt(weights)
@@ -79,7 +81,7 @@ def thin(family: Family, rule: Rule) -> tuple[Rule, float, float]:
         features = _unit_features(family, rule, units)
     held_out = np.tile(np.arange(len(units)) % 4 == 3, len(family.terms))
     fitted = features[:, ~held_out].reshape(-1, len(rule.weights))
-    chosen, weights = _match(rule.weights, np.vstack([_powers(rule), fitted]))
+    chosen, weights = match(rule.weights, np.vstack([_powers(rule), fitted]))
     exact = features @ rule.weights
     errors = np.abs(features[..., chosen] @ weights - exact)
     variance = (exact[1] - exact[0] ** 2).clip(1e-300)

@@ -1,0 +1,1 @@
+"""What each kind of data says without the hierarchy, and how the hierarchy predicts it."""

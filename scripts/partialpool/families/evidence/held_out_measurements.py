@@ -1,0 +1,199 @@
+"""One group's measurements predicted from the others', with the fixed effects integrated out.
+
+The marginal likelihood is a function of cross-products that add over groups, so a group's score is
+the change in it when that group's cross-products are taken away.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import ndtr
+
+from partialpool.arrays import Floats, Ints, blocks
+from partialpool.dataset import Dataset
+from partialpool.families.effect_integral import integrate_effects
+from partialpool.families.evidence.least_squares import least_squares
+from partialpool.families.evidence.protocol import Prediction
+from partialpool.families.ragged import Ragged, sets_of
+from partialpool.families.special import cholesky, log_diagonal_sum
+from partialpool.priors.density import positive_parameter
+
+if TYPE_CHECKING:
+    from partialpool.families.gaussian import LinearGaussian
+
+_CANCELLED = 1e-11  # a pivot this small a share of what it was subtracted from has no digits left
+_FLAT = 1e6  # the sd of a normal density that stands in for a flat one
+
+
+def _log_marginal(lower: Floats) -> Floats:
+    """From Cholesky factors of the cross-products, the prior's included."""
+    return -(lower[:, -1, -1] ** 2) / 2 - log_diagonal_sum(lower[:, :-1, :-1])
+
+
+def _factor_of_rest(whole: Floats, part: Floats) -> Floats:
+    size = part.shape[-1]
+    lower = cholesky((whole - part).reshape(-1, size, size))
+    before = np.broadcast_to(np.diagonal(whole, axis1=-2, axis2=-1), part.shape[:-1])
+    pivots = np.diagonal(lower, axis1=1, axis2=2) ** 2
+    lower[(pivots < _CANCELLED * before.reshape(-1, size)).any(axis=1)] = np.nan
+    return lower
+
+
+def _surprise(lower: Floats, rows: Floats, variance: Floats) -> Floats:
+    """Each between row's standardised residual, given the factor of the rest."""
+    solved = np.empty_like(rows)
+    for i in range(rows.shape[1]):
+        solved[:, i] = rows[:, i] - np.einsum("kj,kj->k", lower[:, i, :i], solved[:, :i])
+        if i < rows.shape[1] - 1:
+            solved[:, i] /= lower[:, i, i]
+    return solved[:, -1] / np.sqrt(variance + np.einsum("kj,kj->k", solved[:, :-1], solved[:, :-1]))
+
+
+@dataclass(frozen=True)
+class HeldOutMeasurements:
+    family: "LinearGaussian"
+    total: Floats  # all rows' cross-products, for a residual sd of 1
+
+    @cached_property
+    def _sets(self) -> Ragged:
+        return sets_of(self.family.data.group)
+
+    @cached_property
+    def _constants(self) -> Floats:
+        per_row = np.log(self.family.row_precisions() / (2 * np.pi)) / 2
+        return self._sets.total(per_row[self._sets.items])
+
+    def _blocks(self, groups: Ints, each: int) -> Iterator[slice]:
+        rows = int(self._sets.lengths[groups].mean())
+        return blocks(len(groups), each * self.total.size + rows * len(self.total))
+
+    def _within(self, groups: Ints) -> Floats:
+        """Each group's share of `Projection.within`."""
+        projection, size = self.family.projection, len(self.total)
+        found, live = np.zeros((len(groups), size, size)), np.diag(projection.within) > 0
+        if not live.any():
+            return found
+        sets = self._sets.select(groups)
+        rows = self.family.data.take(sets.items)
+        varying = [np.ones(rows.row_count), *([rows.varying.centred] if rows.varying else [])]
+        design = np.vstack([*varying, rows.design().T])
+        columns = np.vstack(
+            [projection.rotation.T @ design, rows.outcome - projection.origin @ design]
+        )[live]
+        triangle, between = projection.triangle[groups], projection.between[groups][..., live]
+        root = triangle[:, 0, 0]
+        columns -= sets.spread(between[:, 0].T / root)
+        if rows.varying is not None:
+            x = rows.varying.centred - sets.spread(projection.shift + triangle[:, 0, 1] / root)
+            length = triangle[:, 1, 1]
+            columns -= x * sets.spread(between[:, 1].T / np.where(length > 0, length, 1))
+        weighted = columns * self.family.row_precisions(rows)
+        for position, column in zip(np.flatnonzero(live), columns, strict=True):
+            found[:, position, live] = sets.total(weighted * column).T
+        return found
+
+    def _carry_to(self, source: "LinearGaussian") -> Floats:
+        """The matrix that restates rows in the fixed effects δ of another fit."""
+        own, other = self.family.projection, source.projection
+        carry = np.eye(len(self.total))
+        targets = np.column_stack([other.rotation, own.origin - other.origin])
+        carry[:-1] = np.linalg.solve(own.rotation, targets)
+        return carry
+
+    def _adjugate_products(self, triangle: Floats, rows: Floats, multipliers: Floats) -> Floats:
+        """rows' adj(V) rows, by node and group."""
+        parts = [
+            np.sum([a[:, :, None] * b[:, None] for a, b in pairs], axis=0)
+            for pairs in self.family._adjugate_pairs(triangle, rows)
+        ]
+        return np.tensordot(multipliers, np.array(parts), 1)
+
+    def predict(self, source: "LinearGaussian", nodes: Floats, groups: Ints) -> Prediction:
+        family, size, terms = self.family, len(self.total), len(self.family.terms)
+        scales, _ = source._scales(nodes)
+        known = source._moments(scales)[0] + source.prior_moments
+        known_lower, carry = cholesky(known), self._carry_to(source)
+        of_determinant, of_adjugate = family._scale_products(scales)
+        variance = family._sigma(scales)[:, None] ** 2
+        log_score = np.empty((len(nodes), len(groups)))
+        below = np.empty((*log_score.shape, terms))
+        for block in self._blocks(groups, len(nodes)):
+            held = groups[block]
+            triangle, between = family.projection.triangle[held], family.projection.between[held]
+            between, within = between @ carry, carry.T @ self._within(held) @ carry
+            determinant = of_determinant @ family._determinant_features(triangle).T
+            own = self._adjugate_products(triangle, between, of_adjugate)
+            own /= determinant[..., None, None]
+            own += within / variance[..., None, None]
+            if source is family:
+                rest = _factor_of_rest(known[:, None], own)
+                gain = np.repeat(_log_marginal(known_lower), len(held)) - _log_marginal(rest)
+            else:
+                rest = np.repeat(known_lower, len(held), axis=0)
+                together = cholesky((known[:, None] + own).reshape(-1, size, size))
+                gain = _log_marginal(together) - _log_marginal(rest)
+            spread = np.log(determinant) + (self._sets.lengths[held] - terms) * np.log(variance)
+            log_score[:, block] = self._constants[held] + gain.reshape(spread.shape) - spread / 2
+            variances = [determinant]
+            if terms == 2:  # the adjugate of a 2 × 2 matrix has its diagonal reversed
+                identity = np.tile(np.eye(2), (len(held), 1, 1))
+                adjugate = self._adjugate_products(triangle, identity, of_adjugate)
+                variances = [adjugate[..., 1, 1], adjugate[..., 0, 0]]
+            for term, of_row in enumerate(variances):
+                rows = np.tile(between[:, term], (len(nodes), 1))
+                areas = ndtr(_surprise(rest, rows, of_row.ravel())).reshape(spread.shape)
+                below[:, block, term] = np.where(triangle[:, term, term] > 0, areas, np.nan)
+        return Prediction(log_score, below)
+
+    def _own(self, groups: Ints) -> Floats:
+        between = self.family.projection.between[groups]
+        return self._within(groups) + between.transpose(0, 2, 1) @ between
+
+    def without(self, group: int) -> Dataset | None:
+        family, data = self.family, self.family.data
+        # Under flat priors, the other groups must identify every fixed effect.
+        flat = [not family.priors[name].proper for name in family.fixed_names]
+        onto_flat = np.eye(len(self.total))[:, [*flat, True]]
+        onto_flat[:-1, :-1] = np.linalg.inv(family.projection.rotation)[:, flat]
+        whole, own = (
+            onto_flat.T @ part @ onto_flat for part in (self.total, self._own(np.array([group]))[0])
+        )
+        if least_squares(whole - own, whole).rank < sum(flat):
+            return None
+        rest = data.take(np.flatnonzero(data.group != group))
+        labels = data.labels[:group] + data.labels[group + 1 :]
+        return replace(rest, labels=labels, group=rest.group - (rest.group > group))
+
+    def _complete_evidence(self, removed: Floats, rows: Floats) -> Floats:
+        """The log marginal likelihood with no group effects, less each of these cross-products."""
+        family, prior = self.family, self.family.prior_moments
+        if not family.estimates_sd:
+            return _log_marginal(_factor_of_rest(self.total + prior, removed))
+        moments = self.total - removed
+
+        def log_density(which: Ints, free: Floats) -> Floats:
+            sigma, log_prior = positive_parameter(family.priors["sigma"], free)
+            scaled = moments[which, None] / sigma[..., None] ** 2 + prior
+            marginal = _log_marginal(cholesky(scaled.reshape(-1, *prior.shape)))
+            value = (
+                log_prior + marginal.reshape(free.shape) - rows[which, None, None] * np.log(sigma)
+            )
+            return np.nan_to_num(value, nan=-np.inf)
+
+        variance = least_squares(self.total).squares / family.data.row_count
+        squares = cholesky(moments + variance * prior)[:, -1, -1] ** 2
+        start, sd = np.log(squares / rows)[:, None] / 2, (2 * rows[:, None]) ** -0.5
+        flat = np.full(len(rows), _FLAT)
+        return integrate_effects(log_density, flat, start, sd, prior.size).log_mass[:, 0]
+
+    def complete_log_scores(self) -> Floats:
+        count, groups = float(self.family.data.row_count), np.arange(self.family.data.group_count)
+        whole = self._complete_evidence(np.zeros((1, *self.total.shape)), np.array([count]))
+        rest = [
+            self._complete_evidence(self._own(groups[block]), count - self._sets.lengths[block])
+            for block in self._blocks(groups, 1)
+        ]
+        return self._constants + whole - np.concatenate(rest)
