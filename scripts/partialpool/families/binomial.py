@@ -53,7 +53,7 @@ class Binomial(Hierarchy):
         self.class_size = self.class_counts.sum(axis=1) / np.bincount(members)
         self.cost = sum(len(values) for values, _ in self.tallies) + len(classes)
 
-    def _natural(self, nodes: Floats) -> tuple[Floats, Floats, Floats]:
+    def natural(self, nodes: Floats) -> tuple[Floats, Floats, Floats]:
         """The concentration, the logit rate, and the log prior density of the nodes."""
         free = nodes[:, 0] + self.log_typical_concentration
         concentration, log_prior = positive_parameter(self.priors["concentration"], free)
@@ -66,7 +66,7 @@ class Binomial(Hierarchy):
         return concentration, logit, log_prior
 
     def log_density(self, nodes: Floats) -> Floats:
-        concentration, logit, log_prior = self._natural(nodes)
+        concentration, logit, log_prior = self.natural(nodes)
         shapes = (concentration * expit(logit), concentration * expit(-logit), concentration)
         alpha, beta, total = (
             log_rising_excess(shape[:, None], values) @ repeats
@@ -76,7 +76,7 @@ class Binomial(Hierarchy):
         return log_prior + pooled + alpha + beta - total
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
-        concentration, logit, _ = self._natural(nodes)
+        concentration, logit, _ = self.natural(nodes)
         rate, complement = expit(logit), expit(-logit)
         return {
             "rate": point(rate, "probability"),
@@ -93,7 +93,7 @@ class Binomial(Hierarchy):
         )
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
-        concentration, logit, _ = self._natural(nodes)
+        concentration, logit, _ = self.natural(nodes)
         alpha, beta = concentration * expit(logit), concentration * expit(-logit)
         return {"theta": self._updated(alpha, beta, units)}
 
@@ -125,7 +125,7 @@ class Binomial(Hierarchy):
         return {"theta": state["rate"][:, None]}
 
     def new_groups(self, nodes: Floats, rows: Dataset) -> dict[str, Conditional] | None:
-        concentration, logit, _ = self._natural(nodes)
+        concentration, logit, _ = self.natural(nodes)
         shapes = np.maximum(concentration * expit([logit, -logit]), _TINY)
         return {"theta": Beta(*shapes[..., None].repeat(rows.group_count, axis=2))}
 

@@ -113,7 +113,7 @@ class LinearGaussian(Hierarchy):
 
     def _merge_equal_designs(self) -> None:
         projection = self.projection
-        features = self._determinant_features(projection.triangle)
+        features = self.determinant_features(projection.triangle)
         first, design = distinct_rows(*features.T)
         self.features, self.repeats = features[first], np.bincount(design).astype(np.float64)
         size = projection.between.shape[-1]
@@ -123,7 +123,7 @@ class LinearGaussian(Hierarchy):
         self.products = np.hstack(
             [
                 sum_by(design, sum(a[:, rows] * b[:, columns] for a, b in pairs), len(first))
-                for pairs in self._adjugate_pairs(projection.triangle, projection.between)
+                for pairs in self.adjugate_pairs(projection.triangle, projection.between)
             ]
         )
         mean, precision = location_moments([self.priors[name] for name in self.fixed_names])
@@ -134,27 +134,27 @@ class LinearGaussian(Hierarchy):
         self.cost = len(first) + size**2
 
     @abstractmethod
-    def _determinant_features(self, triangle: Floats) -> Floats:
+    def determinant_features(self, triangle: Floats) -> Floats:
         """Per group, what multiplies each of the scales' products in det V."""
 
     @abstractmethod
-    def _adjugate_pairs(
+    def adjugate_pairs(
         self, triangle: Floats, between: Floats
     ) -> list[list[tuple[Floats, Floats]]]:
         """For each of the scales' products in D' adj(V) D, pairs of rows whose products it takes."""
 
     @abstractmethod
-    def _scale_products(self, scales: State) -> tuple[Floats, Floats]:
-        """The multipliers of `_determinant_features` and of `_adjugate_pairs`, a row per node."""
+    def scale_products(self, scales: State) -> tuple[Floats, Floats]:
+        """The multipliers of `determinant_features` and of `adjugate_pairs`, a row per node."""
 
     @abstractmethod
-    def _update(self, scales: State, units: Ints) -> Update: ...
+    def update(self, scales: State, units: Ints) -> Update: ...
 
     def _included(self, rows: Dataset) -> Floats:
         """Per group, the covariate values whose effect its first term includes."""
         return np.zeros((rows.group_count, len(rows.covariates)))
 
-    def _loadings(self, units: Ints) -> list[Floats]:
+    def loadings(self, units: Ints) -> list[Floats]:
         """Per term, the weights of the fixed effects in each unit's population mean."""
         varying = len(self.mean_names)
         loadings = [np.zeros((len(units), len(self.fixed_names))) for _ in range(varying)]
@@ -163,10 +163,10 @@ class LinearGaussian(Hierarchy):
         loadings[0][:, varying:] = self.included[units]
         return loadings
 
-    def _sigma(self, scales: State) -> Floats:
+    def sigma(self, scales: State) -> Floats:
         return scales["sigma"] if self.estimates_sd else np.ones_like(scales[self.scale_names[0]])
 
-    def _scales(self, nodes: Floats) -> tuple[State, Floats]:
+    def scales_at(self, nodes: Floats) -> tuple[State, Floats]:
         """The scales by name, and the log prior density of the nodes."""
         scales, log_prior = {}, np.zeros(len(nodes))
         for axis, name in enumerate(self.positive_names):
@@ -179,9 +179,9 @@ class LinearGaussian(Hierarchy):
             log_prior -= 2 * self.priors[self.rho_name].arguments[0] * log_cosh
         return scales, log_prior
 
-    def _moments(self, scales: State) -> tuple[Floats, Floats]:
+    def cross_products(self, scales: State) -> tuple[Floats, Floats]:
         """[X y]' V⁻¹ [X y] over all rows, and log det V."""
-        of_determinant, of_adjugate = self._scale_products(scales)
+        of_determinant, of_adjugate = self.scale_products(scales)
         sums = np.empty((len(of_determinant), self.products.shape[1]))
         log_determinant = np.empty(len(sums))
         for block in blocks(len(sums), len(self.features)):
@@ -189,13 +189,13 @@ class LinearGaussian(Hierarchy):
             sums[block] = (1 / determinants) @ self.products
             log_determinant[block] = np.log(determinants) @ self.repeats
         packed = np.einsum("km,kme->ke", of_adjugate, sums.reshape(*of_adjugate.shape, -1))
-        variance = self._sigma(scales) ** 2
+        variance = self.sigma(scales) ** 2
         moments = packed[:, self.unpack] + self.projection.within / variance[:, None, None]
         return moments, log_determinant + self.within_rows * np.log(variance)
 
     def log_density(self, nodes: Floats) -> Floats:
-        scales, log_prior = self._scales(nodes)
-        moments, log_determinant = self._moments(scales)
+        scales, log_prior = self.scales_at(nodes)
+        moments, log_determinant = self.cross_products(scales)
         lower = cholesky(moments + self.prior_moments)
         unexplained = lower[:, -1, -1] ** 2
         return (
@@ -204,12 +204,12 @@ class LinearGaussian(Hierarchy):
 
     def _fixed_effects(self, scales: State) -> tuple[Floats, Floats]:
         """The mean of δ given the scales, and a root S of its covariance S S'."""
-        lower = cholesky(self._moments(scales)[0] + self.prior_moments)
+        lower = cholesky(self.cross_products(scales)[0] + self.prior_moments)
         root = invert_lower(lower[:, :-1, :-1]).transpose(0, 2, 1)
         return np.einsum("kij,kj->ki", root, lower[:, -1, :-1]), root
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
-        scales, _ = self._scales(nodes)
+        scales, _ = self.scales_at(nodes)
         centre, root = self._fixed_effects(scales)
         means = self.projection.origin + centre @ self.projection.rotation.T
         variances = ((self.projection.rotation @ root) ** 2).sum(axis=2)
@@ -222,21 +222,21 @@ class LinearGaussian(Hierarchy):
         return {name: found[name] for name in self.population}
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
-        scales, _ = self._scales(nodes)
-        return self._units_given(scales, *self._fixed_effects(scales), units)
+        scales, _ = self.scales_at(nodes)
+        return self.units_given(scales, *self._fixed_effects(scales), units)
 
-    def _units_given(
+    def units_given(
         self, scales: State, centre: Floats, root: Floats, units: Ints
     ) -> dict[str, Conditional]:
         """Each term when δ is normal with this centre and root."""
-        update, projection = self._update(scales, units), self.projection
+        update, projection = self.update(scales, units), self.projection
         between = projection.between[units].transpose(1, 2, 0)
         residuals = [rows[-1] - centre @ rows[:-1] for rows in between]
         transposed = np.ascontiguousarray(root.transpose(0, 2, 1))
         spreads = [transposed @ rows[:-1] for rows in between]
         found: dict[str, Conditional] = {}
         for term, loading, gains, noise in zip(
-            self.terms, self._loadings(units), update.gain, update.noise, strict=True
+            self.terms, self.loadings(units), update.gain, update.noise, strict=True
         ):
             on_delta = (loading @ projection.rotation).T
             mean, sensitivity = centre @ on_delta, transposed @ on_delta
@@ -253,7 +253,7 @@ class LinearGaussian(Hierarchy):
         return np.column_stack([root, between[:, 0, -1] / root, between.reshape(count, -1)])
 
     def draw_state(self, nodes: Floats, rng: np.random.Generator) -> State:
-        scales, _ = self._scales(nodes)
+        scales, _ = self.scales_at(nodes)
         centre, root = self._fixed_effects(scales)
         delta = centre + np.einsum("kij,kj->ki", root, rng.standard_normal(centre.shape))
         fixed = self.projection.origin + delta @ self.projection.rotation.T
@@ -284,7 +284,7 @@ class LinearGaussian(Hierarchy):
         }
 
     def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
-        update, projection = self._update(state, units), self.projection
+        update, projection = self.update(state, units), self.projection
         fixed = stacked(state, self.fixed_names)
         delta = (fixed - projection.origin) @ np.linalg.inv(projection.rotation).T
         between = projection.between[units].transpose(1, 2, 0)
@@ -292,7 +292,7 @@ class LinearGaussian(Hierarchy):
         normals = rng.standard_normal((len(self.terms), len(fixed), len(units)))
         effects = {}
         for term, loading, gains, noise in zip(
-            self.terms, self._loadings(units), update.gain, update.noise, strict=True
+            self.terms, self.loadings(units), update.gain, update.noise, strict=True
         ):
             effect = fixed @ loading.T
             for factor, values in [
@@ -305,13 +305,13 @@ class LinearGaussian(Hierarchy):
 
     def typical(self, state: State, units: Ints) -> Effects:
         fixed = stacked(state, self.fixed_names)
-        pairs = zip(self.terms, self._loadings(units), strict=True)
+        pairs = zip(self.terms, self.loadings(units), strict=True)
         return {term.name: fixed @ loading.T for term, loading in pairs}
 
     def new_groups(self, nodes: Floats, rows: Dataset) -> dict[str, Conditional] | None:
-        scales, _ = self._scales(nodes)
+        scales, _ = self.scales_at(nodes)
         centre, root = self._fixed_effects(scales)
-        loadings = self._loadings(np.zeros(rows.group_count, dtype=np.int64))
+        loadings = self.loadings(np.zeros(rows.group_count, dtype=np.int64))
         loadings[0][:, len(self.terms) :] = self._included(rows)
         found: dict[str, Conditional] = {}
         for term, loading in zip(self.terms, loadings, strict=True):
@@ -329,5 +329,5 @@ class LinearGaussian(Hierarchy):
         mean = mean + stacked(state, coefficient_names(rows)) @ remaining.T
         if rows.varying is not None:
             mean += effects[self.terms[1].name][:, rows.group] * rows.varying.centred
-        sd = self._sigma(state)[:, None] / np.sqrt(row_precisions(rows, self.spec.known_sd))
+        sd = self.sigma(state)[:, None] / np.sqrt(row_precisions(rows, self.spec.known_sd))
         return mean + sd * rng.standard_normal(mean.shape)

@@ -76,14 +76,14 @@ class LatentEffects(Hierarchy):
         return np.zeros_like(scales["tau"])
 
     @abstractmethod
-    def _likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
+    def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
         """The part of these regions' log likelihood that depends on their effects, and its terms."""
 
     @abstractmethod
     def _effect_free(self, at: Natural) -> Floats:
         """The rest of the log likelihood, over all regions."""
 
-    def _natural(self, nodes: Floats) -> Natural:
+    def natural(self, nodes: Floats) -> Natural:
         scales, log_prior = {}, np.zeros(len(nodes))
         for axis, name in enumerate(self.scale_names):
             free = nodes[:, axis] + self.log_typical[axis]
@@ -95,8 +95,8 @@ class LatentEffects(Hierarchy):
         return Natural(scales, located, log_prior)
 
     def log_density(self, nodes: Floats, finer: int = 0) -> Floats:
-        at = self._natural(nodes)
-        likelihood, cost = self._likelihood(at, np.arange(self.latent_count))
+        at = self.natural(nodes)
+        likelihood, cost = self.region_likelihood(at, np.arange(self.latent_count))
         rough = at.located.effect_mean, at.located.effect_sd
         effects = integrate_effects(likelihood, at.scales["tau"], *rough, cost, finer)
         return at.log_prior + self._effect_free(at) + effects.log_mass.sum(axis=1)
@@ -104,9 +104,9 @@ class LatentEffects(Hierarchy):
     def density_error(self, nodes: Floats) -> Floats:
         return self.log_density(nodes) - self.log_density(nodes, finer=1)
 
-    def _grid(self, at: Natural, regions: Ints) -> EffectGrid:
+    def effect_grid(self, at: Natural, regions: Ints) -> EffectGrid:
         distinct, position = np.unique(regions, return_inverse=True)
-        likelihood, cost = self._likelihood(at, distinct)
+        likelihood, cost = self.region_likelihood(at, distinct)
         rough = at.located.effect_mean[:, distinct], at.located.effect_sd[:, distinct]
         posterior = integrate_effects(likelihood, at.scales["tau"], *rough, cost)
         return grid_effects(likelihood, at.scales["tau"], posterior, cost).columns(position)
@@ -114,7 +114,7 @@ class LatentEffects(Hierarchy):
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         parts = []
         for block in blocks(len(nodes), self.approximation.working.rows.size):
-            at = self._natural(nodes[block])
+            at = self.natural(nodes[block])
             parts.append(np.column_stack([*at.scales.values(), at.fixed]))
         values = dict(zip(self.scale_names + self.fixed_names, np.vstack(parts).T, strict=True))
         return {
@@ -126,7 +126,7 @@ class LatentEffects(Hierarchy):
         regions = np.arange(self.latent_count)
         with np.errstate(over="ignore", under="ignore"):
             effects = [
-                self._grid(self._natural(nodes[block]), regions).draw(rng)
+                self.effect_grid(self.natural(nodes[block]), regions).draw(rng)
                 for block in blocks(len(nodes), self.latent_count * self.width + self.cost // 13)
             ]
         return super().draw_state(nodes, rng) | {LATENT: np.vstack(effects)}
@@ -138,7 +138,7 @@ class NestedEffects(LatentEffects):
     width = 60
     _CERTAIN = 1e14  # the concentration or shape that stands for a region itself
 
-    def _split(self, units: Ints) -> tuple[Ints, Ints]:
+    def region_and_cell(self, units: Ints) -> tuple[Ints, Ints]:
         """Each unit's region, and its cell or −1."""
         cell = np.maximum(units - self.latent_count, -1)
         return np.where(cell < 0, units, self.approximation.region[cell]), cell
@@ -150,7 +150,7 @@ class NestedEffects(LatentEffects):
         return np.column_stack([size, outcome / np.where(size > 0, size, 1), place])
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
-        approximation, (region, cell) = self.approximation, self._split(spot)
+        approximation, (region, cell) = self.approximation, self.region_and_cell(spot)
         return approximation.for_stan(self.fixed_priors) | {
             "regions": self.latent_count,
             "region": approximation.region + 1,
@@ -173,7 +173,7 @@ class NestedEffects(LatentEffects):
         """Rates given their regions' levels on the link scale. Cell −1 has no data."""
 
     def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
-        region, cell = self._split(units)
+        region, cell = self.region_and_cell(units)
         level = state["mu"][:, None] + state[LATENT][:, region]
         return {
             "theta": np.where(

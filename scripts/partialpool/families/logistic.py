@@ -101,7 +101,7 @@ class Logistic(LatentEffects):
         means[:, -1] += effects
         return Working(information, np.zeros_like(information), means, within)
 
-    def _likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
+    def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
         everyone = len(regions) == self.latent_count
         sets = self.sets if everyone else self.sets.select(regions)
         design, trials = (
@@ -123,8 +123,8 @@ class Logistic(LatentEffects):
         return at.fixed @ self.success_weighted
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
-        at = self._natural(nodes)
-        grid = self._grid(at, units)
+        at = self.natural(nodes)
+        grid = self.effect_grid(at, units)
         logits = self.case_mix.logit_rate(
             _with_offset(at.fixed), grid.effects.reshape(len(nodes), -1)
         )

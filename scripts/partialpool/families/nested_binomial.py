@@ -87,7 +87,7 @@ class NestedBinomial(NestedEffects):
     def _dispersion(self, scales: State) -> Floats:
         return 1 / (scales["concentration"] + 1)
 
-    def _likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
+    def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
         def likelihood(nodes: Ints, effects: Floats) -> Floats:
             logit, concentration = (
                 at.fixed[nodes, :1, None] + effects,
@@ -114,8 +114,8 @@ class NestedBinomial(NestedEffects):
         )
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
-        at, (region, cell) = self._natural(nodes), self._split(units)
-        grid = self._grid(at, region)
+        at, (region, cell) = self.natural(nodes), self.region_and_cell(units)
+        grid = self.effect_grid(at, region)
         concentration = np.where(cell < 0, self._CERTAIN, at.scales["concentration"][:, None])
         level = at.fixed[:, :1, None] + grid.effects
         return {

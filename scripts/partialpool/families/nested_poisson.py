@@ -43,7 +43,7 @@ class NestedPoisson(NestedEffects):
     def _dispersion(self, scales: State) -> Floats:
         return 1 / scales["shape"]
 
-    def _likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
+    def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
         sets, shape = self.approximation.members.select(regions), at.scales["shape"][:, None]
         events = self.counts.events[sets.items]
         exposure = self.counts.adjusted_exposure(at.fixed[:, 1:], sets.items)
@@ -63,8 +63,8 @@ class NestedPoisson(NestedEffects):
         return self.counts.events[cell] * (cell >= 0), exposure * (cell >= 0)
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
-        at, (region, cell) = self._natural(nodes), self._split(units)
-        grid = self._grid(at, region)
+        at, (region, cell) = self.natural(nodes), self.region_and_cell(units)
+        grid = self.effect_grid(at, region)
         events, exposure = self._evidence(at.fixed[:, 1:], cell)
         shape = np.where(cell < 0, self._CERTAIN, at.scales["shape"][:, None])[..., None]
         rate = shape / self._unlink(at.fixed[:, :1, None] + grid.effects) + exposure[..., None]

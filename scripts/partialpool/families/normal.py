@@ -19,26 +19,26 @@ class VaryingLevel(LinearGaussian):
         self.terms = (Term(term, "real", scale),)
         super().__init__(data, spec, [mean], [scale], None)
 
-    def _determinant_features(self, triangle: Floats) -> Floats:
+    def determinant_features(self, triangle: Floats) -> Floats:
         return np.column_stack([np.ones(len(triangle)), triangle[:, 0, 0] ** 2])
 
-    def _adjugate_pairs(
+    def adjugate_pairs(
         self, triangle: Floats, between: Floats
     ) -> list[list[tuple[Floats, Floats]]]:
         return [[(between[:, 0], between[:, 0])]]
 
-    def _scale_products(self, scales: State) -> tuple[Floats, Floats]:
-        variances = np.column_stack([self._sigma(scales), scales[self.scale_names[0]]]) ** 2
+    def scale_products(self, scales: State) -> tuple[Floats, Floats]:
+        variances = np.column_stack([self.sigma(scales), scales[self.scale_names[0]]]) ** 2
         return variances, np.ones((len(variances), 1))
 
-    def _update(self, scales: State, units: Ints) -> Update:
-        sigma, tau = self._sigma(scales)[:, None], scales[self.scale_names[0]][:, None]
+    def update(self, scales: State, units: Ints) -> Update:
+        sigma, tau = self.sigma(scales)[:, None], scales[self.scale_names[0]][:, None]
         root = self.projection.triangle[units, 0, 0]
         share = tau**2 / (sigma**2 + (tau * root) ** 2)
         return Update([[share * root]], [[sigma * np.sqrt(share)]])
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
-        return super().stan_data(spot) | {"spot_loading": self._loadings(spot)[0]}
+        return super().stan_data(spot) | {"spot_loading": self.loadings(spot)[0]}
 
     def draw_unseen(self, state: State, rows: Dataset, rng: np.random.Generator) -> Effects:
         explained = stacked(state, coefficient_names(rows)) @ self._included(rows).T

@@ -56,7 +56,7 @@ class Poisson(Hierarchy):
         self.log_typical_shape = -math.log(self.approximation.dispersion)
         self.cost = counts.rows.row_count + self.approximation.working.rows.size
 
-    def _natural(self, nodes: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def natural(self, nodes: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Shape, rate, coefficients, and the log prior density of the nodes."""
         shape, log_prior = positive_parameter(
             self.priors["shape"], nodes[:, 0] + self.log_typical_shape
@@ -71,7 +71,7 @@ class Poisson(Hierarchy):
         return shape, rate, fixed[:, 1:], log_prior
 
     def log_density(self, nodes: Floats) -> Floats:
-        shape, rate, coefficients, log_prior = self._natural(nodes)
+        shape, rate, coefficients, log_prior = self.natural(nodes)
         counts = self.counts
         exposure = counts.adjusted_exposure(coefficients, np.arange(len(counts.events)))
         growth = np.log1p((rate / shape)[:, None] * exposure)
@@ -80,7 +80,7 @@ class Poisson(Hierarchy):
         return log_prior + linear + spread
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
-        shape, rate, coefficients, _ = self._natural(nodes)
+        shape, rate, coefficients, _ = self.natural(nodes)
         positive = [point(values, "positive") for values in (rate, shape, rate / np.sqrt(shape))]
         real = [point(values, "real") for values in coefficients.T]
         return dict(zip(self.population, positive + real, strict=True))
@@ -90,7 +90,7 @@ class Poisson(Hierarchy):
         return Gamma(shape[:, None] + self.counts.events[units], (shape / rate)[:, None] + exposure)
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
-        shape, rate, coefficients, _ = self._natural(nodes)
+        shape, rate, coefficients, _ = self.natural(nodes)
         return {"theta": self._updated(shape, rate, coefficients, units)}
 
     def unit_statistics(self) -> Floats:
@@ -119,7 +119,7 @@ class Poisson(Hierarchy):
         return {"theta": state["rate"][:, None]}
 
     def new_groups(self, nodes: Floats, rows: Dataset) -> dict[str, Conditional] | None:
-        shape, rate, _, _ = self._natural(nodes)
+        shape, rate, _, _ = self.natural(nodes)
         each = np.ones(rows.group_count)
         return {"theta": Gamma(np.outer(shape, each), np.outer(shape / rate, each))}
 

@@ -29,8 +29,8 @@ class VaryingLine(LinearGaussian):
         unbounded = self.priors[scales[0]].bounds == (0, np.inf)
         self.pivot = self.projection.shift if rho and far and unbounded else 0.0
 
-    def _scales(self, nodes: Floats) -> tuple[State, Floats]:
-        scales, log_prior = super()._scales(nodes)
+    def scales_at(self, nodes: Floats) -> tuple[State, Floats]:
+        scales, log_prior = super().scales_at(nodes)
         if not (self.pivot and self.rho_name):
             return scales, log_prior
         level, slope = (scales[name] for name in self.scale_names)
@@ -43,7 +43,7 @@ class VaryingLine(LinearGaussian):
 
     def _correlation(self, scales: State) -> tuple[Floats, Floats]:
         """ρ and 1 − ρ²."""
-        rho = scales[self.rho_name] if self.rho_name else np.zeros_like(self._sigma(scales))
+        rho = scales[self.rho_name] if self.rho_name else np.zeros_like(self.sigma(scales))
         return rho, (1 - rho) * (1 + rho)
 
     def _covariance(self, scales: State) -> tuple[Floats, Floats, Floats, Floats]:
@@ -54,11 +54,11 @@ class VaryingLine(LinearGaussian):
         own = unshared * level**2
         return along**2 + own, along * slope, slope**2, own * slope**2
 
-    def _determinant_features(self, triangle: Floats) -> Floats:
+    def determinant_features(self, triangle: Floats) -> Floats:
         a, b, c = triangle[:, 0, 0], triangle[:, 0, 1], triangle[:, 1, 1]
         return np.column_stack([np.ones(len(a)), a**2, 2 * a * b, b**2 + c**2, (a * c) ** 2])
 
-    def _adjugate_pairs(
+    def adjugate_pairs(
         self, triangle: Floats, between: Floats
     ) -> list[list[tuple[Floats, Floats]]]:
         a, b, c = triangle[:, 0, :1], triangle[:, 0, 1:], triangle[:, 1, 1:]
@@ -71,18 +71,18 @@ class VaryingLine(LinearGaussian):
             [(level, level)],
         ]
 
-    def _scale_products(self, scales: State) -> tuple[Floats, Floats]:
+    def scale_products(self, scales: State) -> tuple[Floats, Floats]:
         *entries, determinant = self._covariance(scales)
-        variance = self._sigma(scales) ** 2
+        variance = self.sigma(scales) ** 2
         linear = np.column_stack([variance, *entries])
         return np.column_stack([variance[:, None] * linear, determinant]), linear
 
-    def _update(self, scales: State, units: Ints) -> Update:
+    def update(self, scales: State, units: Ints) -> Update:
         triangle = self.projection.triangle[units]
         a, b, c = triangle[:, 0, 0], triangle[:, 0, 1], triangle[:, 1, 1]
-        products = self._scale_products(scales)[0]
-        inverse = 1 / (products @ self._determinant_features(triangle).T)
-        variance, shift = self._sigma(scales)[:, None] ** 2, self.projection.shift
+        products = self.scale_products(scales)[0]
+        inverse = 1 / (products @ self.determinant_features(triangle).T)
+        variance, shift = self.sigma(scales)[:, None] ** 2, self.projection.shift
 
         def combined(*features: Floats | float) -> Floats:
             """Σ features × (σ² Σ₀₀, σ² Σ₀₁, σ² Σ₁₁, det Σ), over det V."""

@@ -1,6 +1,6 @@
 """The evidence of the logistic family. Rates are standardised to the whole case mix."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -12,19 +12,17 @@ from partialpool.families.evidence.count_rows import BinomialRows
 from partialpool.families.evidence.counts import Counts
 from partialpool.families.evidence.protocol import Estimates, Prediction, Summaries
 from partialpool.families.funnels import Funnel, ProportionFunnel
-
-if TYPE_CHECKING:
-    from partialpool.families.logistic import Logistic
+from partialpool.families.logistic import Logistic
 
 _UNSEEN = InnerRule(0.6, 7)  # for the normal effect of a group that is held out
 
 
 class AdjustedRisks(Counts):
-    family: "Logistic"
+    family: Logistic
     rows: BinomialRows
     tested: tuple[str, ...] = ("theta",)
 
-    def __init__(self, family: "Logistic") -> None:
+    def __init__(self, family: Logistic) -> None:
         self.family, rows, design = family, family.rows, family.design
         super().__init__(
             BinomialRows(rows.group, rows.outcome, rows.size, design[:, :-1], design[:, -1]),
@@ -88,10 +86,10 @@ class AdjustedRisks(Counts):
         return (ProportionFunnel("theta", estimate, trials, label, rate, self.adjusted),)
 
     def log_likelihood(self, nodes: Floats) -> Floats:
-        return self.family.log_density(nodes) - self.family._natural(nodes).log_prior
+        return self.family.log_density(nodes) - self.family.natural(nodes).log_prior
 
     def shrinkage(self, nodes: Floats, units: Ints) -> dict[str, Floats]:
-        at = self.family._natural(nodes)
+        at = self.family.natural(nodes)
         share = (at.located.effect_sd[:, units] / at.scales["tau"][:, None]) ** 2
         return {"effect": share, "theta": share}
 
@@ -102,7 +100,7 @@ class AdjustedRisks(Counts):
         log_score = np.empty((len(nodes), len(groups)))
         below = np.full((*log_score.shape, 1), np.nan)
         for k in blocks(len(nodes), count * len(weights) + len(self.size)):
-            at = source.family._natural(nodes[k])
+            at = source.family.natural(nodes[k])
             tau, linear = at.scales["tau"], rows.linear(at.fixed)[:, None]
 
             def likelihood(which: Ints, effects: Floats, linear: Floats = linear) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from partialpool.arrays import Floats, Ints, blocks
+from partialpool.families.events import EventCounts
 from partialpool.families.evidence.count_laws import (
     SUMMED_UP_TO,
     BetaBinomial,
@@ -17,7 +18,6 @@ from partialpool.families.evidence.count_laws import (
 from partialpool.families.evidence.count_rows import BinomialRows, PoissonRows
 from partialpool.families.evidence.counts import Counts
 from partialpool.families.evidence.protocol import Estimates, Prediction, Summaries
-from partialpool.families.events import EventCounts
 from partialpool.families.funnels import Funnel, ProportionFunnel, RateFunnel
 from partialpool.priors.grammar import Prior
 

@@ -36,7 +36,7 @@ class CountLaw(Protocol):
         """Of the group's rows."""
 
     def below(self, level: Floats) -> Floats:
-        """The probability of a lower total than the observed one, plus half that of an equal one."""
+        """The probability of a total below the observed one, plus half that of an equal one."""
 
     def own_level(self) -> tuple[Floats, Floats]:
         """Roughly, the level that the count points to and its sd, with shape (K, 1, M)."""

@@ -7,7 +7,6 @@ the change in it when that group's cross-products are taken away.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtr
@@ -17,12 +16,10 @@ from partialpool.dataset import Dataset
 from partialpool.families.effect_integral import integrate_effects
 from partialpool.families.evidence.least_squares import least_squares
 from partialpool.families.evidence.protocol import Prediction
+from partialpool.families.gaussian import LinearGaussian, row_precisions
 from partialpool.families.ragged import Ragged, sets_of
 from partialpool.families.special import cholesky, log_diagonal_sum
 from partialpool.priors.density import positive_parameter
-
-if TYPE_CHECKING:
-    from partialpool.families.gaussian import LinearGaussian
 
 _CANCELLED = 1e-11  # a pivot this small a share of what it was subtracted from has no digits left
 _FLAT = 1e6  # the sd of a normal density that stands in for a flat one
@@ -54,7 +51,7 @@ def _surprise(lower: Floats, rows: Floats, variance: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class HeldOutMeasurements:
-    family: "LinearGaussian"
+    family: LinearGaussian
     total: Floats  # all rows' cross-products, for a residual sd of 1
 
     @cached_property
@@ -63,7 +60,9 @@ class HeldOutMeasurements:
 
     @cached_property
     def _constants(self) -> Floats:
-        per_row = np.log(self.family.row_precisions() / (2 * np.pi)) / 2
+        per_row = (
+            np.log(row_precisions(self.family.data, self.family.spec.known_sd) / (2 * np.pi)) / 2
+        )
         return self._sets.total(per_row[self._sets.items])
 
     def _blocks(self, groups: Ints, each: int) -> Iterator[slice]:
@@ -90,12 +89,12 @@ class HeldOutMeasurements:
             x = rows.varying.centred - sets.spread(projection.shift + triangle[:, 0, 1] / root)
             length = triangle[:, 1, 1]
             columns -= x * sets.spread(between[:, 1].T / np.where(length > 0, length, 1))
-        weighted = columns * self.family.row_precisions(rows)
+        weighted = columns * row_precisions(rows, self.family.spec.known_sd)
         for position, column in zip(np.flatnonzero(live), columns, strict=True):
             found[:, position, live] = sets.total(weighted * column).T
         return found
 
-    def _carry_to(self, source: "LinearGaussian") -> Floats:
+    def _carry_to(self, source: LinearGaussian) -> Floats:
         """The matrix that restates rows in the fixed effects δ of another fit."""
         own, other = self.family.projection, source.projection
         carry = np.eye(len(self.total))
@@ -107,24 +106,24 @@ class HeldOutMeasurements:
         """rows' adj(V) rows, by node and group."""
         parts = [
             np.sum([a[:, :, None] * b[:, None] for a, b in pairs], axis=0)
-            for pairs in self.family._adjugate_pairs(triangle, rows)
+            for pairs in self.family.adjugate_pairs(triangle, rows)
         ]
         return np.tensordot(multipliers, np.array(parts), 1)
 
-    def predict(self, source: "LinearGaussian", nodes: Floats, groups: Ints) -> Prediction:
+    def predict(self, source: LinearGaussian, nodes: Floats, groups: Ints) -> Prediction:
         family, size, terms = self.family, len(self.total), len(self.family.terms)
-        scales, _ = source._scales(nodes)
-        known = source._moments(scales)[0] + source.prior_moments
+        scales, _ = source.scales_at(nodes)
+        known = source.cross_products(scales)[0] + source.prior_moments
         known_lower, carry = cholesky(known), self._carry_to(source)
-        of_determinant, of_adjugate = family._scale_products(scales)
-        variance = family._sigma(scales)[:, None] ** 2
+        of_determinant, of_adjugate = family.scale_products(scales)
+        variance = family.sigma(scales)[:, None] ** 2
         log_score = np.empty((len(nodes), len(groups)))
         below = np.empty((*log_score.shape, terms))
         for block in self._blocks(groups, len(nodes)):
             held = groups[block]
             triangle, between = family.projection.triangle[held], family.projection.between[held]
             between, within = between @ carry, carry.T @ self._within(held) @ carry
-            determinant = of_determinant @ family._determinant_features(triangle).T
+            determinant = of_determinant @ family.determinant_features(triangle).T
             own = self._adjugate_products(triangle, between, of_adjugate)
             own /= determinant[..., None, None]
             own += within / variance[..., None, None]

@@ -1,7 +1,6 @@
 """The evidence of the linear-Gaussian families: least-squares fits and analysis of variance."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -19,16 +18,14 @@ from partialpool.families.evidence.protocol import (
     Variation,
 )
 from partialpool.families.funnels import Funnel
+from partialpool.families.gaussian import LinearGaussian
 from partialpool.families.special import cholesky
-
-if TYPE_CHECKING:
-    from partialpool.families.gaussian import LinearGaussian
 
 _RIDGE = 1e-11  # keeps collinear columns, and an exact fit, from breaking a Cholesky factor
 
 
 class Measurements:
-    def __init__(self, family: "LinearGaussian") -> None:
+    def __init__(self, family: LinearGaussian) -> None:
         self.family, self.projection = family, family.projection
         self.tested = tuple(term.name for term in family.terms)
         self.has_data = np.ones(family.data.group_count, dtype=bool)
@@ -82,7 +79,7 @@ class Measurements:
                 np.column_stack([np.zeros_like(root), per_slope]),
             ]
         found = []
-        for weight, loading in zip(weights, self.family._loadings(self.groups), strict=True):
+        for weight, loading in zip(weights, self.family.loadings(self.groups), strict=True):
             rows = np.einsum("jq,jqp->jp", weight, projection.between)
             on_delta = loading @ projection.rotation - rows[:, :-1]
             mean = loading @ projection.origin + rows[:, -1] + on_delta @ delta
@@ -93,7 +90,7 @@ class Measurements:
     def _shared(self) -> list[tuple[Floats, Floats]]:
         """The same under complete pooling."""
         found = []
-        for loading in self.family._loadings(self.groups):
+        for loading in self.family.loadings(self.groups):
             on_delta = loading @ self.projection.rotation
             mean = loading @ self.projection.origin + on_delta @ self._common.coefficients
             found.append((mean, ((on_delta @ self._common.inverse) * on_delta).sum(axis=1)))
@@ -114,25 +111,25 @@ class Measurements:
         }
 
     def shrinkage(self, nodes: Floats, units: Ints) -> dict[str, Floats]:
-        scales, _ = self.family._scales(nodes)
-        noises = self.family._update(scales, units).noise
+        scales, _ = self.family.scales_at(nodes)
+        noises = self.family.update(scales, units).noise
         return {
             term.name: np.sum(np.square(noise), axis=0) / scales[term.spread][:, None] ** 2
             for term, noise in zip(self.family.terms, noises, strict=True)
         }
 
     def log_likelihood(self, nodes: Floats) -> Floats:
-        moments, log_determinant = self.family._moments(self.family._scales(nodes)[0])
+        moments, log_determinant = self.family.cross_products(self.family.scales_at(nodes)[0])
         moments += _RIDGE * (moments + (moments == 0)) * np.eye(moments.shape[-1])
         return -(log_determinant + cholesky(moments)[:, -1, -1] ** 2) / 2
 
     def empirical_bayes(
         self, maximum: Floats, units: Ints
     ) -> tuple[dict[str, Conditional], dict[str, Floats]]:
-        scales, _ = self.family._scales(maximum[None])
-        delta = least_squares(self.family._moments(scales)[0][0]).coefficients
+        scales, _ = self.family.scales_at(maximum[None])
+        delta = least_squares(self.family.cross_products(scales)[0][0]).coefficients
         certain = np.zeros((1, len(delta), 1))
-        terms = self.family._units_given(scales, delta[None], certain, units)
+        terms = self.family.units_given(scales, delta[None], certain, units)
         return terms, self.shrinkage(maximum[None], units)
 
     def rests_on_maximum(self) -> bool:

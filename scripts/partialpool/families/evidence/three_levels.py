@@ -1,6 +1,6 @@
 """The evidence of the three-level families. A group is predicted with its parent's other groups."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -9,11 +9,9 @@ from partialpool.families.effect_integral import grid_effects, integrate_effects
 from partialpool.families.evidence.conjugate import ConjugateCounts, Population, Proportions, Rates
 from partialpool.families.evidence.count_laws import below_at_random_level
 from partialpool.families.evidence.protocol import Prediction
-
-if TYPE_CHECKING:
-    from partialpool.families.latent import Natural, NestedEffects
-    from partialpool.families.nested_binomial import NestedBinomial
-    from partialpool.families.nested_poisson import NestedPoisson
+from partialpool.families.latent import Natural, NestedEffects
+from partialpool.families.nested_binomial import NestedBinomial
+from partialpool.families.nested_poisson import NestedPoisson
 
 # Taking a group out reweights its parent's grid. Below this effective share of the grid's weight,
 # the parent's effect is integrated again.
@@ -22,27 +20,27 @@ _GRID_POINTS = 20
 
 
 class NestedCounts(ConjugateCounts):
-    family: "NestedEffects"
+    family: NestedEffects
 
-    def _strength(self, at: "Natural") -> Floats:
+    def _strength(self, at: Natural) -> Floats:
         return at.scales[self.family.scale_names[0]]
 
     def population(self, nodes: Floats) -> Population:
-        at = self.family._natural(nodes)
+        at = self.family.natural(nodes)
         return Population(self._strength(at), at.fixed, at.log_prior)
 
     def shrinkage(self, nodes: Floats, units: Ints) -> dict[str, Floats]:
         """A group's is towards its parent, and a parent's towards the population."""
-        at, (region, cell) = self.family._natural(nodes), self.family._split(units)
+        at, (region, cell) = self.family.natural(nodes), self.family.region_and_cell(units)
         level = at.fixed[:, :1] + at.located.effect_mean[:, region]
         worth = self.worth(level, at.fixed[:, 1:], np.maximum(cell, 0))
         of_parent = (at.located.effect_sd[:, region] / at.scales["tau"][:, None]) ** 2
         of_group = 1 / (1 + worth / self._strength(at)[:, None])
         return {"theta": np.where(cell < 0, of_parent, of_group)}
 
-    def _reweighted(self, at: "Natural", groups: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+    def _reweighted(self, at: Natural, groups: Ints) -> tuple[Floats, Floats, Floats, Floats]:
         """Log scores, the parent's levels and weights without each group, and the overlap."""
-        grid = self.family._grid(at, self.family.approximation.region[groups])
+        grid = self.family.effect_grid(at, self.family.approximation.region[groups])
         levels = at.fixed[:, :1, None] + grid.effects.transpose(0, 2, 1)
         before = grid.weights.transpose(0, 2, 1)
         log_masses = self.law(self._strength(at), at.fixed[:, 1:], groups).log_mass(levels)
@@ -54,10 +52,10 @@ class NestedCounts(ConjugateCounts):
         overlap = 1 / (weights**2 / before).sum(axis=1)
         return -(top + np.log(total))[:, 0], levels, weights, overlap
 
-    def _afresh(self, at: "Natural", groups: Ints) -> tuple[Floats, Floats, Floats]:
+    def _afresh(self, at: Natural, groups: Ints) -> tuple[Floats, Floats, Floats]:
         """The same from two integrals: over the parent with the group, and without it."""
         regions, tau = self.family.approximation.region[groups], at.scales["tau"]
-        whole, cost = self.family._likelihood(at, regions)
+        whole, cost = self.family.region_likelihood(at, regions)
 
         def others(nodes: Ints, effects: Floats) -> Floats:
             law = self.law(self._strength(at)[nodes], at.fixed[nodes, 1:], groups)
@@ -74,7 +72,7 @@ class NestedCounts(ConjugateCounts):
         log_score = np.empty((len(nodes), len(groups)))
         below = np.full((*log_score.shape, 1), np.nan)
         for k in blocks(len(nodes), _GRID_POINTS * len(groups) + len(self.size)):
-            at = source.family._natural(nodes[k])
+            at = source.family.natural(nodes[k])
             scores, levels, weights, overlap = self._reweighted(at, groups)
             served = (overlap > _ENOUGH_OVERLAP).all(axis=0)
             parts = [(served, scores[:, served], levels[..., served], weights[..., served])]
@@ -89,14 +87,14 @@ class NestedCounts(ConjugateCounts):
 
 
 class NestedBinomialEvidence(NestedCounts, Proportions):
-    def __init__(self, family: "NestedBinomial") -> None:
+    def __init__(self, family: NestedBinomial) -> None:
         self.family = family
         super().__init__(family.successes, family.trials, *family.proper_priors(["mu"]))
         self.cost *= 3 * _GRID_POINTS
 
 
 class NestedPoissonEvidence(NestedCounts, Rates):
-    def __init__(self, family: "NestedPoisson") -> None:
+    def __init__(self, family: NestedPoisson) -> None:
         self.family = family
         super().__init__(family.counts, family.proper_priors(family.fixed_names))
         self.cost *= 3 * _GRID_POINTS

@@ -1,26 +1,23 @@
 """The evidence of the two-level binomial and Poisson families."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import digamma, expit, polygamma
 
 from partialpool.arrays import Floats, Ints
+from partialpool.families.binomial import Binomial
 from partialpool.families.conditionals import Beta, Conditional
 from partialpool.families.evidence.conjugate import Population, Proportions, Rates
+from partialpool.families.poisson import Poisson
 from partialpool.priors.density import as_normal_on_log_scale
 from partialpool.priors.grammar import Prior
 
-if TYPE_CHECKING:
-    from partialpool.families.binomial import Binomial
-    from partialpool.families.poisson import Poisson
-
 
 class BinomialEvidence(Proportions):
-    family: "Binomial"
+    family: Binomial
 
-    def __init__(self, family: "Binomial") -> None:
+    def __init__(self, family: Binomial) -> None:
         self.family = family
         a, b = family.priors["rate"].arguments
         sd = float(np.sqrt(polygamma(1, a) + polygamma(1, b)))
@@ -28,7 +25,7 @@ class BinomialEvidence(Proportions):
         super().__init__(family.successes, family.trials, logit_prior)
 
     def population(self, nodes: Floats) -> Population:
-        concentration, logit, log_prior = self.family._natural(nodes)
+        concentration, logit, log_prior = self.family.natural(nodes)
         return Population(concentration, logit[:, None], log_prior)
 
     @cached_property
@@ -64,13 +61,13 @@ class BinomialEvidence(Proportions):
 
 
 class PoissonEvidence(Rates):
-    family: "Poisson"
+    family: Poisson
 
-    def __init__(self, family: "Poisson") -> None:
+    def __init__(self, family: Poisson) -> None:
         self.family = family
         log_rate = as_normal_on_log_scale(family.priors["rate"], family.counts.typical_rate)
         super().__init__(family.counts, [log_rate, *family.proper_priors(family.coefficient_names)])
 
     def population(self, nodes: Floats) -> Population:
-        shape, rate, coefficients, log_prior = self.family._natural(nodes)
+        shape, rate, coefficients, log_prior = self.family.natural(nodes)
         return Population(shape, np.column_stack([np.log(rate), coefficients]), log_prior)

@@ -1,0 +1,54 @@
+"""Leave one group out: which groups are outlying, and whether partial pooling predicts better."""
+
+import numpy as np
+
+from partialpool.families.evidence.choice import evidence_of
+from partialpool.families.protocol import Family
+from partialpool.inference.results import Solution
+from partialpool.pooling.predictive import IMPROPER, score_groups
+from partialpool.pooling.results import HeldOut
+
+FALSE_ALARMS = 0.01  # the share of analyses of well-specified data that name an outlier
+
+
+def leave_one_group_out(family: Family, solution: Solution, seed: int) -> HeldOut:
+    evidence, scores = evidence_of(family), score_groups(family, solution, seed)
+    with np.errstate(all="ignore"):
+        complete = np.where(evidence.has_data, evidence.complete_log_scores(), np.nan)
+    count = len(complete)
+    two_sided = 2 * np.minimum(scores.below, 1 - scores.below)
+    threshold = FALSE_ALARMS / max(np.count_nonzero(~np.isnan(two_sided)), 1)  # Bonferroni
+    extreme = np.nan_to_num(two_sided, nan=2).argmin(axis=1)
+    p_value = two_sided[np.arange(count), extreme]
+    units = np.arange(len(family.units))[-count:]
+    labels = family.units.iloc[units].drop(columns="level", errors="ignore")
+    groups = labels.reset_index(drop=True).assign(
+        unit=units,
+        log_score=scores.log_score,
+        log_score_complete=complete,
+        parameter=np.array(evidence.tested)[extreme],
+        p_below=scores.below[np.arange(count), extreme],
+        p_value=p_value,
+        outlying=p_value < threshold,
+        route=scores.route,
+    )
+    both = np.isfinite(scores.log_score + complete)
+    differences = (scores.log_score - complete)[both]
+    scored = len(differences)
+    notes = []
+    if improper := scores.route.count(IMPROPER):
+        notes.append(
+            f"{improper:,} of {count:,} groups could not be predicted: without one of them, the "
+            "other groups and these priors give no proper posterior."
+        )
+    return HeldOut(
+        groups,
+        threshold,
+        scored,
+        *(
+            float(values.sum()) if scored else np.nan
+            for values in (scores.log_score[both], complete[both], differences)
+        ),
+        difference_se=float(np.sqrt(scored * differences.var(ddof=1))) if scored > 1 else np.nan,
+        notes=tuple(notes),
+    )

@@ -1,0 +1,31 @@
+"""Rules of a few nodes that share a posterior's low moments."""
+
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+
+from partialpool.inference.results import Rule
+from partialpool.inference.thinning import match
+
+_MOST_NODES = 100
+
+
+def affordable_degree(dimensions: int) -> int:
+    fitting = [n for n in range(2, 8) if comb(dimensions + n, n) <= _MOST_NODES]
+    return max(fitting, default=2 if dimensions <= 20 else 1)
+
+
+def small_rule(rule: Rule, degree: int, along_axes: int, rng: np.random.Generator) -> Rule:
+    """Exact for polynomials of `degree`, and of degree `along_axes` in any one coordinate."""
+    # Many rules qualify. Shuffling makes two of them err in different ways.
+    order = rng.permutation(np.flatnonzero(rule.weights > 1e-14))
+    nodes, weights = rule.nodes[order], rule.weights[order]
+    deviations = nodes - weights @ nodes
+    standard = np.arcsinh(deviations / np.sqrt(weights @ deviations**2) / 4).T
+    padded = np.vstack([np.ones(len(nodes)), standard])
+    choices = combinations_with_replacement(range(len(padded)), degree)
+    features = [padded[list(choice)].prod(axis=0) for choice in choices]
+    features += [values**n for values in standard for n in range(degree + 1, along_axes + 1)]
+    chosen, found = match(weights, np.array(features))
+    return Rule(nodes[chosen], found)
