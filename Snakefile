@@ -26,7 +26,13 @@ rule all:
         expand(
             "results/{analysis}/{file}",
             analysis=plan.names(),
-            file=["groups.csv", "population.csv", "results.xlsx", "predictions.csv"],
+            file=[
+                "groups.csv",
+                "population.csv",
+                "results.xlsx",
+                "pooling.csv",
+                "predictions.csv",
+            ],
         ),
         expand("results/{analysis}/posterior.nc", analysis=plan.names(lambda a: not a.by)),
         expand(
@@ -205,6 +211,22 @@ rule publish:
         "scripts/publish.py"
 
 
+rule pooling:
+    input:
+        fits=VERIFIED,
+    output:
+        work=directory("results/{analysis}/work/pooling"),
+    log:
+        "results/{analysis}/logs/pooling.log",
+    threads: plan.threads()
+    resources:
+        **plan.resources(),
+    params:
+        settings=plan.settings("pooling", lambda a: keys(a, "by", "seed")),
+    script:
+        "scripts/pooling.py"
+
+
 rule findings:
     input:
         fits=VERIFIED,
@@ -229,9 +251,10 @@ rule findings:
 
 rule publish_findings:
     input:
-        fits=work("findings"),
+        fits=work("pooling", "findings"),
         published=ancient("results/{analysis}/groups.csv"),
     output:
+        pooling=report("results/{analysis}/pooling.csv", category="{analysis}"),
         predictions=report("results/{analysis}/predictions.csv", category="{analysis}"),
     log:
         "results/{analysis}/logs/publish_findings.log",

@@ -55,4 +55,4 @@ def whole_analysis(analysis):
 
 
 VERIFIED = work("data", "sample", "analytic", "verify")
-EXPLAINED = VERIFIED + work("decide", "findings")
+EXPLAINED = VERIFIED + work("decide", "pooling", "findings")
