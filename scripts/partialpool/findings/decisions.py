@@ -14,7 +14,9 @@ from partialpool.findings.draws import above, affordable, draw_count, part_of
 from partialpool.findings.ranks import RANK_COLUMNS, RankTally
 from partialpool.findings.ratios import ratio_columns, with_ratios
 from partialpool.inference.results import SUMMARY_COLUMNS, Rule, Solution, Tables
+from partialpool.inference.smoothing import smoother_for
 from partialpool.inference.tabulation import summarise_draws
+from partialpool.pooling.adjustment import observed_expected
 
 Columns = dict[str, Any]  # arrays with an entry per unit
 
@@ -83,11 +85,11 @@ def _differences(
 
 def _above_threshold(family: Family, rule: Rule, units: Ints, threshold: float) -> Floats:
     """From the analytic posterior, so it agrees with the quantiles beside it."""
-    found = np.empty(len(units))
+    found, smoother = np.empty(len(units)), smoother_for(family, rule)
     for block in blocks(len(units), len(rule.weights) * family.width):
         columns = np.arange(len(units[block]))
         with np.errstate(all="ignore"):
-            quantity = family.conditional(rule.nodes, units[block])[family.terms[-1].name]
+            quantity = smoother.units(family, rule.nodes, units[block])[family.terms[-1].name]
             found[block] = 1 - rule.weights @ quantity.cdf(
                 np.full(len(columns), threshold), columns
             )
@@ -168,6 +170,8 @@ def decide(
     shared: Columns = {}
     if _LOG_ODDS_RATIO in rows:
         shared = ratio_columns(rows[_LOG_ODDS_RATIO], "odds_ratio")
+    if (counts := observed_expected(family, solution)) is not None:
+        shared |= {name: counts[name].to_numpy() for name in ("observed", "expected")}
     parts = []
     for term in family.terms:
         name, means = term.name, rows[term.name]["mean"].to_numpy()

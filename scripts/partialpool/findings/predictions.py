@@ -1,10 +1,13 @@
 """predictions.csv: the terms of new groups, and new observations in new and known groups."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, Ints, blocks, distinct_rows
 from partialpool.dataset import Cases, Dataset
+from partialpool.families.conditionals import Conditional
 from partialpool.families.protocol import Family, State
 from partialpool.findings import moments
 from partialpool.findings.cases import is_measured, known_groups, new_groups, separate
@@ -13,10 +16,11 @@ from partialpool.findings.ratios import ratio_columns
 from partialpool.findings.results import OBSERVATION
 from partialpool.inference.mixture import summarise
 from partialpool.inference.results import SUMMARY_COLUMNS, Solution, Tables
+from partialpool.inference.smoothing import smoother_for
 from partialpool.inference.tabulation import summarise_draws
 
 _PARENT = "parent"  # the key of the parents' own summaries, beside the terms'
-_MOST_EXACT = 2_000_000  # nodes × cases
+_MOST_EXACT = 2_000_000  # nodes × distinct new cases; past it, their draws stand
 
 
 def _conditions(rows: Dataset, measured: bool) -> dict[str, Floats]:
@@ -69,12 +73,18 @@ def _exactly(family: Family, solution: Solution, cases: Cases, found: dict[str, 
     """Replace the new groups' terms by quadrature, where the family has them in closed form."""
     rule, new = solution.rule, np.flatnonzero(cases.known_group < 0)
     if len(new) * len(rule.weights) > _MOST_EXACT:
-        rule = solution.group_rule
+        return
+
+    def terms(rows: Dataset, nodes: Floats) -> dict[str, Conditional]:
+        return family.new_groups(nodes, rows) or {}
+
+    if not len(new) or not terms(separate(cases, new[:1]).rows, rule.nodes[:1]):
+        return
+    smoother = smoother_for(family, rule)
     for block in blocks(len(new), len(rule.weights) * family.width):
+        given_node = partial(terms, separate(cases, new[block]).rows)
         with np.errstate(all="ignore"):
-            closed_form = getattr(family, "new_groups", lambda *_: None)
-            quantities = closed_form(rule.nodes, separate(cases, new[block]).rows)
-            for name, quantity in (quantities or {}).items():
+            for name, quantity in smoother(given_node, rule.nodes).items():
                 found[name][new[block]] = summarise(rule.weights, quantity)
 
 

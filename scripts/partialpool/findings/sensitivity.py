@@ -14,6 +14,7 @@ from partialpool.findings.cases import new_groups, separate
 from partialpool.findings.draws import draw_count, resized
 from partialpool.findings.ratios import REPORTED
 from partialpool.findings.results import Finding
+from partialpool.findings.words import listed
 from partialpool.inference.spread import spread_of_units
 from partialpool.priors.choice import kind_of
 from partialpool.priors.density import positive_log_density
@@ -132,10 +133,6 @@ def _at_bounds(family: Family, state: State) -> Iterator[Finding]:
                 )
 
 
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
 def _interval(row: "pd.Series[float]", prefix: str) -> str:
     lower, middle, upper = (row[prefix + name] for name in REPORTED)
     digits = 2 + int(np.clip(np.log10(max(abs(middle) / max(upper - lower, 1e-300), 1)) + 1, 1, 12))
@@ -145,11 +142,11 @@ def _interval(row: "pd.Series[float]", prefix: str) -> str:
 def _verdict(table: pd.DataFrame) -> Finding:
     driven = table[table["flagged"]]
     worst = driven.iloc[int(driven["influence"].argmax())]
+    topics = listed(list(driven.index), "and")
     text = (
-        f"The prior drives part of the answer: the data do not settle "
-        f"{_listed(list(driven.index))}. With the prior on {worst['prior']} {worst['change']}, "
-        f"{worst['quantity']} would be {_interval(worst, 'changed_')} in place of "
-        f"{_interval(worst, '')}."
+        f"The prior drives part of the answer: the data do not settle {topics}. With the prior on "
+        f"{worst['prior']} {worst['change']}, {worst['quantity']} would be "
+        f"{_interval(worst, 'changed_')} in place of {_interval(worst, '')}."
     )
     if table["influence"][_GROUP_ESTIMATES] < 0.5:
         text += " The groups' own estimates depend on it much less."

@@ -12,11 +12,12 @@ from partialpool.findings.replicates import REPLICATES, tail_areas
 from partialpool.findings.residuals import GROUPS, SLOPES, Residuals, ratio
 from partialpool.findings.results import Finding
 from partialpool.findings.statistics import FEWEST_FOR_SHAPE
+from partialpool.findings.words import listed
 
 FILE_ORDER, GROUP_SIZE = "file order", "group size"
 
 # Two-sided. A column that the user suspects needs less evidence than a routine look.
-_ROUTINE_LIMIT, _NAMED_LIMIT = 0.004, 0.01
+_ROUTINE_LIMIT, _NAMED_LIMIT = 0.004, 0.05  # the latter for all named columns together
 _SORTED_SHARE = 0.95  # of the steps from one group to the next that go the same way
 _FEWEST_STEPS = 3
 
@@ -102,9 +103,10 @@ def judge(
     p_values = np.minimum(2 * np.minimum(*tail_areas(correlations[:, 0], correlations[:, 1:])), 1)
     in_order = _sorted_by_outcome(data)
     terms = {GROUPS: family.terms[0].name, SLOPES: family.terms[-1].name}
+    named_limit = _NAMED_LIMIT / max(1, sum(not trend.routine for trend in trends))
     rows, findings = [], []
     for trend, correlation, p_value in zip(trends, correlations[:, 0], p_values, strict=True):
-        clear = p_value <= (_ROUTINE_LIMIT if trend.routine else _NAMED_LIMIT)
+        clear = p_value <= (_ROUTINE_LIMIT if trend.routine else named_limit)
         is_sorted = clear and in_order and trend.routine and trend.against == FILE_ORDER
         flagged = bool(clear and not is_sorted)
         rows.append([terms[trend.scope], trend.against, correlation, p_value, flagged, is_sorted])
@@ -115,12 +117,12 @@ def judge(
     table = pd.DataFrame(rows, columns=columns).astype({"flagged": bool, "sorted_file": bool})
     noted = set(table["against"][table["flagged"] | table["sorted_file"]])
     if quiet := [name for name in table["against"].unique() if name not in noted]:
-        text = f"Group effects show no clear trend with {' or '.join(quiet)}."
+        text = f"Group effects show no clear trend with {listed(quiet, 'or')}."
         findings.append(Finding("exchangeability", False, text))
     if not trends:
         text = "Too few groups have data to look for a trend in their effects."
         findings.append(Finding("exchangeability", False, text))
     elif untested := [name for name in data.traits if name not in set(table["against"])]:
-        text = f"Too few groups differ in {' or '.join(untested)} to look for a trend with it."
+        text = f"Too few groups differ in {listed(untested, 'or')} to look for a trend with it."
         findings.append(Finding("exchangeability", False, text))
     return table, findings
