@@ -39,7 +39,7 @@ def leave_one_group_out(family: Family, solution: Solution, seed: int) -> HeldOu
     if improper := scores.route.count(IMPROPER):
         notes.append(
             f"{improper:,} of {count:,} groups could not be predicted: without one of them, the "
-            "other groups and these priors give no proper posterior."
+            "other groups hold too little for these priors to give a posterior."
         )
     return HeldOut(
         groups,

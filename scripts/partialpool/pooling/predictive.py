@@ -26,10 +26,11 @@ from partialpool.pooling.small_rules import affordable_degree, small_rule
 
 REWEIGHTED, REFITTED, IMPROPER, NO_DATA = "reweighted", "refitted", "improper", "no data"
 
-_CHEAP = 2e7  # terms: up to here the whole rule is used at once
+_CHEAP = 3e7  # terms: up to here the whole rule is used at once
 _MANY_GROUPS = 1000  # from here most groups hardly move the posterior, so tiny rules are tried
 _CHUNK = 2_000_000  # nodes × groups held at once
-_SCORE_GAP, _PROBIT_GAP = 0.01, 0.03  # allowed between the rough rule and the fine one
+_PROBIT_GAP = 0.02  # allowed between the rough rule and the fine one
+_SCORE_GAP = {"quadrature": 0.003, "importance sampling": 0.02}  # random nodes are no better
 _SMALL_OVERLAP = 0.3  # the effective share of a small rule's weight that must survive
 _BUNCHING = 2.5  # how many times fewer nodes may carry the weight than before
 _ENOUGH_DRAWS = 1500  # effective random nodes
@@ -74,7 +75,7 @@ def _log_mass(integration: Integration, mode: Mode) -> float:
     return float(logsumexp(integration.log_weights, b=1 / integration.log_weights.size) + volume)
 
 
-class _Scorer:
+class Scorer:
     def __init__(self, family: Family, solution: Solution, rng: np.random.Generator) -> None:
         self.family, self.solution, self.rng = family, solution, rng
         self.evidence = evidence = evidence_of(family)
@@ -100,7 +101,7 @@ class _Scorer:
             (rough_score, rough_below), (score, below) = found
             probits = ndtri(np.clip([rough_below, below], 1e-9, 1 - 1e-9))
             agreed[block] = (
-                (np.abs(score - rough_score) < _SCORE_GAP)
+                (np.abs(score - rough_score) < _SCORE_GAP[self.solution.accuracy.method])
                 & ~(np.abs(probits[0] - probits[1]) > _PROBIT_GAP).any(axis=1)
                 & (1 / rule.weights @ weights**2 < 1 / _SMALL_OVERLAP)
             )
@@ -163,7 +164,7 @@ class _Scorer:
 
 
 def score_groups(family: Family, solution: Solution, seed: int) -> Scores:
-    scorer = _Scorer(family, solution, np.random.default_rng([seed, *b"held out"]))
+    scorer = Scorer(family, solution, np.random.default_rng([seed, *b"held out"]))
     pending, degree = np.flatnonzero(scorer.evidence.has_data), scorer.degree
     route = [REWEIGHTED if present else NO_DATA for present in scorer.evidence.has_data]
     ladder = [[(degree, degree), (degree, degree + 2)]]
