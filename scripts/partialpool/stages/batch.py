@@ -11,7 +11,8 @@ from partialpool.stages.staleness import remove
 def run_batch(job: Job, once: Callable[[int], pd.DataFrame], outdated: str) -> None:
     """`outdated` is the stem of the files that sum up all batches."""
     remove(*job.folder.glob(f"{outdated}.*"))
-    numbers, parts = job.settings["replicates"], []
+    numbers = job.settings["replicates"]
+    parts: list[pd.DataFrame] = []
     for number in numbers:
         job.progress = f"{len(parts)} of {len(numbers)} replicates"
         parts.append(once(number))
@@ -19,4 +20,5 @@ def run_batch(job: Job, once: Callable[[int], pd.DataFrame], outdated: str) -> N
 
 
 def read_batches(job: Job) -> pd.DataFrame:
-    return pd.concat(map(pd.read_pickle, job.input["batches"]), ignore_index=True)
+    parts: list[pd.DataFrame] = [pd.read_pickle(path) for path in job.input["batches"]]
+    return pd.concat(parts, ignore_index=True)

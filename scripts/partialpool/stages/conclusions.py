@@ -24,10 +24,10 @@ def crosscheck(job: Job) -> None:
         content = json.loads(path.read_text("utf-8"))
         conclusions.append(content["conclusion"])
         logger.info("\n  ".join([f"{path.parent}: {conclusions[-1]}", *content["reasons"][:_MOST]]))
-    counts = ", ".join(f"{conclusions.count(word)} {word}" for word in sorted(set(conclusions)))
+    counts = ", ".join(f"{word} {conclusions.count(word)}" for word in sorted(set(conclusions)))
     if {"disagrees", "failed"} & set(conclusions):
-        raise UserError(f"FAILED ({counts}).")
-    logger.info(f"{counts}.")
+        raise UserError(f"FAILED. Totals: {counts}.")
+    logger.info(f"Totals: {counts}.")
 
 
 def recover(job: Job) -> None:

@@ -6,33 +6,40 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
+from partialpool.figures.lettering import fitted, make_drawable
+from partialpool.figures.style import BLUE, GREEN, GREY, GUIDE, SETTINGS, SMALL, VERMILION
 from partialpool.studies.ranks import DRAWS, Calibration
 from partialpool.studies.uniformity import band
 
 _METHODS = {
-    "none": ("No pooling", "#767676", "s"),
-    "complete": ("Complete pooling", "#D55E00", "^"),
-    "empirical_bayes": ("Empirical Bayes", "#009E73", "D"),
-    "hierarchical": ("Hierarchical", "#0072B2", "o"),
+    "none": ("No pooling", GREY, "s"),
+    "complete": ("Complete pooling", VERMILION, "^"),
+    "empirical_bayes": ("Empirical Bayes", GREEN, "D"),
+    "hierarchical": ("Hierarchical", BLUE, "o"),
 }
 _MEASURES = {
     "rmse": "RMSE",
     "coverage": "Coverage of\n95% intervals",
     "width": "Width of\n95% intervals",
 }
-_ROUTES = {"stan": ("Stan", "#D55E00"), "analytic": ("Analytic", "#0072B2")}
+_ROUTES = {"stan": ("Stan", VERMILION, "--"), "analytic": ("Analytic", BLUE, "-")}
 _PANELS_ACROSS = 4
 _MOST_PANELS = 40
-_LONGEST_TITLE = 34
+_TITLE_INCHES = 1.9
 
 
 def save(draw: Callable[[], Figure], png: Path, pdf: Path) -> None:
-    figure = draw()
-    figure.savefig(png, format="png", dpi=150)
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    with rc_context(SETTINGS):
+        figure = draw()
+        for text in figure.findobj(Text):
+            make_drawable(text)
+        figure.savefig(png, format="png")
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
 
 
 def _recovery_panel(axes: Axes, rows: pd.DataFrame, measure: str) -> None:
@@ -52,7 +59,7 @@ def _recovery_panel(axes: Axes, rows: pd.DataFrame, measure: str) -> None:
     axes.set_xticks(range(len(sizes)), [f"{size:,.10g}" for size in sizes])
     axes.set_xlim(-0.3, len(sizes) - 0.7)
     if measure == "coverage":
-        axes.axhline(0.95, color="black", linewidth=0.6, linestyle=":", zorder=0)
+        axes.axhline(0.95, zorder=0, **GUIDE)
         axes.yaxis.set_major_formatter("{x:.0%}")
 
 
@@ -64,8 +71,10 @@ def recovery_figure(table: pd.DataFrame, size_name: str) -> Figure:
     figure = Figure((width, 5.2 * len(quantities) + 0.9), layout="constrained")
     parts = figure.subfigures(len(quantities), 1, squeeze=False)[:, 0]
     for part, (key, rows) in zip(parts, quantities, strict=True):
-        level = {1: " of the outer level", 2: " of the inner level"}.get(key[-1], "")
-        part.suptitle(f"{key[0]}{level}", fontweight="bold", parse_math=False)
+        level = (
+            {"1": " of the outer level", "2": " of the inner level"}[str(key[1])] if key[1:] else ""
+        )
+        part.suptitle(f"{key[0]}{level}", fontweight="bold")
         grid = part.subplots(3, len(spreads), sharex=True, sharey="row", squeeze=False)
         for line, (measure, label) in zip(grid, _MEASURES.items(), strict=True):
             for axes, spread in zip(line, spreads, strict=True):
@@ -73,15 +82,15 @@ def recovery_figure(table: pd.DataFrame, size_name: str) -> Figure:
             line[0].set_ylabel(label)
             line[0].set_ylim(0, 1.03 if measure == "coverage" else None)
         for top, bottom, spread in zip(grid[0], grid[-1], spreads, strict=True):
-            top.set_title(f"Spread × {spread:g}", fontsize="medium")
-            bottom.set_xlabel(f"{size_name} per group", parse_math=False)
+            top.set_title(f"Spread × {spread:g}")
+            bottom.set_xlabel(f"{size_name} per group")
     settings = table.drop_duplicates(["size", "spread"])
     caption = (
         f"{settings['replicates'].sum():,} data sets fitted, {settings['failed'].sum():,} failed. "
         "Bars span two Monte Carlo standard errors each way."
     )
     handles = grid[0, 0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=4, title=caption, frameon=False)
+    figure.legend(*handles, loc="outside lower center", ncols=4, title=caption)
     return figure
 
 
@@ -91,18 +100,19 @@ def _rank_panel(axes: Axes, found: Calibration, rows: pd.DataFrame) -> None:
     for total in set(rows["replicates"]):
         limits = band(total, DRAWS + 1, rows["limit"].iloc[0])
         low, high = (np.r_[0, limit, total] / total - shares for limit in limits)
-        axes.fill_between(shares, low, high, color="#767676", alpha=0.2, linewidth=0)
+        axes.fill_between(shares, low, high, color=GREY, alpha=0.2, linewidth=0)
     for position, route in zip(rows.index, rows["route"], strict=True):
-        counts, (label, colour) = found.counts[position], _ROUTES.get(route, (route, None))
+        counts = found.counts[position]
+        label, colour, dashes = _ROUTES.get(route, (route, None, "-"))
         curve = np.append(0, counts.cumsum()) / counts.sum() - shares
-        axes.plot(shares, curve, label=label, color=colour, linewidth=1.1)
-    axes.axhline(0, color="black", linewidth=0.5)
+        axes.plot(shares, curve, dashes, label=label, color=colour, linewidth=1.1)
+    axes.axhline(0, **GUIDE)
     first = rows.iloc[0]
     group = " / ".join(filter(None, (first.get("parent"), first["group"])))
     title = f"{first['parameter']} of {group}" if group else first["parameter"]
-    title = title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
+    title = fitted(title, _TITLE_INCHES, SMALL)
     title += "" if rows["passed"].all() else "\nOUTSIDE THE BAND"
-    axes.set_title(title, fontsize="small", parse_math=False)
+    axes.set_title(title, fontsize=SMALL)
 
 
 def calibration_figure(found: Calibration) -> Figure:
@@ -122,10 +132,10 @@ def calibration_figure(found: Calibration) -> Figure:
     routes = table.groupby("route", sort=False)[["replicates", "failed"]].max()
     caption = (
         f"{routes.sum(axis=1).max():,} replicates, {routes['failed'].sum():,} fits failed. "
-        "Correct routes stay inside all grey bands in 99 runs of 100."
+        "Correct routes stay inside all grey bands in at least 99 runs of 100."
     )
     handles = grid[0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside upper center", ncols=2, title=caption, frameon=False)
+    figure.legend(*handles, loc="outside upper center", ncols=2, title=caption)
     figure.supxlabel("Rank of the true value among the posterior draws, as a share", size="medium")
     figure.supylabel("ECDF of the ranks, less the uniform one", size="medium")
     return figure

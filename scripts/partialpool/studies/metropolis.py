@@ -134,7 +134,7 @@ def _rough_fit(model: _Model) -> tuple[Floats, Floats, Floats, Floats]:
             raise UserError(f"{alike:,} groups have one x value, which gives no line of their own.")
     if not model.hierarchical and len(model.sigma) and len(model.y) <= groups * terms:
         raise UserError("A line for each group fits every row, which leaves no residual sd.")
-    covariance = np.linalg.inv(information)
+    covariance = np.linalg.inv(information).astype(np.float64)
     scores = sum_by(model.group, weighted * residuals[:, None], groups)
     lines = pooled[:terms] + np.einsum("gij,gj->gi", covariance, scores)
 

@@ -40,7 +40,8 @@ def _run(
 
 def sample_poolings(family: Family, seed: int) -> Poolings:
     require_affordable(family)
-    estimates, runs = [family.units.iloc[:0].assign(method="")], []
+    estimates = [family.units.iloc[:0].assign(method="")]
+    runs: list[dict[Any, Any]] = []
     for method in METHODS:
         try:
             draws, diagnostics, settings, faults = _run(family, method, seed)
