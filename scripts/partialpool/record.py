@@ -1,4 +1,4 @@
-"""All that is known of an analysis once its fits have run: what figures and the report are given."""
+"""All that is known of an analysis once its fits have run: what figures and the report get."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ from typing import Any, cast
 from partialpool.config import Analysis
 from partialpool.dataset import Dataset
 from partialpool.families.protocol import Family
+from partialpool.findings.results import Findings
 from partialpool.inference.results import Sample, Solution, Tables, Verdict
 from partialpool.outcomes import Outcome
+from partialpool.pooling.results import Pooling
 
 
 @dataclass
@@ -47,12 +49,12 @@ class FitRecord:
         return cast(Tables | None, self.load("answer"))
 
     @cached_property
-    def pooling(self) -> Any:
-        return self.load("pooling")
+    def pooling(self) -> Pooling | None:
+        return cast(Pooling | None, self.load("pooling"))
 
     @cached_property
-    def findings(self) -> Any:
-        return self.load("findings")
+    def findings(self) -> Findings | None:
+        return cast(Findings | None, self.load("findings"))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,127 @@
+"""The posterior of the hyperparameters: Stan's draws over the analytic density."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from partialpool.arrays import evenly_spaced
+from partialpool.families.protocol import Family
+from partialpool.figures import marks
+from partialpool.figures.density import Density
+from partialpool.figures.sheet import Chart, Sheet
+from partialpool.figures.style import INK, PALE, SERIES, SKY
+from partialpool.figures.view import FitView
+from partialpool.inference.results import Sample
+
+_SHARES = [0.99, 0.95, 0.8, 0.5]
+_LINK_NAMES = {"positive": "log", "probability": "logit", "correlation": "atanh"}
+_BETA_NAMES = {"rate": " = log(α/β)", "concentration": " = log(α + β)"}
+_MOST_MARGINALS = 6
+
+
+def free_parameters(family: Family) -> list[str]:
+    """Those that have priors, with coefficients last."""
+    return sorted(family.priors, key=lambda name: name.startswith("coef["))
+
+
+def joint(density: Density, sample: Sample) -> Iterator[Chart]:
+    sheet, surface = Sheet(height=3.4), density.surface()
+    axes, pair = sheet.axes[0], density.pair()
+    draws = [density.drawn(name, sample.state[name]) for name in pair]
+    kept = evenly_spaced(len(draws[0]), 3000)
+    dots = {"ls": "", "marker": "o", "ms": 2, "mew": 0, "color": SKY, "alpha": 0.6}
+    axes.plot(draws[0][kept], draws[1][kept], label="Stan's draws", rasterized=True, **dots)
+    levels = np.unique(surface.levels(_SHARES))
+    axes.contour(
+        surface.x, surface.y, surface.density, levels, colors=INK, linewidths=0.9, zorder=3
+    )
+    axes.plot([], [], color=INK, lw=0.9, label="Analytic density")
+    inside = surface.density >= levels[0]
+    for which, name, values, grid in zip("xy", pair, draws, (surface.x, surface.y), strict=True):
+        label = name
+        if density.is_linked(name):
+            label = f"{_LINK_NAMES[density.support(name)]}({name})"
+            label += _BETA_NAMES.get(name, "") * ("alpha" in density.family.population)
+        bulk = np.quantile(values[np.isfinite(values)], [0.005, 0.995])
+        limits = marks.frame([bulk], [grid[inside], values[kept]], 0.25)
+        axes.set(**{f"{which}label": label, f"{which}lim": limits})
+    caption = "The contours enclose 50%, 80%, 95% and 99% of the posterior. " + (
+        "They are computed from its formula, with no sampling."
+        if surface.exact
+        else "They are smoothed from the analytic route's own independent draws."
+    )
+    yield Chart("hyperparameters", "computation", "Two routes to one posterior", caption, sheet)
+
+
+def marginals(density: Density, sample: Sample) -> Iterator[Chart]:
+    every = free_parameters(density.family)
+    names = every[:_MOST_MARGINALS]
+    sheet = Sheet(len(names), 2 if len(names) in (2, 4) else 3, 1.35)
+    for axes, name in zip(sheet.axes, names, strict=True):
+        draws = sample.state[name]
+        low, median, high = np.quantile(draws, [0.002, 0.5, 0.995])
+        if density.support(name) == "positive" and high > 12 * median and low > 0:
+            axes.set_xscale("log")
+            edges = np.geomspace(low, high, 33)
+            steps = np.diff(np.log(edges))
+        else:
+            edges = np.linspace(low, high if high > low else low + abs(low) + 1e-9, 33)
+            steps = np.diff(edges)
+        sampled = np.histogram(draws, edges)[0] / len(draws) / steps
+        axes.stairs(sampled, edges, fill=True, color=SKY, lw=0, label="Stan's draws")
+        heights = np.diff(density.cdf(name, edges)) / steps
+        axes.plot((edges[1:] + edges[:-1]) / 2, heights, color=INK, lw=1.1, label="Analytic")
+        axes.set(xlabel=name, yticks=[], xlim=edges[[0, -1]])
+    for axes in sheet.axes[:: sheet.columns]:
+        axes.set_ylabel("Density")
+    caption = "The posterior of each parameter of the population."
+    if not all(map(density.is_exact, names)):
+        caption += " A line that is not smooth comes from the analytic route's independent draws."
+    if len(names) < len(every):
+        caption += f" Shown are {len(names)} of {len(every)}."
+    yield Chart("marginals", "computation", "Each parameter by both routes", caption, sheet)
+
+
+def given_spread(view: FitView) -> Iterator[Chart]:
+    """Only where every coordinate is a scale, so that the means are integrated out exactly."""
+    family, quantity, solution = view.family, view.headline, view.fit.solution
+    if solution is None or len(family.terms) > 1 or not all(c.is_scale for c in family.coordinates):
+        return
+    density, spread, units = Density(family, solution), quantity.term.spread, view.groups.units
+    reach = 1.4 * view.spread(quantity).high
+    nodes = np.tile(solution.mode, (240, 1))
+    steps = density.span(0, 2)
+    nodes[:, 0] = np.linspace(min(steps[0], steps[1] - 7), steps[1], len(nodes))
+    tau = density.at(nodes)[spread].mean[:, 0]
+    nodes, tau = nodes[tau <= reach], tau[tau <= reach]
+    units = units[view.pooled(quantity).middle[units].argsort()][evenly_spaced(len(units), 12)]
+    means = family.conditional(nodes, units)[quantity.term.name].mean
+
+    sheet = Sheet(height=3.0)
+    axes, likely = sheet.axes[0], view.spread(quantity)
+    axes.axvspan(
+        likely.low, likely.high, color=PALE, alpha=0.7, lw=0, label=f"95% interval of {spread}"
+    )
+    limits, ends = marks.frame([means.ravel()], []), means[-1].copy()
+    order, gap = ends.argsort(), (limits[1] - limits[0]) / 22
+    for place, column in enumerate(order):
+        axes.plot(tau, quantity.scale.shown(means[:, column]), color=SERIES[place % 6], lw=1.3)
+    # Labels keep their order, and are pushed apart and then back inside the panel.
+    stairs = gap * np.arange(len(units))
+    lifted = np.maximum.accumulate(ends[order] - stairs)
+    places = np.minimum(lifted, limits[1] - stairs[-1]) + stairs
+    sheet.name_rows(marks.names_of(view, units[order]), quantity.scale.shown(places), "right")
+    marks.value_axis(axes, "y", quantity.scale, quantity.axis_label, limits)
+    noun = view.groups.noun
+    of = " of the log ratio" * quantity.scale.is_ratio
+    axes.set(xlim=(0, tau[-1]), xlabel=f"{spread}: the sd{of} between {noun.many}")
+    caption = (
+        f"E(θ | τ, y): what each {noun.one}'s estimate would be if the spread were known. At 0 they "
+        "are pooled completely, and far to the right not at all. The answer averages along these "
+        "curves, by the posterior of τ."
+    )
+    if len(family.coordinates) > 1:
+        caption += " The residual sd is held at its mode."
+    if len(units) < len(view.groups.units):
+        caption += f" Shown are {len(units)} of {len(view.groups.units):,}."
+    yield Chart("given_spread", "computation", "How estimates depend on the spread", caption, sheet)

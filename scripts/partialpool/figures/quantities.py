@@ -1,0 +1,77 @@
+"""What each term of groups.csv is called, and the scale that it is shown on."""
+
+import math
+from dataclasses import dataclass
+
+from partialpool.config import Analysis
+from partialpool.families.protocol import Family, Term
+from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Scale, number
+from partialpool.figures.words import capital, quoted
+
+_RAREST_IN_PERCENT = 0.002
+
+
+@dataclass(frozen=True)
+class Quantity:
+    term: Term
+    name: str  # in the user's terms, to follow "the"
+    short: str  # one or two words for it
+    scale: Scale
+    null: float | None = None  # the value that means no effect, as in the tables
+
+    @property
+    def axis_label(self) -> str:
+        notes = {self.scale.suffix, "log scale" * self.scale.is_ratio} - {""}
+        return capital(self.name) + "".join(f" ({note})" for note in notes)
+
+
+def is_adjusted(family: Family) -> bool:
+    return bool(family.data.covariates) or family.data.offset is not None
+
+
+def _rate(analysis: Analysis, family: Family, term: Term) -> Quantity:
+    data, names = family.data, analysis.names()
+    event = names.outcome
+    if analysis.success_value is not None:
+        event += f" = {analysis.success_value}"
+    name = f"{'adjusted ' * is_adjusted(family)}rate of {quoted(event)}"
+    crude = (data.outcome.sum() + 0.5) / data.size.sum()
+    if term.support == "probability" and crude >= _RAREST_IN_PERCENT:
+        return Quantity(term, name, "rate", PERCENT)
+    factor = 1 if crude >= 0.05 else 10 ** max(3, math.ceil(-math.log10(crude)))
+    unit = quoted(names.size)
+    if not analysis.size_column and not analysis.simulate:
+        per = "row" if factor == 1 else f"{factor:,} rows"
+    else:
+        per = f"unit of {unit}" if factor == 1 else f"{factor:,} {unit}"
+    return Quantity(term, f"{name} per {per}", "rate", Scale(factor))
+
+
+def _effect(analysis: Analysis, term: Term) -> Quantity:
+    words = analysis.names().outcome
+    scale = {"risk_difference": PERCENT}.get(str(analysis.measure), PLAIN)
+    if words.startswith("log "):
+        words, scale = words.removeprefix("log "), RATIO
+    name = f"{words} of {quoted(analysis.response)}" if analysis.response else words
+    return Quantity(term, name, words, scale, null=0)
+
+
+def quantities_of(analysis: Analysis, family: Family) -> tuple[Quantity, ...]:
+    """The headline comes last. A rate speaks for the log odds ratio that it follows from."""
+    data, last, outcome = family.data, family.terms[-1], quoted(analysis.names().outcome)
+    if last.support != "real":
+        return (_rate(analysis, family, last),)
+    if analysis.measure:
+        return (_effect(analysis, last),)
+    if data.varying is not None:
+        column = quoted(data.varying.column)
+        decimals = 2 - math.floor(math.log10(data.varying.values.std()))
+        origin = number(data.varying.centre, max(decimals, 0))
+        origin = origin.rstrip("0").rstrip(".") if "." in origin else origin
+        return (
+            Quantity(family.terms[0], f"{outcome} at {column} = {origin}", "intercept", PLAIN),
+            Quantity(last, f"change in {outcome} per unit of {column}", "slope", PLAIN, null=0),
+        )
+    if data.se is not None:
+        return (Quantity(last, outcome, "value", PLAIN),)
+    return (Quantity(last, f"{'adjusted ' * is_adjusted(family)}mean {outcome}", "mean", PLAIN),)

@@ -1,0 +1,29 @@
+"""A chart as PNG and PDF files, and as SVG for the report."""
+
+import io
+import warnings
+from pathlib import Path
+
+from matplotlib.text import Text
+
+from partialpool.figures.drawn import Drawn
+from partialpool.figures.lettering import make_drawable
+from partialpool.figures.sheet import Chart
+
+
+def save(chart: Chart, folder: Path) -> Drawn:
+    figure, svg = chart.sheet.figure, io.StringIO()
+    chart.sheet.lay_out()
+    with warnings.catch_warnings():
+        # The SVG holds text and no glyphs, so it does not matter which ones this machine lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        unsigned = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(svg, format="svg", metadata=unsigned)
+    for text in figure.findobj(Text):
+        make_drawable(text)
+    figure.savefig(folder / f"{chart.name}.png", pil_kwargs={"compress_level": 3})
+    figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
+    markup = svg.getvalue()
+    return Drawn(
+        chart.name, chart.section, chart.title, chart.caption, markup[markup.index("<svg") :]
+    )

@@ -1,0 +1,144 @@
+"""A verified fit, arranged as figures and sentences need it. Values are on the tables' scale."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from partialpool.arrays import Floats, Ints, evenly_spaced, sum_by
+from partialpool.config import Analysis
+from partialpool.families.conditionals import LINKS
+from partialpool.families.protocol import State
+from partialpool.figures.quantities import Quantity, quantities_of
+from partialpool.figures.scales import Interval, summary_of
+from partialpool.figures.words import Noun, noun_for
+from partialpool.record import FitRecord
+
+_DRAWS = 2000
+
+
+@dataclass(frozen=True)
+class Level:
+    """The groups, or the parents above them."""
+
+    noun: Noun
+    column: str
+    units: Ints
+
+
+def interval_of(draws: Floats) -> Interval:
+    low, median, high = np.quantile(draws, [0.025, 0.5, 0.975], axis=0)
+    return Interval(median, low, high)
+
+
+def extremes(units: Ints, values: Floats, most: int) -> Ints:
+    """The units from the highest value down, less the middle ones if there are too many."""
+    ordered = units[np.argsort(-values[units], kind="stable")]
+    return ordered if len(units) <= most else np.r_[ordered[: most // 2], ordered[-(most // 2) :]]
+
+
+class FitView:
+    def __init__(self, analysis: Analysis, fit: FitRecord) -> None:
+        assert fit.family and fit.answer and fit.sample
+        self.analysis, self.fit = analysis, fit
+        self.family, self.answer, self.sample = fit.family, fit.answer, fit.sample
+        self.data = fit.family.data
+        self.quantities = quantities_of(analysis, fit.family)
+        self.headline = self.quantities[-1]
+        self.population = self.answer.population.set_index("parameter")
+        names, count = analysis.names(), len(self.data.parent_labels)
+        parents, groups = np.split(np.arange(count + self.data.group_count), [count])
+        self.groups = Level(noun_for(names.group), names.group, groups)
+        self.parents = (
+            Level(noun_for(names.parent), names.parent, parents) if names.parent else None
+        )
+
+    @property
+    def levels(self) -> list[Level]:
+        return [self.parents, self.groups] if self.parents else [self.groups]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """By unit. A group's label is unique only within its parent, so it carries that too."""
+        data = self.data
+        if data.parent is None:
+            return list(data.labels)
+        pairs = zip(data.parent, data.labels, strict=True)
+        return [*data.parent_labels, *(f"{data.parent_labels[p]} / {own}" for p, own in pairs)]
+
+    def totals(self, by_row: Floats) -> Floats:
+        """By unit."""
+        data = self.data
+        sums = sum_by(data.group, by_row, data.group_count)
+        if data.parent is None:
+            return sums
+        return np.append(sum_by(data.parent, sums, len(data.parent_labels)), sums)
+
+    def _term_rows(self, table: pd.DataFrame, term: str, block: int = 0) -> pd.DataFrame:
+        names, count = [term.name for term in self.family.terms], len(self.labels)
+        start = (block * len(names) + names.index(term)) * count
+        return table.iloc[start : start + count].reset_index(drop=True)
+
+    def rows(self, quantity: Quantity) -> pd.DataFrame:
+        """Of groups.csv, by unit."""
+        return self._term_rows(self.answer.groups, quantity.term.name)
+
+    def pooled(self, quantity: Quantity) -> Interval:
+        return summary_of(self.rows(quantity))
+
+    def method_rows(self, quantity: Quantity, method: str) -> pd.DataFrame:
+        """Of pooling.csv, by unit: all empty if that step failed."""
+        if self.fit.pooling is None:
+            columns = ["mean", "sd", "q2.5", "q50", "q97.5", "shrinkage"]
+            return pd.DataFrame(np.nan, index=range(len(self.labels)), columns=columns)
+        table = self.fit.pooling.table
+        block = list(table["method"].iloc[:: len(self.answer.groups)]).index(method)
+        return self._term_rows(table, quantity.term.name, block)
+
+    def raw(self, quantity: Quantity) -> Interval:
+        return summary_of(self.method_rows(quantity, "none"))
+
+    def standing_out(self, quantity: Quantity) -> Ints:
+        """By unit: 1 if clearly above the population, −1 if clearly below, and otherwise 0."""
+        sides = self.rows(quantity)["stands_out"].to_numpy()
+        return np.asarray(sides == "above", dtype=np.int64) - (sides == "below")
+
+    @cached_property
+    def state(self) -> State:
+        """Enough of Stan's draws for a figure or a rounded number."""
+        kept = evenly_spaced(len(self.sample.state[self.family.population[0]]), _DRAWS)
+        return {name: values[kept] for name, values in self.sample.state.items()}
+
+    @cached_property
+    def moderated(self) -> bool:
+        """Whether each group is pooled towards a centre of its own, which its covariates set."""
+        one = {name: values[:1] for name, values in self.state.items()}
+        centres = self.family.typical(one, self.groups.units)[self.headline.term.name]
+        return bool(np.ptp(centres) > 0)
+
+    def overall_draws(self, quantity: Quantity) -> Floats:
+        """The centre of the population: with moderators, that of a group with average ones."""
+        count = 256 if self.moderated else 1
+        units = self.groups.units[evenly_spaced(len(self.groups.units), count)]
+        if self.moderated and len(self.groups.units) * _DRAWS <= 2e7:
+            units = self.groups.units
+        return self.family.typical(self.state, units)[quantity.term.name].mean(axis=1)
+
+    def overall(self, quantity: Quantity) -> Interval:
+        """Exact wherever population.csv has the centre, or its logit or logarithm."""
+        draws = self.overall_draws(quantity)
+        slack = 1e-6 * draws.std() + 4 * np.spacing(np.abs(draws))
+        for name in self.family.population:
+            for convert in (LINKS["real"][1], LINKS[quantity.term.support][1]):
+                with np.errstate(over="ignore"):
+                    if (np.abs(convert(self.state[name]) - draws) <= slack).all():
+                        return Interval(*(float(convert(v)) for v in self.parameter(name)))
+        return interval_of(draws)
+
+    def parameter(self, name: str) -> Interval:
+        """These posteriors are often skewed, so the middle is the median."""
+        return Interval(*self.population.loc[name][["q50", "q2.5", "q97.5"]])
+
+    def spread(self, quantity: Quantity) -> Interval:
+        return self.parameter(quantity.term.spread)

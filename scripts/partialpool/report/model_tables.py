@@ -1,0 +1,228 @@
+"""The tables about the model as a whole: its parameters, its checks, and other ways to pool."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from partialpool.figures.quantities import Quantity
+from partialpool.figures.scales import (
+    MISSING,
+    PLAIN,
+    RATIO,
+    Interval,
+    amount,
+    decimals_for,
+    number,
+    p_value,
+    summary_of,
+    two_digits,
+)
+from partialpool.figures.view import FitView
+from partialpool.figures.words import METHOD_NAMES, capital, quoted
+from partialpool.findings.results import Findings
+from partialpool.pooling.results import Classical
+from partialpool.report.table import PROSE, TEXT, Table, from_rows
+
+
+def _flag(flagged: Any) -> str:
+    return "flagged" if flagged else ""
+
+
+def coefficients(view: FitView) -> Iterator[Table]:
+    if not view.data.covariates:
+        return
+    ratio = {"probability": "Odds ratio", "positive": "Rate ratio"}.get(view.headline.term.support)
+    scale = RATIO if ratio else view.headline.scale.of_differences
+    heading = ratio or (f"Factor on the {view.headline.short}" if scale.is_ratio else "Difference")
+    rows = []
+    for covariate in view.data.covariates:
+        effect, change = view.parameter(f"coef[{covariate.name}]"), "one unit more"
+        if covariate.level is not None:
+            change = f"{quoted(covariate.level)} against {quoted(str(covariate.reference))}"
+        rows.append(
+            [
+                covariate.column,
+                change,
+                scale.text(effect.middle, scale.decimals(effect)),
+                scale.span(effect),
+            ]
+        )
+    columns = from_rows({"Covariate": TEXT, "For": TEXT, heading: "", "95% interval": ""}, rows)
+    notes = ["Each is with the others held fixed."] * (len(rows) > 1)
+    if view.headline.term.support == "positive" or not (ratio or view.moderated):
+        at = "their means" if view.analysis.center else "0"
+        notes.append(
+            f"Estimates above hold for numeric covariates at {at}, and categories at their reference."
+        )
+    yield Table("Effects of the covariates", columns, notes, searchable=len(rows) > 20)
+
+
+def population(view: FitView) -> Table:
+    truth = view.data.truth.population if view.data.truth else {}
+    diagnostics, rows = view.sample.diagnostics.set_index("parameter"), []
+    for name in view.family.population:
+        row, chains = view.population.loc[name], diagnostics.loc[name]
+        decimals = decimals_for(3 * (row["q75"] - row["q25"]))
+        numbers = [number(float(row[column]), decimals) for column in ("mean", "sd", "q50")]
+        span = PLAIN.span(summary_of(row), decimals)
+        true = number(truth[name], decimals) if name in truth else ""
+        rows.append(
+            [name, *numbers, span, true, f"{chains['r_hat']:.3f}", f"{chains['ess_bulk']:,.0f}"]
+        )
+    headings = dict.fromkeys(
+        ("Mean", "sd", "Median", "95% interval", "True value", "R-hat", "Bulk ESS"), ""
+    )
+    notes = ["As in population.csv, on the model's own scale. R-hat and ESS are of Stan's chains."]
+    if any(MISSING in row[1:3] for row in rows):
+        notes.append("A dash is a moment that does not exist, as the posterior's tail is too long.")
+    return Table(
+        "The population's parameters",
+        from_rows({"Parameter": TEXT} | headings, rows),
+        notes,
+        len(rows) > 20,
+    )
+
+
+def _method_row(view: FitView, quantity: Quantity, method: str) -> list[str]:
+    units, factor = view.groups.units, quantity.scale.factor
+    found = summary_of(view.method_rows(quantity, method)).at(units)
+    known = np.isfinite(found.middle + found.low + found.high)
+    if not known.any():
+        return [METHOD_NAMES[method], "0", *[MISSING] * 2, *[MISSING * bool(view.data.truth)] * 2]
+    middle, low, high = found.at(known)
+    sd = middle.std() if np.ptp(middle) else 0.0
+    row = [
+        METHOD_NAMES[method],
+        f"{known.sum():,}",
+        number(factor * sd),
+        number(factor * np.median(high - low)),
+    ]
+    if view.data.truth is None:
+        return [*row, "", ""]
+    true = view.data.truth.groups[quantity.term.name][units][known]
+    error = np.sqrt(np.mean((middle - true) ** 2))
+    return [*row, number(factor * error), f"{np.mean((low <= true) & (true <= high)):.0%}"]
+
+
+def methods(view: FitView) -> Iterator[Table]:
+    measures = (
+        "Groups estimated",
+        "sd of the estimates",
+        "Median interval width",
+        "Error from the truth (RMSE)",
+        "Intervals that hold the truth",
+    )
+    for quantity in view.quantities:
+        rows = [_method_row(view, quantity, method) for method in METHOD_NAMES]
+        notes = ["Spreads and widths are in percentage points."] * bool(quantity.scale.suffix)
+        notes += ["Spreads and widths are those of the log ratio."] * quantity.scale.is_ratio
+        columns = from_rows({"Method": TEXT} | dict.fromkeys(measures, ""), rows)
+        yield Table(f"The {quantity.name}, by method", columns, notes)
+
+
+def classical(test: Classical) -> Table:
+    writers: dict[str, Any] = {
+        "sum_squares": _four,
+        "df": amount,
+        "mean_square": _four,
+        "statistic": _four,
+        "p_value": p_value,
+    }
+    rows = [
+        [
+            capital(row["source"]),
+            *("" if np.isnan(row[name]) else write(row[name]) for name, write in writers.items()),
+        ]
+        for _, row in test.table.iterrows()
+    ]
+    headings = {"Source": TEXT} | dict.fromkeys(
+        ("Sum of squares", "df", "Mean square", "Statistic", "p"), ""
+    )
+    return Table(capital(test.name), from_rows(headings, rows), test.notes)
+
+
+def _four(value: float) -> str:
+    return number(value, decimals_for(0.03 * abs(value)))
+
+
+def predictive_checks(findings: Findings) -> Table:
+    rows = [
+        [
+            capital(row["description"]),
+            number(row["observed"]),
+            f"{number(row['q2.5'])} to {number(row['q97.5'])}",
+            p_value(row["p_value"]),
+            _flag(row["flagged"]),
+        ]
+        for _, row in findings.checks.iterrows()
+    ]
+    headings = {"Feature": PROSE, "The data": "", "95% of simulations": "", "p": "", "Result": TEXT}
+    return Table("Predictive checks", from_rows(headings, rows))
+
+
+def trends(findings: Findings) -> Table:
+    rows = [
+        [
+            row["against"],
+            row["parameter"],
+            number(row["correlation"], 2),
+            p_value(row["p_value"]),
+            _flag(row["flagged"]),
+        ]
+        for _, row in findings.trends.iterrows()
+    ]
+    headings = {"Against": TEXT, "Parameter": TEXT, "Correlation": "", "p": "", "Result": TEXT}
+    return Table("Trends", from_rows(headings, rows))
+
+
+def held_out(view: FitView) -> Table:
+    assert view.fit.pooling
+    found = view.fit.pooling.held_out
+    worst = found.groups.dropna(subset="p_value").sort_values("p_value", kind="stable").head(10)
+    rows = [
+        [
+            view.labels[row["unit"]],
+            "high" if row["p_below"] > 0.5 else "low",
+            p_value(row["p_value"], 1e-6),
+            number(row["log_score"], 1),
+            number(row["log_score_complete"], 1),
+            "outlying" * bool(row["outlying"]),
+        ]
+        for _, row in worst.iterrows()
+    ]
+    headings = {
+        view.groups.column: TEXT,
+        "Side": TEXT,
+        "Two-sided p": "",
+        "Log score": "",
+        "Under complete pooling": "",
+        "Result": TEXT,
+    }
+    note = f"Outlying means p below {two_digits(found.threshold)}."
+    return Table(f"The most surprising {view.groups.noun.many}", from_rows(headings, rows), [note])
+
+
+def sensitivity(findings: Findings) -> Table:
+    def estimate(row: Any, prefix: str) -> str:
+        return PLAIN.estimate(Interval(*(row[prefix + q] for q in ("q50", "q2.5", "q97.5"))))
+
+    rows = [
+        [
+            capital(row["quantity"]),
+            estimate(row, ""),
+            f"{row['prior']} {row['change']}",
+            estimate(row, "changed_"),
+            _flag(row["flagged"]),
+        ]
+        for _, row in findings.sensitivity.iterrows()
+    ]
+    headings = {
+        "Answer": TEXT,
+        "As fitted": "",
+        "Prior that moves it most": TEXT,
+        "Under that prior": "",
+        "Result": TEXT,
+    }
+    note = "Medians and 95% intervals from Stan's draws, on the model's own scale."
+    return Table("Prior sensitivity", from_rows(headings, rows), [note])

@@ -1,0 +1,112 @@
+"""What stands beside the answer, and what the checks of the model found."""
+
+from collections.abc import Iterator
+
+from partialpool.config import Analysis
+from partialpool.figures.scales import number, p_value
+from partialpool.figures.view import FitView
+from partialpool.figures.words import listed, quoted
+from partialpool.record import FitRecord
+
+STEPS = {
+    "ingest": "reading the data",
+    "simulate": "simulating the data",
+    "sample": "setting up or sampling the model",
+    "analytic": "solving the model analytically",
+    "verify": "verification",
+    "decide": "ranking and comparing the groups",
+    "pooling": "comparing ways of pooling",
+    "findings": "predicting and checking the model",
+    "figures": "drawing the figures",
+}
+
+
+def failed_step(fit: FitRecord) -> str:
+    return STEPS.get(str(fit.outcome.failed_in), str(fit.outcome.failed_in))
+
+
+def design_warnings(analysis: Analysis, fit: FitRecord) -> tuple[str, ...]:
+    """The notes which say that the analysis may answer the wrong question."""
+    if analysis.levels < 3 or not analysis.data or (data := fit.data) is None:
+        return ()
+    from partialpool.tables.grouping import Grouping, arm_warning
+
+    grouping = Grouping(data.labels, data.group, data.parent_labels, data.parent)
+    return arm_warning(grouping, analysis.group)
+
+
+def adjustment(analysis: Analysis) -> str:
+    columns = [quoted(column) for column in analysis.covariates]
+    if analysis.expected:
+        columns.append(f"the risks in {quoted(analysis.expected)}")
+    if columns:
+        return f"{listed(columns)}. Anything else that differs between them can still explain a difference."
+    allowed = [quoted(column) for column in (analysis.slope, analysis.exposure) if column]
+    but = f" but {listed(allowed)}" if allowed else ""
+    return f"Nothing{but}. A difference may come from who or what is in each group, and need not be its doing."
+
+
+def outlier_sentence(view: FitView) -> str | None:
+    outliers = view.fit.pooling.held_out.outliers if view.fit.pooling else ()
+    if isinstance(outliers, tuple) or not len(outliers):
+        return None
+    pairs = zip(outliers["unit"], outliers["p_below"], strict=True)
+    names = [f"{quoted(view.labels[u])} ({'high' if p > 0.5 else 'low'})" for u, p in pairs]
+    verb, them = ("is", "it") if len(names) == 1 else ("are", "them")
+    return (
+        f"{view.groups.noun.counted(len(names))} {verb} far from what the others predict: "
+        f"{listed(names, 5)}. Check the data: if they are right, pooling may pull {them} in too far."
+    )
+
+
+def cautions(view: FitView) -> list[str]:
+    flags = view.fit.findings.flags if view.fit.findings else ()
+    return list(filter(None, [outlier_sentence(view), *(finding.text for finding in flags)]))
+
+
+def findings_on(view: FitView, topic: str) -> list[tuple[bool, str]]:
+    """Each sentence, and whether it is a flag."""
+    found = view.fit.findings.sentences if view.fit.findings else ()
+    return [(finding.flagged, finding.text) for finding in found if finding.topic == topic]
+
+
+def held_out_findings(view: FitView) -> Iterator[tuple[bool, str]]:
+    if view.fit.pooling is None:
+        return
+    found, noun = view.fit.pooling.held_out, view.groups.noun
+    if outliers := outlier_sentence(view):
+        yield True, outliers
+    elif found.scored:
+        yield False, f"Left out in turn and predicted from the rest, no {noun.one} is an outlier."
+    if found.scored:
+        verdict = {
+            "hierarchical": f"Partial pooling predicts a left-out {noun.one} better than complete pooling",
+            "complete": f"Complete pooling predicts a left-out {noun.one} better than partial pooling",
+            None: f"Partial and complete pooling predict a left-out {noun.one} about equally well",
+        }[found.favours]
+        scores = [
+            number(v, 1) for v in (found.log_score, found.log_score_complete, found.difference_se)
+        ]
+        yield (
+            False,
+            f"{verdict}. The log scores, where higher is better, are {scores[0]} (partial) and {scores[1]} (complete); their difference has a standard error of {scores[2]}.",
+        )
+    yield from ((False, note) for note in found.notes)
+
+
+def classical_sentence(view: FitView) -> str:
+    assert view.fit.pooling
+    test, noun = view.fit.pooling.classical, view.groups.noun
+    if test.choice is None:
+        return ""
+    p = p_value(test.table["p_value"].iloc[0])
+    stated = f"p {p[0]} {p[1:]}" if p.startswith("<") else f"p = {p}"
+    if test.i_squared is not None:
+        stated += f"; I² = {test.i_squared:.0%}"
+    outcome = (
+        f"finds differences ({stated}), so it would leave each {noun.one} to its own data"
+        if test.choice == "none"
+        else f"finds no differences ({stated}), so it would give all {noun.many} one value"
+    )
+    name = test.name if "'s" in test.name else f"The {test.name}"
+    return f"{name} {outcome}. The hierarchy need not choose between those extremes."
