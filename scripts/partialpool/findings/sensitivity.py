@@ -106,7 +106,7 @@ def _quantiles(draws: Floats, weights: Floats) -> Floats:
     order = draws.argsort()
     cumulative = weights[:, order].cumsum(axis=1)
     positions = np.array([np.searchsorted(row, _PROBABILITIES * row[-1]) for row in cumulative])
-    return draws[order[positions]]
+    return np.asarray(draws[order[positions]])
 
 
 def _influence(found: Floats) -> Floats:
