@@ -91,7 +91,6 @@ def test_a_changed_include_reruns_only_the_programs_that_use_it(finished):
             "inference/posterior_file.py",
             {name: {"posterior"} for name in PROGRAMS} | {None: {"all"}},
         ),
-        ("families/nested_binomial.py", {"clinical_trial": {"simulate"} | FIT} | CLOSING),
         ("launcher.py", {}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -99,6 +98,14 @@ def test_a_changed_include_reruns_only_the_programs_that_use_it(finished):
 def test_a_changed_library_module(finished, module, expected):
     append_comment(finished / "scripts/partialpool" / module)
     assert finished.planned() == expected
+
+
+def test_an_edited_family_refits_only_its_own_analyses(finished):
+    append_comment(finished / "scripts/partialpool/families/nested_binomial.py")
+    planned = finished.planned()
+    assert planned.pop("clinical_trial") == {"simulate"} | FIT
+    # Later steps import every family.
+    assert not set().union(*planned.values()) & {"ingest", "sample", "analytic", "verify"}
 
 
 def test_an_edited_figure_does_not_resample(finished):
