@@ -10,7 +10,6 @@ import argparse
 
 import numpy as np
 import pandas as pd
-from partialpool.pooling.assessment import assess
 
 from partialpool import families
 from partialpool.findings.criticism import criticise
@@ -18,6 +17,7 @@ from partialpool.findings.decisions import decide
 from partialpool.findings.sensitivity import prior_sensitivity
 from partialpool.hierarchy import ModelSpec, SimulationSpec
 from partialpool.inference.analytic import solve
+from partialpool.pooling.assessment import assess
 from partialpool.simulation import simulate
 
 LINES = {"mu": 1, "tau": 0.8, "sigma": 1}
