@@ -197,3 +197,18 @@ def test_many_groups_get_even_tail_areas_with_no_refit(rows, fit):
     found = held_out(fit(rows(range(5000), rng.normal(0, np.hypot(1, se)), se=se), "normal")).groups
     assert set(found.route) == {"reweighted"}
     assert stats.kstest(found.p_below, "uniform").pvalue > 0.001
+
+
+def test_a_group_that_dwarfs_the_others(rows, fit):
+    priors = {"rate": "beta(1, 1)", "concentration": "lognormal(9, 2.5)"}
+    data = rows(range(3), [3, 4, 300_000], [10, 12, 1e6])
+    found = held_out(fit(data, "binomial", priors=priors)).groups.iloc[2]
+    rng = np.random.default_rng(1)
+    rate, concentration = rng.uniform(size=100_000), rng.lognormal(9, 2.5, 100_000)
+    theta = rng.beta(rate * concentration, (1 - rate) * concentration, (3, 100_000))
+    weights = stats.binom.pmf(3, 10, theta[0]) * stats.binom.pmf(4, 12, theta[1])
+    lower = rng.binomial(10**6, theta[2]) < 300_000
+    expected = np.average(lower, weights=weights)
+    se = np.linalg.norm(weights * (lower - expected)) / weights.sum()
+    assert found.route == "refitted"
+    assert abs(found.p_below - expected) < 4 * se

@@ -144,3 +144,22 @@ def test_a_logistic_groups_own_effect_reproduces_its_count(simulated, fit):
     counts = np.bincount(data.group, expit(logits + effect[data.group]))
     assert counts == pytest.approx(np.bincount(data.group, data.outcome))
     assert theta == pytest.approx(expit(logits + effect[:, None]).mean(axis=1), abs=1e-5)
+
+
+def test_logistic_empirical_bayes_rests_on_the_marginal_maximum(rows, fit):
+    rng, group = np.random.default_rng(1), np.repeat(np.arange(10), 20)
+    x = rng.standard_normal(200)
+    died = rng.binomial(1, expit(x + np.linspace(-2, 2, 10)[group]))
+    family, solution = fit(rows(group, died, covariates=(Predictor("x", x),)), "logistic")
+    data, z = family.data, np.linspace(-7, 7, 141)[:, None]
+    member = np.eye(data.group_count)[data.group]
+
+    def joint(x):
+        risk = expit(x[0] + x[1] * data.design()[:, 0] + x[2] * z)
+        return np.exp(stats.bernoulli.logpmf(data.outcome, risk) @ member - z**2 / 2)
+
+    best = optimize.minimize(lambda x: -np.log(joint(x).sum(axis=0)).sum(), [0, 0, 1]).x
+    effects = best[2] * (z * joint(best)).sum(axis=0) / joint(best).sum(axis=0)
+    found = by_method(family, solution)[2]["mean"][: data.group_count]
+    assert np.abs(effects).max() > 0.05
+    assert found.to_numpy() == pytest.approx(effects, abs=1e-3)

@@ -80,7 +80,10 @@ class LinearGaussian(Hierarchy):
         defaults = _default_priors(data, spread, means, scales)
         typical = list(self.projection.rough_scales)
         if rho is not None:
-            defaults[rho] = Prior("lkj", (2,))
+            # An intercept far from the data is almost perfectly correlated with the slope, and
+            # lkj(2) would forbid that.
+            far = data.varying is not None and extrapolation([data.varying], data.size) > 3
+            defaults[rho] = Prior("lkj", (0.5 if far else 2,))
         if self.estimates_sd:
             self._require_residual_variation(data)
             defaults["sigma"] = Prior("student_t", (3, 0, spread))

@@ -17,7 +17,7 @@ def leave_one_group_out(family: Family, solution: Solution, seed: int) -> HeldOu
         complete = np.where(evidence.has_data, evidence.complete_log_scores(), np.nan)
     count = len(complete)
     two_sided = 2 * np.minimum(scores.below, 1 - scores.below)
-    threshold = FALSE_ALARMS / max(np.count_nonzero(~np.isnan(two_sided)), 1)  # Bonferroni
+    threshold = FALSE_ALARMS / max(int(np.isfinite(two_sided).sum()), 1)  # Bonferroni
     extreme = np.nan_to_num(two_sided, nan=2).argmin(axis=1)
     p_value = two_sided[np.arange(count), extreme]
     units = np.arange(len(family.units))[-count:]
@@ -41,14 +41,16 @@ def leave_one_group_out(family: Family, solution: Solution, seed: int) -> HeldOu
             f"{improper:,} of {count:,} groups could not be predicted: without one of them, the "
             "other groups hold too little for these priors to give a posterior."
         )
+    partial_total, complete_total = (
+        float(values[both].sum()) if scored else np.nan for values in (scores.log_score, complete)
+    )
     return HeldOut(
         groups,
         threshold,
         scored,
-        *(
-            float(values.sum()) if scored else np.nan
-            for values in (scores.log_score[both], complete[both], differences)
-        ),
+        partial_total,
+        complete_total,
+        difference=partial_total - complete_total,
         difference_se=float(np.sqrt(scored * differences.var(ddof=1))) if scored > 1 else np.nan,
         notes=tuple(notes),
     )

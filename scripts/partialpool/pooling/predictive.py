@@ -18,11 +18,11 @@ from partialpool.families.evidence.protocol import Evidence, Prediction
 from partialpool.families.protocol import Family
 from partialpool.inference import importance, quadrature
 from partialpool.inference.analytic import Integration, integrate_posterior
-from partialpool.inference.evaluation import in_blocks
+from partialpool.inference.evaluation import in_blocks, log_density_of
 from partialpool.inference.modes import Mode, find_modes
 from partialpool.inference.results import Accuracy, Rule, Solution
 from partialpool.inference.tails import require_proper
-from partialpool.pooling.small_rules import affordable_degree, small_rule
+from partialpool.pooling.rules import affordable_degree, denser_rule, small_rule
 
 REWEIGHTED, REFITTED, IMPROPER, NO_DATA = "reweighted", "refitted", "improper", "no data"
 
@@ -35,6 +35,7 @@ _SMALL_OVERLAP = 0.3  # the effective share of a small rule's weight that must s
 _BUNCHING = 2.5  # how many times fewer nodes may carry the weight than before
 _ENOUGH_DRAWS = 1500  # effective random nodes
 _EDGE_MASS = 1e-3
+_COPIES = 8
 _REFIT_ERROR = 2e-3  # of the coarser lattice, in posterior sds
 
 
@@ -65,7 +66,7 @@ def _resolves(rule: Rule, accuracy: Accuracy, weights: Floats) -> Bools:
     outer = order[rule.weights[order].cumsum() <= (0 if random else 3 * accuracy.edge_mass + 1e-13)]
     needed = 1 / (rule.weights @ rule.weights) / _BUNCHING
     spread_out = 1 / (weights**2).sum(axis=0) >= (min(needed, _ENOUGH_DRAWS) if random else needed)
-    return spread_out & (weights[outer].sum(axis=0) < _EDGE_MASS)
+    return np.asarray(spread_out & (weights[outer].sum(axis=0) < _EDGE_MASS))
 
 
 def _log_mass(integration: Integration, mode: Mode) -> float:
@@ -113,7 +114,7 @@ class Scorer:
         if not self.is_cheap(rule, 10):
             rule = small_rule(rule, self.degree, self.degree + 2, self.rng)
         found = self.evidence.predict(source, rule.nodes, np.array([group]), tails=True)
-        return _average(rule.weights[:, None], found.below)[0]
+        return np.asarray(_average(rule.weights[:, None], found.below)[0])
 
     def by_whole_rule(self, groups: Ints) -> Ints:
         """Score the groups whose removal the solution's rule resolves, and return the others."""
@@ -149,7 +150,12 @@ class Scorer:
             return self.evidence.predict(source, nodes, held, tails=False).log_score[:, 0]
 
         total, weights = _tilted(rule, in_blocks(log_likelihood, rest.cost)(rule.nodes)[:, None])
-        self.log_score[group], self.below[group] = total[0], self._tails(source, rule, group)
+        self.log_score[group], dense = total[0], rule
+        # A group far larger than the others is predicted more sharply than the lattice is spaced.
+        work = _COPIES * len(rule.weights) * (rest.cost + 10 * self.evidence.cost)
+        if isinstance(integration, quadrature.Quadrature) and work <= _CHEAP:
+            dense = denser_rule(log_density_of(rest), integration.fine, _COPIES)
+        self.below[group] = self._tails(source, dense, group)
         if not _resolves(rule, integration.accuracy(0, 0), weights)[0]:
             # An outlier is likely only far out in the others' posterior, so integrate there.
             joint = in_blocks(lambda x: rest.log_density(x) + log_likelihood(x), rest.cost)

@@ -71,7 +71,7 @@ def compare_methods(family: Family, solution: Solution) -> tuple[pd.DataFrame, t
     missing = tables[0]["mean"].isna().to_numpy()
     shrinkages = [
         np.where(missing, np.nan, 0),
-        1.0,
+        np.ones(len(missing)),
         *(
             np.concatenate([by_term[term.name] for term in family.terms]).clip(0, 1)
             for by_term in (empirical_shrinkage, posterior_shrinkage)

@@ -35,7 +35,7 @@ class AdjustedRisks(Counts):
         fixed = np.array([[*(estimates[name] for name in self.family.fixed_names), 1]])
         finite = np.isfinite(effects)
         logits = self.family.case_mix.logit_rate(fixed, np.where(finite, effects, 0).reshape(1, -1))
-        return expit(np.where(finite, logits.reshape(effects.shape), effects))
+        return np.asarray(expit(np.where(finite, logits.reshape(effects.shape), effects)))
 
     def _effects(self, estimates: Estimates, rates: Floats) -> Floats:
         """The effects with which the groups' own cases would give these crude rates."""

@@ -5,7 +5,7 @@ It is kept apart from the families, so that a change here does not make Stan sam
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from partialpool.families.evidence.adjusted_risks import AdjustedRisks
 from partialpool.families.evidence.measurements import Measurements
@@ -25,6 +25,9 @@ _BY_FAMILY: dict[str, Callable[[Any], Evidence]] = {
 }
 
 
-@lru_cache(maxsize=1)
-def evidence_of(family: Family) -> Evidence:
+def _choose(family: Family) -> Evidence:
     return _BY_FAMILY[family.spec.family](family)
+
+
+# Building it passes over the rows, and every step of an assessment asks for it.
+evidence_of = cast("Callable[[Family], Evidence]", lru_cache(maxsize=1)(_choose))

@@ -55,7 +55,7 @@ class BetaBinomial:
             # A count of 0 or 1 has no excess, and the formula gives it none.
             found = found + log_rising_excess(shape, count) + count * log_expit(side)
             found -= gammaln(count + 1)
-        return found
+        return np.asarray(found)
 
     def log_mass(self, level: Floats) -> Floats:
         return self._log_mass(self.observed, level)
@@ -120,12 +120,14 @@ class GammaPoisson:
     most: float = np.inf
 
     def _mean(self, level: Floats) -> Floats:
-        return self.exposure * np.exp(level.clip(-300, 300))
+        return np.asarray(self.exposure * np.exp(level.clip(-300, 300)))
 
     def _log_total(self, mean: Floats) -> Floats:
         count = self.observed
         fixed = log_rising_excess(self.shape, count) - gammaln(count + 1)
-        return fixed + count * np.log(mean) - (self.shape + count) * np.log1p(mean / self.shape)
+        return np.asarray(
+            fixed + count * np.log(mean) - (self.shape + count) * np.log1p(mean / self.shape)
+        )
 
     def log_mass(self, level: Floats) -> Floats:
         return self._log_total(self._mean(level)) + self.log_split
@@ -133,7 +135,7 @@ class GammaPoisson:
     def below(self, level: Floats) -> Floats:
         mean = self._mean(level)
         above = betainc(self.observed + 1, self.shape, mean / (self.shape + mean))
-        return 1 - above - np.exp(self._log_total(mean)) / 2
+        return np.asarray(1 - above - np.exp(self._log_total(mean)) / 2)
 
     def own_level(self) -> tuple[Floats, Floats]:
         count = self.observed + 0.5
@@ -166,7 +168,7 @@ class UnequalRisks:
         fixed = self.sets.total(self.rows.log_constant() + self.rows.outcome * self.linear)
         terms = np.log1p(self._odds(level))
         terms *= self.rows.size
-        return fixed + self.observed * level.clip(-300, 300) - self.sets.total(terms)
+        return np.asarray(fixed + self.observed * level.clip(-300, 300) - self.sets.total(terms))
 
     def _moments(self, level: Floats) -> tuple[Floats, Floats, Floats]:
         """The expected successes and failures, and their variance."""

@@ -103,7 +103,7 @@ class BinomialRows(CountRows):
 
     @staticmethod
     def link(rate: Floats) -> Floats:
-        return logit(rate)
+        return np.asarray(logit(rate))
 
     def moments(self, linear: Floats) -> tuple[Floats, Floats]:
         risk = expit(linear)
@@ -115,7 +115,9 @@ class BinomialRows(CountRows):
 
     def log_constant(self) -> Floats:
         failures = self.size - self.outcome
-        return gammaln(self.size + 1) - gammaln(self.outcome + 1) - gammaln(failures + 1)
+        return np.asarray(
+            gammaln(self.size + 1) - gammaln(self.outcome + 1) - gammaln(failures + 1)
+        )
 
     @staticmethod
     def jeffreys(observed: Floats, size: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
@@ -139,7 +141,7 @@ class PoissonRows(CountRows):
         return self.outcome * linear - self.size * np.exp(linear)
 
     def log_constant(self) -> Floats:
-        return xlogy(self.outcome, self.size) - gammaln(self.outcome + 1)
+        return np.asarray(xlogy(self.outcome, self.size) - gammaln(self.outcome + 1))
 
     @staticmethod
     def jeffreys(observed: Floats, size: Floats, probabilities: Floats) -> tuple[Floats, Floats]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -16,15 +17,23 @@ from partialpool.families.evidence.common_rate import CommonFit, fit_common, hel
 from partialpool.families.evidence.count_rows import CountRows
 from partialpool.families.evidence.least_squares import extra_squares
 from partialpool.families.evidence.protocol import Estimates, Source, Variation
-from partialpool.families.protocol import Family
 from partialpool.priors.grammar import Prior
 
 # Cochran's rule: the chi-square distribution serves while at most a fifth expect fewer than 5.
 _FEW, _SPARSE_SHARE = 5, 0.2
 
 
+class CountFamily(Protocol):
+    data: Dataset
+    cost: int
+
+    def log_density(self, nodes: Floats) -> Floats: ...
+
+    def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]: ...
+
+
 class Counts(ABC):
-    family: Family
+    family: CountFamily
 
     def __init__(self, rows: CountRows, priors: list[Prior]) -> None:
         """`priors` are normal ones for the intercept and coefficients of complete pooling."""

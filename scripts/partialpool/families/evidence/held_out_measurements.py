@@ -46,7 +46,9 @@ def _surprise(lower: Floats, rows: Floats, variance: Floats) -> Floats:
         solved[:, i] = rows[:, i] - np.einsum("kj,kj->k", lower[:, i, :i], solved[:, :i])
         if i < rows.shape[1] - 1:
             solved[:, i] /= lower[:, i, i]
-    return solved[:, -1] / np.sqrt(variance + np.einsum("kj,kj->k", solved[:, :-1], solved[:, :-1]))
+    return np.asarray(
+        solved[:, -1] / np.sqrt(variance + np.einsum("kj,kj->k", solved[:, :-1], solved[:, :-1]))
+    )
 
 
 @dataclass(frozen=True)
@@ -191,8 +193,9 @@ class HeldOutMeasurements:
     def complete_log_scores(self) -> Floats:
         count, groups = float(self.family.data.row_count), np.arange(self.family.data.group_count)
         whole = self._complete_evidence(np.zeros((1, *self.total.shape)), np.array([count]))
+        left = (count - self._sets.lengths).astype(np.float64)
         rest = [
-            self._complete_evidence(self._own(groups[block]), count - self._sets.lengths[block])
+            self._complete_evidence(self._own(groups[block]), left[block])
             for block in self._blocks(groups, 1)
         ]
         return self._constants + whole - np.concatenate(rest)

@@ -9,7 +9,7 @@ from partialpool.families.effect_integral import grid_effects, integrate_effects
 from partialpool.families.evidence.conjugate import ConjugateCounts, Population, Proportions, Rates
 from partialpool.families.evidence.count_laws import below_at_random_level
 from partialpool.families.evidence.protocol import Prediction
-from partialpool.families.latent import Natural, NestedEffects
+from partialpool.families.latent import Natural
 from partialpool.families.nested_binomial import NestedBinomial
 from partialpool.families.nested_poisson import NestedPoisson
 
@@ -20,7 +20,7 @@ _GRID_POINTS = 20
 
 
 class NestedCounts(ConjugateCounts):
-    family: NestedEffects
+    family: NestedBinomial | NestedPoisson
 
     def _strength(self, at: Natural) -> Floats:
         return at.scales[self.family.scale_names[0]]

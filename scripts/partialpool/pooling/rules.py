@@ -1,10 +1,13 @@
-"""Rules of a few nodes that share a posterior's low moments."""
+"""Other rules for a posterior: small ones that share its low moments, and a denser one."""
 
 from itertools import combinations_with_replacement
 from math import comb
 
 import numpy as np
+from scipy.special import softmax
 
+from partialpool.inference.evaluation import LogDensity
+from partialpool.inference.lattice import Lattice
 from partialpool.inference.results import Rule
 from partialpool.inference.thinning import match
 
@@ -29,3 +32,15 @@ def small_rule(rule: Rule, degree: int, along_axes: int, rng: np.random.Generato
     features += [values**n for values in standard for n in range(degree + 1, along_axes + 1)]
     chosen, found = match(weights, np.array(features))
     return Rule(nodes[chosen], found)
+
+
+def denser_rule(density: LogDensity, lattice: Lattice, copies: int) -> Rule:
+    """Copies of a lattice, shifted by fractions of a step, for an integrand that is nearly a step.
+
+    `copies` is a power of 2, so that each odd stride visits every fraction.
+    """
+    strides = 2 * np.arange(lattice.indices.shape[1]) + 1
+    shifts = np.outer(np.arange(copies), strides) % copies / copies
+    places = (lattice.indices + shifts[:, None]).reshape(-1, len(strides))
+    nodes = lattice.frame.nodes(places)
+    return Rule(nodes, softmax(density(nodes) + lattice.frame.log_volume(places)))
