@@ -1,5 +1,7 @@
 """Data from any family, with the values that made them."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +15,8 @@ from partialpool.hierarchy import ModelSpec, SimulationSpec
 from partialpool.priors.choice import keys_covering, kind_of, require_known
 from partialpool.priors.density import draw_from_prior
 
-_VALID = {
-    "location": ("finite", lambda value: np.isfinite(value)),
+_VALID: dict[str, tuple[str, Callable[[float], bool]]] = {
+    "location": ("finite", math.isfinite),
     "positive": ("at least 0", lambda value: value >= 0),
     "probability": ("between 0 and 1", lambda value: 0 < value < 1),
     "correlation": ("between -1 and 1", lambda value: -1 <= value <= 1),

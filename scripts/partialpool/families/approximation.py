@@ -134,7 +134,7 @@ def approximate(
     dispersed: bool,
     regional: bool,
 ) -> Approximation:
-    """Penalised quasi-likelihood. `working` takes the fixed effects and each cell's regional one."""
+    """Penalised quasi-likelihood. `working` takes the fixed effects and each cell's effect."""
     mean, precision = location_moments(priors)
     members = sets_of(region)
     steps = np.append(0, np.ptp(design, axis=0) / 3)

@@ -73,7 +73,7 @@ class Binomial(Hierarchy):
             for shape, (values, repeats) in zip(shapes, self.tallies, strict=True)
         )
         pooled = self.totals[0] * log_expit(logit) + self.totals[1] * log_expit(-logit)
-        return log_prior + pooled + alpha + beta - total
+        return np.asarray(log_prior + pooled + alpha + beta - total)
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         concentration, logit, _ = self.natural(nodes)

@@ -49,7 +49,7 @@ _RULES = [
     InnerRule(0.6, 9),
     InnerRule(0.42, 15),
     InnerRule(0.22, 30),
-    InnerRule(0.1, 70),
+    InnerRule(0.3, 100),
 ]
 _WIDEST = np.array([0.3, 0.7, 1.4, 3.0])  # posterior sd that each rule but the last serves
 
@@ -81,7 +81,7 @@ def integrate_effects(
     likelihood: LogLikelihood, tau: Floats, mean: Floats, sd: Floats, cost: int, finer: int = 0
 ) -> EffectPosterior:
     """From rough means and sds, move each rule until it sits on its posterior."""
-    mean, sd, log_mass = mean.copy(), sd.copy(), np.full(mean.shape, np.nan)
+    anchor, mean, sd, log_mass = mean, mean.copy(), sd.copy(), np.full(mean.shape, np.nan)
     pending = np.flatnonzero(np.isfinite(mean + sd).all(axis=1))
     for _ in range(30):
         levels = np.searchsorted(_WIDEST, sd[pending].max(axis=1)) + finer
@@ -90,16 +90,22 @@ def integrate_effects(
             rule, chosen = _RULES[min(level, len(_RULES) - 1)], pending[levels == level]
             for block in blocks(len(chosen), cost * len(rule.z)):
                 nodes = chosen[block]
+                # A very wide posterior is the prior cut off by the likelihood's edge. The last
+                # rule is dense near that edge, where the rough mean lies, and reaches far from it.
+                wide = (sd[nodes] > _WIDEST[-1]) & (rule is _RULES[-1])
+                centre = np.where(wide, anchor[nodes], mean[nodes])
+                scale = np.where(wide, np.maximum(1, sd[nodes] / 2000), sd[nodes])
                 _, weights, log_mass[nodes] = _weigh(
-                    likelihood, nodes, tau[nodes], mean[nodes], sd[nodes], rule
+                    likelihood, nodes, tau[nodes], centre, scale, rule
                 )
                 shift = rule.z @ weights
                 ratio = np.sqrt((rule.z**2 @ weights - shift**2).clip(0))
                 # Mass piled at the rule's end says nothing of the spread: it lies further on.
-                ratio = np.where(np.abs(shift) > 0.8 * rule.z[-1], 3, ratio.clip(0.25, 3))
-                mean[nodes] += sd[nodes] * shift
-                sd[nodes] *= ratio
+                piled = np.abs(shift) > 0.8 * rule.z[-1]
+                ratio = np.where(wide, ratio, np.where(piled, 3, ratio.clip(0.25, 3)))
                 moved = (np.abs(shift) > 0.6) | (ratio < 0.87) | (ratio > 1.2)
+                moved = np.where(wide, np.abs(np.log(scale * ratio / sd[nodes])) > 0.5, moved)
+                mean[nodes], sd[nodes] = centre + scale * shift, scale * ratio.clip(0.25)
                 unsettled.append(nodes[moved.any(axis=1) & np.isfinite(shift).all(axis=1)])
         pending = np.concatenate(unsettled)
         if not len(pending):

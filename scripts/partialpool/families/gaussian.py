@@ -125,7 +125,11 @@ class LinearGaussian(Hierarchy):
         self.unpack[rows, columns] = self.unpack[columns, rows] = np.arange(len(rows))
         self.products = np.hstack(
             [
-                sum_by(design, sum(a[:, rows] * b[:, columns] for a, b in pairs), len(first))
+                sum_by(
+                    design,
+                    np.sum([a[:, rows] * b[:, columns] for a, b in pairs], axis=0),
+                    len(first),
+                )
                 for pairs in self.adjugate_pairs(projection.triangle, projection.between)
             ]
         )
@@ -144,7 +148,7 @@ class LinearGaussian(Hierarchy):
     def adjugate_pairs(
         self, triangle: Floats, between: Floats
     ) -> list[list[tuple[Floats, Floats]]]:
-        """For each of the scales' products in D' adj(V) D, pairs of rows whose products it takes."""
+        """For each of the scales' products in D' adj(V) D, the pairs of rows that it takes."""
 
     @abstractmethod
     def scale_products(self, scales: State) -> tuple[Floats, Floats]:

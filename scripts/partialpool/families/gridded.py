@@ -102,7 +102,7 @@ class Compound(_OverGrid):
 
     @cached_property
     def _narrow(self) -> tuple[Floats, list[Floats]]:
-        """By cell, whether it is narrow; and the components' link values at three points of noise."""
+        """Which cells are narrow, and the components' link values at three points of noise."""
         mean, variance, third = self.components.link_cumulants()
         sd, middle = np.sqrt(variance), self.grid.rule.half
         step = (mean[..., middle + 1] - mean[..., middle - 1]) / 2

@@ -77,7 +77,7 @@ class LatentEffects(Hierarchy):
 
     @abstractmethod
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
-        """The part of these regions' log likelihood that depends on their effects, and its terms."""
+        """The part of these regions' log likelihood that their effects move, and its terms."""
 
     @abstractmethod
     def _effect_free(self, at: Natural) -> Floats:
@@ -99,7 +99,7 @@ class LatentEffects(Hierarchy):
         likelihood, cost = self.region_likelihood(at, np.arange(self.latent_count))
         rough = at.located.effect_mean, at.located.effect_sd
         effects = integrate_effects(likelihood, at.scales["tau"], *rough, cost, finer)
-        return at.log_prior + self._effect_free(at) + effects.log_mass.sum(axis=1)
+        return np.asarray(at.log_prior + self._effect_free(at) + effects.log_mass.sum(axis=1))
 
     def density_error(self, nodes: Floats) -> Floats:
         return self.log_density(nodes) - self.log_density(nodes, finer=1)

@@ -55,7 +55,7 @@ class Logistic(LatentEffects):
         self.rows = rows = merged
         if rows.size.max() > _LARGEST_INTEGER:
             raise UserError(
-                f"The logistic model takes at most {_LARGEST_INTEGER:,} trials of one kind in a group."
+                f"A logistic model takes at most {_LARGEST_INTEGER:,} like trials in a group."
             )
         self.design, self.sets = _full_design(rows), sets_of(rows.group)
         self.successes, self.trials = (

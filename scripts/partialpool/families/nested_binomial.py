@@ -143,7 +143,7 @@ class NestedBinomial(NestedEffects):
         }
 
     def _unlink(self, level: Floats) -> Floats:
-        return expit(level)
+        return np.asarray(expit(level))
 
     def _draw_cells(
         self, state: State, level: Floats, cell: Ints, rng: np.random.Generator

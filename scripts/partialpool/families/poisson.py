@@ -77,7 +77,7 @@ class Poisson(Hierarchy):
         growth = np.log1p((rate / shape)[:, None] * exposure)
         linear = np.column_stack([np.log(rate), coefficients]) @ counts.event_weighted
         spread = counts.rising_excess(shape) - shape * growth.sum(axis=1) - growth @ counts.events
-        return log_prior + linear + spread
+        return np.asarray(log_prior + linear + spread)
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         shape, rate, coefficients, _ = self.natural(nodes)

@@ -25,7 +25,7 @@ class VaryingLine(LinearGaussian):
         # Far from the data, intercepts and slopes lie on a thin curved ridge. The coordinates then
         # describe Σ at x's mean, unless a bound on the intercept's sd would cut across them.
         level, slope_sd = self.projection.rough_scales
-        far = abs(self.projection.shift) * slope_sd > 3 * level
+        far = abs(self.projection.shift) * slope_sd > 8 * level
         unbounded = self.priors[scales[0]].bounds == (0, np.inf)
         self.pivot = self.projection.shift if rho and far and unbounded else 0.0
 
@@ -86,7 +86,9 @@ class VaryingLine(LinearGaussian):
 
         def combined(*features: Floats | float) -> Floats:
             """Σ features × (σ² Σ₀₀, σ² Σ₀₁, σ² Σ₁₁, det Σ), over det V."""
-            return (products[:, 1:] @ np.array(np.broadcast_arrays(*features))) * inverse
+            return np.asarray(
+                (products[:, 1:] @ np.array(np.broadcast_arrays(*features))) * inverse
+            )
 
         # Gain = Σ R' V⁻¹. The user's intercept is the level at x's mean, less shift × slope.
         intercept_gain = [

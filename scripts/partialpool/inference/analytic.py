@@ -8,7 +8,7 @@ from partialpool.families.conditionals import LINKS, Conditional, Point
 from partialpool.families.protocol import Family
 from partialpool.inference import importance, quadrature
 from partialpool.inference.evaluation import log_density_of
-from partialpool.inference.mixture import moments, quantiles
+from partialpool.inference.mixture import blank_unsettled, has_fragile_moments, moments, quantiles
 from partialpool.inference.modes import Mode, find_modes
 from partialpool.inference.quantiles import invert
 from partialpool.inference.results import PROBABILITIES, Rule, Solution, Tables
@@ -20,6 +20,7 @@ from partialpool.inference.thinning import thin
 Integration = quadrature.Quadrature | importance.ImportanceSample
 
 DRAWS = 10_000
+_INNER_CDF_ERROR = 5e-4  # allowed for interpolating the CDF of a numerically integrated effect
 _THIN_ABOVE = 60_000  # nodes × units × numbers for each
 _WHOLE_RULE_UP_TO = 3_000_000  # past this, a thinned rule's error is reported instead of removed
 _AFFORDABLE = 4e9  # nodes × terms of the density: some seconds' work
@@ -113,6 +114,9 @@ def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> d
                     growth = tails.growth(quantity)
                     rows[name][block][~tails.has_moment(growth, 1), :2] = np.nan
                     rows[name][block][~tails.has_moment(growth, 2), 1] = np.nan
+    for term in family.terms:
+        if has_fragile_moments(family, term):
+            blank_unsettled(rows[term.name])
     return {name: values[kind] for name, values in rows.items()}
 
 
@@ -145,6 +149,7 @@ def solve(family: Family, seed: int, wanted: float | None = None) -> Solution:
     draws = integration.draw(DRAWS, rng)
     with np.errstate(all="ignore"):
         inner_error = float(np.std(family.density_error(draws[:16])))
+    cdf_error = max(cdf_error, thinning_cdf_error, _INNER_CDF_ERROR * bool(family.latent_count))
     tables = Tables(
         population_table(family.population, population[:, :-1]),
         groups_table(family, {name: rows[:, :-1] for name, rows in units.items()}),
@@ -153,7 +158,5 @@ def solve(family: Family, seed: int, wanted: float | None = None) -> Solution:
         "population": population[:, -1],
         "groups": np.concatenate([rows[:, -1] for rows in units.values()]),
     }
-    accuracy = integration.accuracy(
-        max(thinning_error, inner_error), max(thinning_cdf_error, cdf_error)
-    )
+    accuracy = integration.accuracy(max(thinning_error, inner_error), cdf_error)
     return Solution(tables, integration.rule, group_rule, mode.position, draws, accuracy, kurtosis)

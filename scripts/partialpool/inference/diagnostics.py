@@ -20,7 +20,7 @@ def ess_of_means(draws: Floats, chains: int) -> Floats:
 
     with np.errstate(all="ignore"):
         ess = array_stats.ess(_by_chain(draws, chains), method="mean")
-    return np.nan_to_num(ess, nan=len(draws))
+    return np.asarray(np.nan_to_num(ess, nan=len(draws)))
 
 
 def diagnose(names: list[str], draws: Floats, chains: int) -> pd.DataFrame:

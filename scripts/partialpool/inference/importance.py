@@ -1,4 +1,4 @@
-"""Randomised quasi-Monte Carlo importance sampling, for more coordinates than a lattice can bear."""
+"""Randomised quasi-Monte Carlo importance sampling, for too many coordinates for a lattice."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Proposal:
 def _propose(density: LogDensity, mode: Mode) -> Proposal:
     from scipy.interpolate import PchipInterpolator
 
-    factor = np.linalg.cholesky(mode.covariance)
+    factor = np.linalg.cholesky(mode.covariance).astype(np.float64)
     size = len(factor)
     slices = density((mode.position + _KNOTS[:, None, None] * factor.T).reshape(-1, size))
     slices = np.maximum(slices.reshape(-1, size) - mode.height, -200)

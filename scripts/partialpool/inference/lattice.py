@@ -44,12 +44,12 @@ class Frame:
     def nodes(self, indices: Ints | Floats) -> Floats:
         return self.centre + _stretched(indices * self.steps) @ self.factor.T
 
-    def log_volume(self, indices: Ints) -> Floats:
+    def log_volume(self, indices: Ints | Floats) -> Floats:
         cell = np.log(self.steps * np.diag(self.factor)).sum()
         return np.asarray(np.log(np.cosh(indices * self.steps / _STRETCH)).sum(axis=1) + cell)
 
     def nearest(self, position: Floats) -> Ints:
-        z = np.linalg.solve(self.factor, position - self.centre)
+        z = np.linalg.solve(self.factor, position - self.centre).astype(np.float64)
         return np.rint(_unstretched(z) / self.steps).astype(np.int64)
 
 
@@ -160,7 +160,7 @@ def _crossing(z: Floats, gaps: Floats) -> Floats:
 def grow(
     density: LogDensity, frame: Frame, modes: list[Mode], tilts: Floats, drop: float, most: int
 ) -> Lattice:
-    """Spread from each mode while the weight, tilted for the moments, is within `drop` of its top."""
+    """Spread from each mode until the weight, tilted for the moments, has fallen by `drop`."""
     size = len(frame.centre)
     radix = 1 << (_BITS * np.arange(size))
     neighbours = np.concatenate([radix, -radix])
@@ -180,7 +180,8 @@ def grow(
         growing = (tilted > top - drop) & (np.abs(away).max(axis=1) < _FARTHEST)
         growing &= np.abs(indices).max(axis=1) < middle - 1
         parts.append((indices, log_weights, ~growing))
-        front = np.unique(front[growing, None] + neighbours)
+        front = np.sort(front[growing, None] + neighbours, axis=None)  # np.unique hashes, slowly
+        front = front[np.diff(front, prepend=-1) != 0]
         front = front[seen[np.searchsorted(seen, front).clip(max=len(seen) - 1)] != front]
         seen = np.sort(np.concatenate([seen, front]), kind="stable")
     indices, log_weights, on_edge = (np.concatenate(part) for part in zip(*parts, strict=True))

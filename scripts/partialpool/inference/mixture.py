@@ -7,8 +7,11 @@ from scipy.special import logit, ndtri
 
 from partialpool.arrays import Floats, Ints
 from partialpool.families.conditionals import Conditional
+from partialpool.families.protocol import Family, Term
 from partialpool.inference.quantiles import invert
 from partialpool.inference.results import PROBABILITIES
+
+UNSETTLED_KURTOSIS = 1000
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,20 @@ def moments(weights: Floats, quantity: Conditional) -> Moments:
         between, within = between / variance, within / variance
         fourth = weights @ (between * (between + 6 * within) + quantity.kurtosis * within**2)
         return Moments(mean, np.sqrt(variance), fourth)
+
+
+def has_fragile_moments(family: Family, term: Term) -> bool:
+    """The exponential of an effect whose scale has a heavy tail has, strictly, no moments."""
+    return term.support == "positive" and family.latent_count > 0
+
+
+def blank_unsettled(rows: Floats) -> None:
+    """Empty the moments that rare nodes drive, in rows of the summary columns and the kurtosis."""
+    with np.errstate(all="ignore"):
+        unsettled = ~(rows[:, 7] < UNSETTLED_KURTOSIS)
+        pull = rows[:, 1] / np.sqrt(rows[:, 7])  # of those nodes on the mean
+        rows[unsettled & ~(pull < 0.002 * (rows[:, 6] - rows[:, 2])), 0] = np.nan
+    rows[unsettled, 1] = np.nan
 
 
 def on_link_scale(found: Moments, support: str) -> tuple[Floats, Floats]:

@@ -16,12 +16,13 @@ from partialpool.inference.results import Accuracy, Rule
 Watch = Callable[[Rule], tuple[Floats, Floats]]
 
 _MOST_NODES = 600_000
-_NOISE = 1e-4  # below this, an error that has stopped falling is the density's rounding
+_ENOUGH_NODES = 150_000
+_NOISE = 1e-3  # below this, an error that has stopped falling is the density's own
 
 
 def tolerance(dimensions: int) -> float:
     """Wanted of the coarser lattice, in posterior sds. The finer one does far better."""
-    return 3e-7 if dimensions <= 2 else 3e-4
+    return 3e-7 if dimensions <= 2 else 1e-4
 
 
 def discrepancy(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> float:
@@ -56,7 +57,7 @@ class Quadrature:
         return self.coarse.rule
 
     def cdf_error(self, at_check_rule: Point, x: Floats, found: Floats) -> float:
-        """The coarser lattice's, unless the wavelengths that the finer one misses bound it lower."""
+        """The coarser lattice's, unless what the finer one cannot resolve bounds it lower."""
         difference = np.abs(self.coarse.cdf_of(at_check_rule)(x) - found).max()
         return float(min(difference, _coarseness(self.fine).max() / np.pi))
 
@@ -79,7 +80,7 @@ def _coarseness(lattice: Lattice) -> Floats:
 
 
 def _whitening(covariance: Floats) -> Floats:
-    """A scale's long tail runs along its own axis, so only a strong correlation is worth a shear."""
+    """A scale's long tail runs along its own axis, so only a strong correlation is sheared."""
     conditional = np.diag(np.linalg.inv(covariance)) ** -0.5
     if (conditional**2 / np.diag(covariance)).min() > 0.3:
         return np.diag(np.sqrt(conditional * np.sqrt(np.diag(covariance))))
@@ -105,7 +106,7 @@ def integrate(
         nodes, weights = lattice.rule.nodes, lattice.rule.weights
         mean = weights @ nodes
         sd = np.sqrt(weights @ (nodes - mean) ** 2)
-        watched = watch(lattice.rule) if watch else ([], [])
+        watched = watch(lattice.rule) if watch else (np.empty(0), np.empty(0))
         return lattice, (np.append(mean, watched[0]), np.append(sd, watched[1]))
 
     # One dimension affords small steps, which an outlying group's conditional needs. In any, the
@@ -132,6 +133,7 @@ def integrate(
             max(discrepancy(summary, refined), abs(finer.log_mass - fine.log_mass)),
         )
         coarse, fine, summary = fine, finer, refined
-        if error <= wanted or before / 2 < error < _NOISE:
+        large = len(fine.indices) > _ENOUGH_NODES
+        if error <= wanted or (error < _NOISE and (error > before / 2 or large)):
             break
     return Quadrature(fine, coarse, error, wanted)

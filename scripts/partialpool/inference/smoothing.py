@@ -61,7 +61,8 @@ class Smoothed:
 
 def _smoothed(quantity: Conditional, nudged: list[Conditional]) -> Conditional:
     link, mean = LINKS[quantity.support][0], quantity.mean
-    room = {"real": 1.0, "positive": mean, "probability": mean * (1 - mean)}[quantity.support]
+    rooms = {"real": np.ones_like(mean), "positive": mean, "probability": mean * (1 - mean)}
+    room = rooms[quantity.support]
     centre, own = link(mean), np.maximum(quantity.variance / room**2, 1e-300)
     wanted = sum((link(other.mean) - centre) ** 2 for other in nudged) / _NUDGE**2
     normal_enough = np.isfinite(wanted) & ((own < 0.2) | (quantity.support == "real"))

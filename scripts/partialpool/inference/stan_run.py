@@ -58,7 +58,7 @@ class StanRun:
         self.data_file.write_text(f"{self._fixed[:-1]}, {stanio.dump_stan_json(extra)[1:]}")
 
     def mode(self, size: int, seed: int) -> Floats:
-        """Of the vector `z`. Any point will do as a start, so a search that stalls is no failure."""
+        """Of the vector `z`. Any point will do, so a search that stalls is no failure."""
         try:
             found = self.model.optimize(
                 self.data_file,

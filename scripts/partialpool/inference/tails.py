@@ -47,7 +47,7 @@ class Tails:
         with np.errstate(all="ignore"):
             squares = (quantity.mean - quantity.mean[0]) ** 2 + quantity.variance
             near, far = np.split(np.log(squares[1:]), 2)
-            return np.nan_to_num((far - near) / 2, nan=0, posinf=1e6, neginf=0)
+            return np.asarray(np.nan_to_num((far - near) / 2, nan=0, posinf=1e6, neginf=0))
 
     def has_moment(self, growth: Floats, order: int) -> Bools:
         return np.asarray(np.all(self.slopes[:, None] + order * growth < -_LEVEL, axis=0))

@@ -5,19 +5,27 @@ weights on a hundred nodes or so can match low powers of the coordinates and the
 areas of a spread of units. Other units then test the result.
 """
 
-from itertools import combinations_with_replacement
+from collections.abc import Iterator
+from itertools import combinations_with_replacement, islice
 
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks
 from partialpool.families.conditionals import LINKS
 from partialpool.families.protocol import Family
-from partialpool.inference.mixture import moments, on_link_scale
+from partialpool.inference.mixture import (
+    UNSETTLED_KURTOSIS,
+    has_fragile_moments,
+    moments,
+    on_link_scale,
+)
 from partialpool.inference.results import Rule
 from partialpool.inference.smoothing import smoother_for
 from partialpool.inference.spread import spread_of_units, typical_nodes
 
 _CANDIDATES = 2500
+_MOST_MATCHES = 8
+_GOOD_MOMENTS, _GOOD_AREAS = 1e-4, 1e-3
 _TAIL_POINTS = (-2.0, -0.6, 0.15, 1.2)  # in rough sds
 
 
@@ -48,11 +56,12 @@ def _unit_features(family: Family, rule: Rule, units: Ints) -> Floats:
             areas = [quantity.cdf(x, columns) for x in points]
             features.append([shift, shift**2 + quantity.variance / found.sd**2, *areas])
         parts.append(np.concatenate(features, axis=2))
-    return np.nan_to_num(np.concatenate(parts, axis=1).transpose(0, 2, 1), posinf=0, neginf=0)
+    joined: Floats = np.concatenate(parts, axis=1).transpose(0, 2, 1)
+    return np.nan_to_num(joined, posinf=0, neginf=0)
 
 
-def match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
-    """Some nodes, and positive weights on them, that give each feature the mean it has now."""
+def _matches(weights: Floats, features: Floats) -> Iterator[Floats]:
+    """Sparse positive weights, each on other nodes, that give every feature the mean it has now."""
     from scipy.optimize import nnls
 
     root = np.sqrt(weights)
@@ -63,27 +72,50 @@ def match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
     basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ scaled
     # Candidates are spread in proportion to their leverage, so rare far nodes get their turn.
     leverage = np.linalg.norm(basis, axis=0)
-    cumulative = np.cumsum(leverage**2 / kept.sum() + weights)
-    picks = (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES * cumulative[-1]
-    everything = len(weights) <= _CANDIDATES
-    chosen = (
-        np.flatnonzero(leverage) if everything else np.unique(np.searchsorted(cumulative, picks))
-    )
-    solution = nnls(basis[:, chosen] / leverage[chosen], basis @ root, maxiter=50 * len(chosen))[0]
-    found = solution / leverage[chosen] * root[chosen]
-    return chosen[found > 0], found[found > 0] / found.sum()
+    merit = leverage**2 / kept.sum() + weights
+    while np.count_nonzero(merit):
+        cumulative = np.cumsum(merit)
+        picks = (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES * cumulative[-1]
+        everything = len(weights) <= _CANDIDATES
+        chosen = np.flatnonzero(merit) if everything else np.unique(cumulative.searchsorted(picks))
+        columns = basis[:, chosen] / leverage[chosen]
+        found = np.zeros(len(weights))
+        found[chosen] = nnls(columns, basis @ root, maxiter=50 * len(chosen))[0] / leverage[chosen]
+        yield found * root / (found @ root)
+        merit[found > 0] = 0
+
+
+def match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
+    """A few nodes, and positive weights on them, that give every feature the mean it has now."""
+    found = next(_matches(weights, features))
+    return np.flatnonzero(found), found[found > 0]
 
 
 def thin(family: Family, rule: Rule) -> tuple[Rule, float, float]:
     """The thinned rule, its error in means and sds (in sds), and its error in tail areas."""
     units = spread_of_units(family, 24 // len(family.terms))
     with np.errstate(all="ignore"):
-        features = _unit_features(family, rule, units)
+        features = _unit_features(family, rule, units).clip(-1e70, 1e70)
+    squares = features[1]
+    unsettled = squares**2 @ rule.weights > UNSETTLED_KURTOSIS * (squares @ rule.weights) ** 2
+    fragile = np.repeat([has_fragile_moments(family, term) for term in family.terms], len(units))
+    features[:2, unsettled & fragile] = 0
     held_out = np.tile(np.arange(len(units)) % 4 == 3, len(family.terms))
     fitted = features[:, ~held_out].reshape(-1, len(rule.weights))
-    chosen, weights = match(rule.weights, np.vstack([_powers(rule), fitted]))
+    if len(units) == len(family.units):  # no unit is left for their moments to stand for
+        fitted = np.vstack([fitted, *features[:2, held_out]])
     exact = features @ rule.weights
-    errors = np.abs(features[..., chosen] @ weights - exact)
     variance = (exact[1] - exact[0] ** 2).clip(1e-300)
-    error = max((errors[0] / np.sqrt(variance)).max(), (errors[1] / variance / 2).max())
-    return Rule(rule.nodes[chosen], weights), float(error), float(errors[2:].max())
+    # Separate matches err in separate ways on the other units, so their average does better.
+    matches = _matches(rule.weights, np.vstack([_powers(rule), fitted]))
+    total, tried = np.zeros(len(rule.weights)), []
+    for found in islice(matches, _MOST_MATCHES):
+        total += found
+        chosen = np.flatnonzero(total)
+        weights = total[chosen] / total.sum()
+        errors = np.abs(features[..., chosen] @ weights - exact)
+        error = max((errors[0] / np.sqrt(variance)).max(), (errors[1] / variance / 2).max())
+        tried.append((Rule(rule.nodes[chosen], weights), float(error), float(errors[2:].max())))
+        if error < _GOOD_MOMENTS and errors[2:].max() < _GOOD_AREAS:
+            break
+    return min(tried, key=lambda attempt: max(attempt[1:]))

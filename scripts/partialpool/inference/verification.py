@@ -58,7 +58,7 @@ def _accuracy_checks(accuracy: Accuracy, solution: Solution) -> list[Check]:
         return [*checks, at_most("edge_mass", accuracy.edge_mass, _EDGE_LIMIT[method], words)]
     words = "The heaviest importance weight is {} of the total"
     share, limit = accuracy.effective_share, _EFFECTIVE_SHARE_LIMIT
-    detail = f"The importance weights are worth {share:.1%} of their nodes; at least {limit:.0%} is needed."
+    detail = f"The importance weights are worth {share:.1%} of their nodes; {limit:.0%} is needed."
     return [
         *checks,
         at_most("heaviest_weight", accuracy.edge_mass, _EDGE_LIMIT[method], words),

@@ -59,7 +59,7 @@ def as_normal_on_log_scale(prior: Prior, typical: float) -> Prior:
     centre, sd = math.log(typical), 5.0
     for _ in range(6):  # zoom in, since the prior may be narrower than the first grid's step
         free = centre + sd * np.linspace(-10, 10, 401)
-        log_weights = positive_parameter(prior, free)[1]
+        log_weights = positive_parameter(prior, free.clip(-300, 300))[1]
         weights = np.exp(log_weights - logsumexp(log_weights))
         centre = float(weights @ free)
         sd = max(math.sqrt(weights @ (free - centre) ** 2), sd / 20)

@@ -1,0 +1,159 @@
+"""Random analyses, all computed correctly, so that every failed verdict is a false alarm.
+
+Usage: python -m benchmarks.trust.random_search [--count 500] [--first 0] [--wild] [--cores 2]
+
+Ordinary analyses have default priors. `--wild` adds extreme designs and random priors from the
+whole grammar. There a refusal or a failed verdict may be right, so it looks for crashes, hangs,
+and passes whose tables are impossible.
+"""
+
+import argparse
+import signal
+import sys
+import traceback
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from benchmarks.trust.fitting import Fit, family_of, fit, on_cores
+from partialpool import families
+from partialpool.errors import UserError
+from partialpool.families.protocol import Family
+from partialpool.inference.results import QUANTILE_COLUMNS
+from partialpool.priors.choice import kind_of
+
+KINDS = ("binomial", "estimates", "normal", "regression", "poisson", "logistic", "nested")
+_SHARES = np.array([4, 4, 3, 3, 3, 2, 1]) / 20
+_HANG = 600  # seconds
+
+
+def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _measurements(rng: np.random.Generator, kind: str, groups: int, wild: bool) -> Family:
+    tau = _log_uniform(rng, *((1e-4, 1e4) if wild else (0.05, 3))) * (rng.uniform() > 0.1)
+    unit = _log_uniform(rng, 1e-6, 1e6)
+    sizes = 1 + rng.poisson(_log_uniform(rng, 2, 30), groups)
+    group = np.arange(groups) if kind == "estimates" else np.repeat(np.arange(groups), sizes)
+    x, z = rng.normal(size=(2, len(group)))
+    covariates = {"z": z} if groups > 4 and rng.uniform() < 0.3 else None
+    noise = np.exp(rng.normal(0, 3 if wild else 0.5, len(group))) if kind == "estimates" else 1.0
+    y = (
+        rng.normal(5, tau, groups)[group]
+        + noise * rng.normal(size=len(group))
+        + z * bool(covariates)
+    )
+    common = partial(family_of, group=group, covariates=covariates)
+    if kind != "regression":
+        return common("normal", unit * y, se=unit * noise if kind == "estimates" else None)
+    y += rng.normal(1, tau * rng.uniform(0, 2), groups)[group] * x
+    correlated, center = map(bool, rng.uniform(size=2) < (0.5, 0.7))
+    return common("regression", unit * y, x=x + rng.normal(), correlated=correlated, center=center)
+
+
+def _counts(rng: np.random.Generator, kind: str, groups: int, wild: bool) -> Family:
+    tau = _log_uniform(rng, *((0.01, 5) if wild else (0.05, 1.5))) * (rng.uniform() > 0.1)
+    per_region = int(rng.integers(2, 7)) if kind == "nested" else None
+    model = str(rng.choice(["binomial", "poisson"])) if per_region else kind
+    groups = groups if model == kind != "logistic" else min(groups, 40)
+    level = np.repeat(rng.normal(0, tau, groups), per_region or 1)
+    level += rng.normal(0, rng.uniform(0, 0.5) * bool(per_region), len(level))
+    adjusted = model != "binomial" and rng.uniform() < 0.4
+    group = np.repeat(np.arange(len(level)), 3 if adjusted else 1)
+    z = rng.normal(size=len(group))
+    typical = _log_uniform(rng, *((1, 1e7) if wild else (5, 5000)))
+    size = np.ceil(typical * np.exp(rng.normal(0, 1.5 if wild else 0.7, len(group)))).clip(max=1e9)
+    risk = expit(rng.uniform(-12 if wild else -4, 1) + level[group] + 0.5 * z * adjusted)
+    y = rng.poisson(size * risk) if model == "poisson" else rng.binomial(size.astype(int), risk)
+    covariates = {"z": z} if adjusted else None
+    return family_of(model, y, size, group=group, covariates=covariates, per_region=per_region)
+
+
+def _random_prior(rng: np.random.Generator, family: Family, name: str) -> str:
+    """Within a factor of ten or so of the default's scale."""
+    default, factor = family.priors[name], _log_uniform(rng, 0.1, 10)
+    kind, numbers = kind_of(name, family.spec), default.arguments
+    if kind == "location":
+        return str(rng.choice(["flat", f"normal({numbers[0]}, {numbers[1] * factor / 5})"]))
+    if kind != "positive":
+        return f"lkj({factor + 0.3})" if kind == "correlation" else f"beta({factor + 0.3}, 2)"
+    scales = {"lognormal": np.exp(min(numbers[0], 50)), "exponential": 1 / numbers[0]}
+    s = factor * scales.get(default.name, numbers[-1])
+    choices = ["flat", "power(-1.5)", "power(-0.5)", f"uniform(0, {5 * s})", f"normal(0, {s})"]
+    choices += [f"student_t(4, 0, {s})", f"cauchy(0, {s})", f"exponential({1 / s})"]
+    choices += [f"gamma(2, {2 / s})", f"lognormal({np.log(s)}, 1)", f"pareto({s / 100}, 1.5)"]
+    return str(rng.choice(choices))
+
+
+def random_family(seed: int, wild: bool) -> Family:
+    rng = np.random.default_rng([seed, wild])
+    kind, groups = str(rng.choice(KINDS, p=_SHARES)), round(_log_uniform(rng, 2, 300))
+    make = _measurements if kind in ("estimates", "normal", "regression") else _counts
+    family = make(rng, kind, groups, wild)
+    if not wild:
+        return family
+    priors = {
+        name: _random_prior(rng, family, name) for name in family.priors if rng.uniform() < 0.5
+    }
+    return families.build(family.data, replace(family.spec, priors=priors))
+
+
+def _is_possible(found: Fit) -> bool:
+    """Quantiles in order, and within Chebyshev's reach of any mean and sd."""
+    for table in (found.solution.tables.population, found.solution.tables.groups):
+        quantiles = table[QUANTILE_COLUMNS].to_numpy()
+        slack = 1e-12 * np.abs(quantiles[:, 1:]) + 1e-290
+        distance = np.abs(quantiles - table[["mean"]].to_numpy()) - 1e-12 * np.abs(quantiles)
+        far = distance > table[["sd"]].to_numpy() * [6.3, 1.75, 1.01, 1.75, 6.3]
+        if not (np.diff(quantiles) >= -slack).all() or far.any():
+            return False
+    return True
+
+
+def _hung(*_: object) -> None:
+    raise TimeoutError
+
+
+def examine(seed: int, wild: bool) -> tuple[str, str]:
+    """One of verified, rerun, refused, failed, impossible and crashed; and what happened."""
+    signal.signal(signal.SIGALRM, _hung)
+    signal.alarm(_HANG)
+    try:
+        family = random_family(seed, wild)
+        found = fit(family, seed)
+    except UserError as error:
+        return "refused", str(error)
+    except Exception:
+        return "crashed", traceback.format_exc()[-1500:]
+    finally:
+        signal.alarm(0)
+    about = f"{family.spec.family}, {len(family.units)} units, {family.spec.priors}"
+    if not found.verdict.passed:
+        return "failed", f"{about}: {' '.join(found.verdict.reasons)}"
+    if not _is_possible(found):
+        return "impossible", about
+    return ("rerun" if found.verdict.notes else "verified"), about
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--wild", action="store_true")
+    parser.add_argument("--cores", type=int, default=2)
+    asked = parser.parse_args()
+    seeds, tally = range(asked.first, asked.first + asked.count), Counter[str]()
+    results = on_cores(partial(examine, wild=asked.wild), seeds, asked.cores)
+    for seed, (outcome, words) in zip(seeds, results, strict=True):
+        tally[outcome] += 1
+        print(f"{seed} {outcome}: {words}", flush=True)
+    print(dict(tally))
+    sys.exit(tally["crashed"] + tally["impossible"] > 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from benchmarks.trust import hard_data, planted_bugs, random_search
+from benchmarks.trust.fitting import fit, simulated
+from partialpool.hierarchy import SamplerSettings
+from partialpool.inference.diagnostics import diagnose, diagnostic_checks
+from partialpool.inference.posterior_file import write_posterior
+from partialpool.inference.sampling import sample
+
+
+def failed(verdict):
+    return {check.name for check in verdict.checks if not check.passed}
+
+
+def test_a_stan_program_without_its_jacobian_is_rejected(schools):
+    priors = {"mu": "flat", "tau": "gamma(2, 0.2)"}  # proper even without the Jacobian
+    assert fit(schools(**priors)).verdict.passed
+    verdict = planted_bugs.JACOBIAN_DROPPED(schools(**priors))
+    assert "hyperparameters" in failed(verdict)
+    assert verdict.notes == ()  # disagreement is never a reason to sample again
+
+
+@pytest.mark.parametrize(
+    ("design", "run"),
+    [
+        pytest.param(design, run, id=name, marks=[pytest.mark.system] * ("shared" in name))
+        for name, route, design, run in planted_bugs.BUGS
+        if route != "Stan"
+    ],
+)
+def test_planted_bugs_fail_an_agreement_or_accuracy_check(design, run):
+    verdict = run(planted_bugs.DESIGNS[design]())
+    assert {check.kind for check in verdict.checks if not check.passed} & {"agreement", "accuracy"}
+
+
+_QUICK = ("binomial", "normal", "poisson: 3", "regression: y", "logistic: one", "logistic: sep")
+_UNIDENTIFIED = ("normal: groups of size 1", "regression: groups of size 1")
+
+
+@pytest.mark.parametrize("name", [name for name in hard_data.CASES if name.startswith(_QUICK)])
+def test_hard_data(name):
+    found = hard_data.outcome(name, seed=1)
+    assert "cannot identify" in found if name in _UNIDENTIFIED else found.startswith("verified")
+
+
+def test_both_modes_of_tau_hold_mass():
+    family = hard_data.CASES["normal: two modes"](None)
+    found = fit(family)
+    assert found.verdict.passed
+    tau = found.sample.state["tau"]
+    assert min((tau < 0.1).mean(), (tau > 1).mean()) > 4 * ((tau > 0.1) & (tau < 1)).mean()
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("seed", range(12))
+def test_random_designs_and_priors(seed):
+    outcome, words = random_search.examine(seed, wild=True)
+    assert outcome in ("verified", "rerun") or (outcome == "refused" and "improper" in words), words
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("tau", [0, 0.5])
+@pytest.mark.parametrize("groups", [(3, 6), (300, 4)])
+def test_three_levels_with_few_and_many_regions(groups, tau):
+    truth = {"mu": -1, "tau": tau, "concentration": 30}
+    assert fit(simulated("binomial", groups, 30, truth, seed=1)).verdict.reasons == []
+
+
+def test_poor_diagnostics_lead_to_one_stricter_run(schools, executable):
+    found = sample(schools(), executable("normal"), SamplerSettings(draws=60), 1, 1)
+    assert (found.settings["draws"], found.settings["adapt_delta"]) == (120, 0.99)
+    assert "second time" in found.notes[0]
+    assert "effective sample size" in found.notes[0]
+
+
+def test_cores_do_not_change_the_draws(rats, executable):
+    one, two = (
+        sample(rats(), executable("binomial"), SamplerSettings(), 5, cores) for cores in (1, 2)
+    )
+    assert one.tables.groups.equals(two.tables.groups)
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e-20])
+def test_diagnostics_reject_a_stray_chain_in_any_unit(unit):
+    draws = np.random.default_rng(1).normal(size=(4000, 1))
+    statistics = {"diverging": np.zeros(4000)}
+    assert all(c.passed for c in diagnostic_checks(diagnose(["x"], draws * unit, 4), statistics))
+    draws[:1000] += 1
+    statistics["diverging"][7] = 1
+    checks = diagnostic_checks(diagnose(["x"], draws * unit, 4), statistics)
+    assert {c.name for c in checks if not c.passed} >= {"divergences", "r_hat", "ess_bulk"}
+
+
+def test_the_posterior_file_opens_in_arviz_with_labels(schools, tmp_path):
+    from arviz_stats import summary
+
+    family = schools()
+    family.data = replace(family.data, labels=("007", "NA", "é", "北京", "a/b", "$x$", "1e5", "H"))
+    found = fit(family)
+    write_posterior(family, found.sample, 1, tmp_path / "posterior.nc")
+    with xr.open_datatree(tmp_path / "posterior.nc") as tree:
+        assert tuple(tree.posterior["group"].values) == family.data.labels
+        assert not tree.sample_stats["diverging"].any()
+        table = summary(tree, var_names="theta", round_to="none")
+    gaps = table["mean"].to_numpy() - found.solution.tables.groups["mean"].to_numpy()
+    assert np.abs(gaps / table["mcse_mean"].to_numpy()).max() < 4
+    json.dumps([vars(check) for check in found.verdict.checks])
