@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from partialpool.figures import marks
 from partialpool.figures.sheet import Chart, Name, Sheet
-from partialpool.figures.style import BLUE, GREY, GUIDE, INK, MARKED, POOLED, SKY, crowded
+from partialpool.figures.style import GREY, GUIDE, INK, MARKED, POOLED, SKY, crowded
 from partialpool.figures.view import FitView
 from partialpool.figures.words import capital
 
@@ -35,7 +35,7 @@ def predictive_checks(view: FitView) -> Iterator[Chart]:
     axes.set_xlabel("Distance from the simulations' median (sds)")
     caption = (
         f"{replicated.shape[1]:,} data sets were simulated from the fitted model. A feature of the "
-        "real data is flagged when it lies beyond them all."
+        "real data is flagged when it lies beyond them all. Anything past 8 sds is drawn at 8."
     )
     yield Chart("predictive_checks", "fit", "Does the model reproduce the data?", caption, sheet)
 
@@ -89,12 +89,10 @@ def trends(view: FitView) -> Iterator[Chart]:
     for axes, term, against in zip(sheet.axes, shown["parameter"], shown["against"], strict=True):
         quantity = next((q for q in view.quantities if q.term.name == term), view.headline)
         pooled = view.pooled(quantity).middle[units]
-        style = crowded(POOLED | {"color": BLUE}, len(units))
+        style = crowded(POOLED, len(units))
         axes.plot(traits[against], quantity.scale.shown(pooled), **style)
-        label = f"Pooled {quantity.short}" + f" ({quantity.scale.suffix})" * bool(
-            quantity.scale.suffix
-        )
+        label = f"Pooled {quantity.short}{quantity.unit}"
         marks.value_axis(axes, "y", quantity.scale, label, marks.frame([pooled], []))
         axes.set_xlabel(against)
-    caption = f"The model takes the {view.groups.noun.many} to be alike but for chance and their own effect, so these should show no slope."
+    caption = "If the groups are exchangeable, as the model assumes, there is no slope here."
     yield Chart("trends", "fit", "Trends among the estimates", caption, sheet)

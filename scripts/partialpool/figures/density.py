@@ -32,12 +32,14 @@ class Surface:
         return np.interp(shares, enclosed, self.density.ravel()[order])
 
 
-def _blurred(values: Floats) -> tuple[Floats, Floats]:
-    """A grid, and each value's normal kernel on it."""
+def _blurred(values: Floats, positive: bool) -> tuple[Floats, Floats]:
+    """A grid, and each value's normal kernel on it. A positive one's is reflected at 0."""
     low, lower, upper, high = np.quantile(values, [0.001, 0.16, 0.84, 0.999])
-    bandwidth = max((upper - lower) / 2 * len(values) ** (-1 / 6), (high - low) / _SIDE, 1e-300)
-    grid = np.linspace(low - 2 * bandwidth, high + 2 * bandwidth, _SIDE)
-    return grid, np.exp(-0.5 * ((grid[:, None] - values) / bandwidth) ** 2)
+    bandwidth = max(0.65 * (upper - lower) * len(values) ** (-1 / 6), (high - low) / _SIDE, 1e-300)
+    start = low - 2 * bandwidth
+    grid = np.linspace(max(start, 0) if positive else start, high + 2 * bandwidth, _SIDE)
+    images = np.array([values, -values] if positive else [values])[:, None]
+    return grid, np.exp(-0.5 * ((grid[:, None] - images) / bandwidth) ** 2).sum(axis=0)
 
 
 class Density:
@@ -108,7 +110,10 @@ class Density:
             return self._mapped(across, up)
         x, y = (self.drawn(name, self._weighted[0][name].mean[:, 0]) for name in (across, up))
         finite = np.isfinite(x + y)
-        (xs, of_x), (ys, of_y) = _blurred(x[finite]), _blurred(y[finite])
+        (xs, of_x), (ys, of_y) = (
+            _blurred(values[finite], self.support(name) == "positive" and not self.is_linked(name))
+            for values, name in ((x, across), (y, up))
+        )
         density = of_y @ of_x.T
         x, y = np.meshgrid(xs, ys)
         return Surface(x, y, density, density, exact=False)

@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib.style
 
 from partialpool.figures import (
+    adjustment,
     bubbles,
     chains,
     criticism,
@@ -34,7 +35,7 @@ _OF_THE_ANSWER = (
     bubbles.bubbles,
     shrinkage.shrinkage,
     funnel.funnel,
-    funnel.adjustment,
+    adjustment.adjustment,
     forest.ranks,
     criticism.predictive_checks,
     criticism.trends,

@@ -6,20 +6,21 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints
 from partialpool.figures import marks
-from partialpool.figures.scales import Interval
+from partialpool.figures.quantities import Quantity
+from partialpool.figures.scales import Interval, median_of
 from partialpool.figures.sheet import Chart, Name, Sheet
 from partialpool.figures.style import BLUE, GREEN, GREY, INK, MARKED, POOLED, RAW, crowded
 from partialpool.figures.view import FitView, Level, extremes
 from partialpool.figures.words import capital
 
 _EXTREMES = 30
-_MOST_WITH_NUMBERS = 40
+_MOST_WITH_NUMBERS, _LONGEST_NUMBERS = 40, 32
 
 
 def _rows(
-    view: FitView, level: Level, most: int, cut_to: int, panels: int = 1
-) -> tuple[Sheet, Ints, Floats, str]:
-    """A sheet, its units from the highest down, their rows, and a sentence on any left out."""
+    view: FitView, level: Level, most: int, cut_to: int
+) -> tuple[list[Name], Ints, Floats, str]:
+    """The rows' names, the units from the highest down, their rows, and a word on any left out."""
     count, middle = len(level.units), view.pooled(view.headline).middle
     units = extremes(level.units, middle, most if count <= most else cut_to)
     names, rows, note = marks.names_of(view, units), np.arange(len(units), dtype=np.float64), ""
@@ -28,16 +29,29 @@ def _rows(
         names.insert(half, Name(f"… {count - len(units):,} more …"))
         rows[half:] += 1
         note = f" Shown are the {half} highest and {half} lowest of {level.noun.counted(count)}."
-    return marks.row_sheet(names, panels), units, rows, note
+    return names, units, rows, note
+
+
+def _population(view: FitView, quantity: Quantity) -> Interval:
+    """The overall value and, if it was predicted, a new group's."""
+    found, findings = [view.overall(quantity)], view.fit.findings
+    if findings:
+        found.append(median_of(findings.new_group(quantity.term.name)))
+    return Interval(*np.array(found).T)
 
 
 def forest(view: FitView) -> Iterator[Chart]:
-    level, panels = view.groups, len(view.quantities)
-    sheet, units, rows, note = _rows(view, level, marks.MOST_ROWS, _EXTREMES, panels)
+    level, threshold = view.groups, view.analysis.threshold
+    names, units, rows, note = _rows(view, level, marks.MOST_ROWS, _EXTREMES)
+    closing = [Name("Overall"), Name(f"A new {level.noun.one}", "A new group")]
+    closing = closing if view.fit.findings else closing[:1]
+    closing_rows = len(names) + 1 + np.arange(len(closing))
+    sheet = marks.row_sheet([*names, Name(""), *closing], len(view.quantities))
     for axes, quantity in zip(sheet.axes, view.quantities, strict=True):
-        scale = quantity.scale
+        scale, population = quantity.scale, _population(view, quantity)
         pooled, raw = view.pooled(quantity).at(units), view.raw(quantity).at(units)
-        limits = marks.frame([*pooled, view.overall(quantity).middle], [*raw])
+        marked = [threshold] if quantity is view.headline and threshold is not None else []
+        limits = marks.frame([*pooled, population.middle], [*raw, *population, marked])
         marks.value_axis(axes, "x", scale, quantity.axis_label, limits)
         marks.intervals(axes, scale.of(raw), rows - 0.2, RAW, marks.RAW_LABEL, lw=0.7)
         out = view.standing_out(quantity)[units] != 0
@@ -46,25 +60,29 @@ def forest(view: FitView) -> Iterator[Chart]:
             (out, MARKED, "Pooled, and stands out"),
         ):
             marks.intervals(axes, scale.of(pooled.at(chosen)), rows[chosen] + 0.14, style, label)
+        square = POOLED | {"marker": "s", "color": INK, "ms": 4.5}
+        marks.intervals(axes, scale.of(population), closing_rows, square)
         marks.overall_line(view, axes, quantity)
-        if quantity is view.headline and view.analysis.threshold is not None:
-            axes.axvline(
-                scale.shown(view.analysis.threshold), c=GREEN, ls="-.", lw=1, label="Threshold"
-            )
-        if panels == 1 and len(units) <= _MOST_WITH_NUMBERS:
-            numbers = [Name(scale.estimate(pooled.at(row))) for row in range(len(units))]
-            sheet.name_rows(numbers, rows, "right")
+        for value in marked:
+            axes.axvline(scale.shown(value), color=GREEN, ls="-.", lw=1, label="Threshold")
+        if len(view.quantities) == 1 and len(units) <= _MOST_WITH_NUMBERS:
+            every = Interval(*np.hstack([pooled, population]))
+            decimals = enumerate(scale.common_decimals(every))
+            numbers = [Name(scale.estimate(every.at(row), "", places)) for row, places in decimals]
+            if max(len(name.text) for name in numbers) <= _LONGEST_NUMBERS:
+                sheet.name_rows(numbers, np.r_[rows, closing_rows], "right")
     caption = (
-        f"Lines are 95% intervals, and the grey band is that of the overall value. A pooled estimate "
-        f"borrows from the other {level.noun.many}, the more so the less data it has.{note}"
+        "Lines are 95% intervals, and the grey band is that of the overall value. A pooled "
+        f"estimate borrows from the other {level.noun.many}, the more so the less data it has."
     )
-    yield Chart("forest", "groups", f"Estimates by {level.noun.one}", caption, sheet)
+    yield Chart("forest", "groups", f"Estimates by {level.noun.one}", caption + note, sheet)
 
 
 def nesting(view: FitView) -> Iterator[Chart]:
     if view.parents is None or view.data.parent is None:
         return
-    sheet, units, rows, note = _rows(view, view.parents, marks.MOST_ROWS, _EXTREMES)
+    names, units, rows, note = _rows(view, view.parents, marks.MOST_ROWS, _EXTREMES)
+    sheet = marks.row_sheet(names, pitch=0.26)
     axes, quantity, pooled = sheet.axes[0], view.headline, view.pooled(view.headline)
     row_of = np.full(len(view.parents.units), np.nan)
     row_of[units] = rows
@@ -90,7 +108,8 @@ def ranks(view: FitView) -> Iterator[Chart]:
     count = len(view.groups.units)
     if count < 3:
         return
-    sheet, units, rows, note = _rows(view, view.groups, 24, 16)
+    names, units, rows, note = _rows(view, view.groups, 24, 16)
+    sheet = marks.row_sheet(names)
     axes, table = sheet.axes[0], view.rows(view.headline).iloc[units]
     found = Interval(*(table[f"rank_{q}"].to_numpy(float) for q in ("q50", "q2.5", "q97.5")))
     label = f"Rank by {view.headline.short} (1 = lowest, {count:,} = highest)"

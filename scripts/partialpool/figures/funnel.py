@@ -1,14 +1,12 @@
-"""Groups' own results against chance, and against what they were before adjustment."""
+"""Groups' own results against the limits that chance allows."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from partialpool.figures import marks
-from partialpool.figures.quantities import is_adjusted
-from partialpool.figures.scales import summary_of
 from partialpool.figures.sheet import Chart, Sheet
-from partialpool.figures.style import GREY, GUIDE, INK, MARKED, OVERALL, POOLED, crowded
+from partialpool.figures.style import GREY, INK, MARKED, OVERALL, POOLED, crowded
 from partialpool.figures.view import FitView
 from partialpool.figures.words import capital
 
@@ -29,7 +27,7 @@ def funnel(view: FitView) -> Iterator[Chart]:
             axes.set_xscale("log")
             grid = np.geomspace(x.min() / 1.3, x.max() * 1.3, 150)
         else:
-            grid = np.linspace(x.min() * 0.6, x.max() * 1.12, 150)
+            grid = np.linspace(min(x.min() * 0.6, x.max() * 0.3), x.max() * 1.12, 150)
         for coverage, style in _LIMITS:
             low, high = (quantity.scale.shown(side) for side in found.limits(grid, coverage))
             label = f"{100 * coverage:g}% limits"
@@ -49,7 +47,8 @@ def funnel(view: FitView) -> Iterator[Chart]:
         limits = marks.frame([y, *widest], [low, high], 0.15)
         label = quantity.axis_label if len(funnels) == 1 else capital(quantity.short)
         marks.value_axis(axes, "y", quantity.scale, label, limits)
-        axes.set(xlim=grid[[0, -1]], xlabel=capital(found.precision_label))
+        precision = view.analysis.trials if found.precision_label == "trials" else None
+        axes.set(xlim=grid[[0, -1]], xlabel=precision or capital(found.precision_label))
         of = f" in {quantity.short}" * (len(funnels) > 1)
         counts.append(f"{out.sum():,} of {len(x):,}{of}")
     adjusted = ", after adjustment" * funnels[0].adjusted
@@ -58,36 +57,6 @@ def funnel(view: FitView) -> Iterator[Chart]:
         "alike, 1 in 20 would fall outside the inner limits and 1 in 500 outside the outer ones. "
         f"Outside the outer limits here: {'; '.join(counts)}."
     )
+    if len(set(zip(x, y, strict=True))) < len(x):
+        caption += " Equal results share a point."
     yield Chart("funnel", "groups", "Funnel plot", caption, sheet)
-
-
-def adjustment(view: FitView) -> Iterator[Chart]:
-    table = view.fit.pooling.adjustment if view.fit.pooling else None
-    if table is None or not is_adjusted(view.family):
-        return
-    quantity, noun = view.headline, view.groups.noun
-    crude, adjusted = table["crude_rate"].to_numpy(), view.raw(quantity).middle
-    units = view.groups.units[np.isfinite(crude + adjusted)[view.groups.units]]
-    if not len(units):
-        return
-    crude, adjusted = quantity.scale.shown(crude[units]), quantity.scale.shown(adjusted[units])
-    # Rates at the covariates' reference values are all shifted by one factor, which moves nobody.
-    common = np.nanmedian(summary_of(view.method_rows(quantity, "complete")).middle)
-    shift = common * view.data.size.sum() / max(view.data.outcome.sum(), 0.5)
-    shift = shift if quantity.term.support == "positive" and shift > 0 else 1.0
-    sheet = Sheet(height=3.3)
-    axes, unmoved = sheet.axes[0], shift * crude
-    ends = np.array([crude.min(), crude.max()])
-    axes.plot(ends, shift * ends, label="Not moved by adjustment", **GUIDE)
-    if len(units) <= 400:
-        marks.segments(axes, crude, unmoved, crude, adjusted, color=GREY, lw=0.7)
-    axes.plot(crude, adjusted, **crowded(POOLED, len(units)))
-    moved = np.argsort(-np.abs(adjusted - unmoved))[:6]
-    marks.name_points(sheet, view, axes, units[moved], crude[moved], adjusted[moved])
-    axes.set(xlabel=quantity.axis_label.replace("Adjusted", "Crude", 1), ylabel=quantity.axis_label)
-    caption = (
-        f"Each {noun.one} before and after adjustment, with no pooling. One below the line has cases "
-        "more prone to the outcome than average, so its crude rate overstates it; one above has "
-        "the opposite. Those that moved most are named."
-    )
-    yield Chart("adjustment", "groups", f"How adjustment moved each {noun.one}", caption, sheet)

@@ -13,7 +13,7 @@ from partialpool.figures.style import INK, PALE, SERIES, SKY
 from partialpool.figures.view import FitView
 from partialpool.inference.results import Sample
 
-_SHARES = [0.99, 0.95, 0.8, 0.5]
+_SHARES = [0.95, 0.8, 0.5]
 _LINK_NAMES = {"positive": "log", "probability": "logit", "correlation": "atanh"}
 _BETA_NAMES = {"rate": " = log(α/β)", "concentration": " = log(α + β)"}
 _MOST_MARGINALS = 6
@@ -45,7 +45,7 @@ def joint(density: Density, sample: Sample) -> Iterator[Chart]:
         bulk = np.quantile(values[np.isfinite(values)], [0.005, 0.995])
         limits = marks.frame([bulk], [grid[inside], values[kept]], 0.25)
         axes.set(**{f"{which}label": label, f"{which}lim": limits})
-    caption = "The contours enclose 50%, 80%, 95% and 99% of the posterior. " + (
+    caption = "The contours enclose 50%, 80% and 95% of the posterior. " + (
         "They are computed from its formula, with no sampling."
         if surface.exact
         else "They are smoothed from the analytic route's own independent draws."
@@ -60,7 +60,7 @@ def marginals(density: Density, sample: Sample) -> Iterator[Chart]:
     for axes, name in zip(sheet.axes, names, strict=True):
         draws = sample.state[name]
         low, median, high = np.quantile(draws, [0.002, 0.5, 0.995])
-        if density.support(name) == "positive" and high > 12 * median and low > 0:
+        if density.support(name) == "positive" and high > 8 * median and low > 0:
             axes.set_xscale("log")
             edges = np.geomspace(low, high, 33)
             steps = np.diff(np.log(edges))
@@ -116,9 +116,9 @@ def given_spread(view: FitView) -> Iterator[Chart]:
     of = " of the log ratio" * quantity.scale.is_ratio
     axes.set(xlim=(0, tau[-1]), xlabel=f"{spread}: the sd{of} between {noun.many}")
     caption = (
-        f"E(θ | τ, y): what each {noun.one}'s estimate would be if the spread were known. At 0 they "
-        "are pooled completely, and far to the right not at all. The answer averages along these "
-        "curves, by the posterior of τ."
+        f"E(θ | τ, y): what each {noun.one}'s estimate would be if the spread were known. At 0 "
+        "they are pooled completely, and far to the right not at all. The answer averages along "
+        "these curves, by the posterior of τ."
     )
     if len(family.coordinates) > 1:
         caption += " The residual sd is held at its mode."

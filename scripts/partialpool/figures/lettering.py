@@ -6,6 +6,7 @@ has none, or whose letters must be joined or reordered, gives way to a stand-in.
 
 import unicodedata
 from functools import cache
+from itertools import dropwhile
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
@@ -39,6 +40,10 @@ def width(text: str, size: float) -> float:
     return sum(map(_advance, text)) * size / 72
 
 
+def _is_mark(letter: str) -> bool:
+    return unicodedata.category(letter) in ("Mn", "Mc")
+
+
 def fitted(text: str, room: float, size: float) -> str:
     """On one line of `room` inches. The middle is cut, as labels often differ only at the end."""
     text = unicodedata.normalize("NFC", text.translate(_ISOLATES))
@@ -46,7 +51,8 @@ def fitted(text: str, room: float, size: float) -> str:
     shortened, kept = text, min(len(text), 160)
     while kept > 2 and width(shortened, size) > room:
         kept -= 1
-        shortened = f"{text[: kept - kept // 2]}…{text[-(kept // 2) :]}"
+        end = dropwhile(_is_mark, text[-(kept // 2) :])
+        shortened = f"{text[: kept - kept // 2]}…{''.join(end)}"
     return shortened
 
 
@@ -77,7 +83,7 @@ def family_with(letter: str) -> str | None:
 
 
 def _needs_shaping(letter: str) -> bool:
-    return right_to_left(letter) or unicodedata.category(letter) in ("Mn", "Mc")
+    return right_to_left(letter) or _is_mark(letter)
 
 
 def make_drawable(artist: Text) -> None:

@@ -28,7 +28,8 @@ def name_points(sheet: Sheet, view: FitView, axes: Axes, units: Ints, x: Floats,
 
 def row_sheet(names: list[Name], panels: int = 1, pitch: float = 0.2) -> Sheet:
     """A row for each name, closer together if there are many."""
-    pitch = min(pitch, 0.128) if len(names) > 45 else pitch
+    if len(names) > 45:
+        pitch = 0.128 if all(name.text.isascii() for name in names) else 0.15
     sheet = Sheet(panels, panels, max(0.9, pitch * len(names)))
     sheet.name_rows(names)
     for axes in sheet.axes if len(names) > 45 else ():
@@ -61,7 +62,7 @@ def intervals(
 
 
 def frame(core: list[Any], extra: list[Any], reach: float = 0.6) -> tuple[float, float]:
-    """Limits that hold all of `core`, and as much of `extra` as lies within `reach` of its range."""
+    """Limits that hold all of `core`, and of `extra` what lies within `reach` times its range."""
     inner, outer = (np.hstack([np.nan, *parts]) for parts in (core, core + extra))
     inner, outer = inner[np.isfinite(inner)], outer[np.isfinite(outer)]
     span = float(np.ptp(inner)) or abs(float(inner[0])) or 1.0

@@ -1,11 +1,12 @@
 """What each term of groups.csv is called, and the scale that it is shown on."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from partialpool.config import Analysis
 from partialpool.families.protocol import Family, Term
-from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Scale, number
+from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Scale, position
 from partialpool.figures.words import capital, quoted
 
 _RAREST_IN_PERCENT = 0.002
@@ -22,7 +23,13 @@ class Quantity:
     @property
     def axis_label(self) -> str:
         notes = {self.scale.suffix, "log scale" * self.scale.is_ratio} - {""}
-        return capital(self.name) + "".join(f" ({note})" for note in notes)
+        name = self.name[1:-1] if re.fullmatch("“[^”]*”", self.name) else capital(self.name)
+        return name + "".join(f" ({note})" for note in notes)
+
+    @property
+    def unit(self) -> str:
+        """To follow the short name on an axis."""
+        return f" ({self.scale.suffix})" if self.scale.suffix else ""
 
 
 def is_adjusted(family: Family) -> bool:
@@ -66,7 +73,7 @@ def quantities_of(analysis: Analysis, family: Family) -> tuple[Quantity, ...]:
     if data.varying is not None:
         column = quoted(data.varying.column)
         decimals = 2 - math.floor(math.log10(data.varying.values.std()))
-        origin = number(data.varying.centre, max(decimals, 0))
+        origin = position(data.varying.centre, max(decimals, 0))
         origin = origin.rstrip("0").rstrip(".") if "." in origin else origin
         return (
             Quantity(family.terms[0], f"{outcome} at {column} = {origin}", "intercept", PLAIN),

@@ -21,6 +21,10 @@ class Interval(NamedTuple):
         return Interval(*(part[where] for part in self))
 
 
+def median_of(row: "pd.Series[Any]") -> Interval:
+    return Interval(*(float(row[name]) for name in ("q50", "q2.5", "q97.5")))
+
+
 def summary_of(rows: "pd.DataFrame | pd.Series[Any]") -> Interval:
     """The mean or, where it does not exist or a long tail drags it away, the median."""
     mean, median, low, high = (
@@ -60,6 +64,12 @@ def number(value: float, decimals: int | None = None) -> str:
     return text.replace("-", "−")
 
 
+def position(value: float, decimals: int) -> str:
+    """A place on an axis, which may be a year and so has no comma in four digits."""
+    text = number(value, decimals)
+    return text.replace(",", "") if abs(value) < 10_000 else text
+
+
 def amount(value: float) -> str:
     """A count in full, or an exposure to a few digits."""
     return number(value, 0 if value % 1 == 0 or abs(value) >= 100 else None)
@@ -79,7 +89,7 @@ def two_digits(value: float) -> str:
 
 
 def p_value(value: float, floor: float = 0.001) -> str:
-    return f"<{number(floor)}" if value < floor else two_digits(value)
+    return f"<{number(floor, _decimals_of(floor, 1))}" if value < floor else two_digits(value)
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,15 @@ class Scale:
         decimals = decimals_for(high - low)
         return decimals - (decimals > _decimals_of(middle, 3))
 
+    def common_decimals(self, found: Interval) -> list[int]:
+        """For each row of a column: those of a middling row, or more if its interval needs them."""
+        widths = self.shown(found.high) - self.shown(found.low)
+        known = np.flatnonzero(np.isfinite(widths))
+        if not len(known):
+            return [0] * len(widths)
+        usual = self.decimals(found.at(known[widths[known].argsort()[len(known) // 2]]))
+        return [max(usual, decimals_for(width) - 1) if width > 0 else usual for width in widths]
+
     def bare(self, value: float, decimals: int | None = None) -> str:
         shown = float(self.shown(value))
         if self.is_ratio and decimals is not None and shown > 0:
@@ -120,10 +139,10 @@ class Scale:
         write = self.text if self.suffix == "%" else self.bare
         return f"{write(interval.low, decimals)} to {write(interval.high, decimals)}"
 
-    def estimate(self, interval: Interval, lead: str = "") -> str:
+    def estimate(self, interval: Interval, lead: str = "", decimals: int | None = None) -> str:
         """Such as `14.4% (11.8% to 17.4%)`, with `lead` opening the bracket."""
-        middle = self.text(interval.middle, self.decimals(interval))
-        return f"{middle} ({lead}{self.span(interval)})"
+        decimals = self.decimals(interval) if decimals is None else decimals
+        return f"{self.text(interval.middle, decimals)} ({lead}{self.span(interval, decimals)})"
 
 
 PLAIN, PERCENT, RATIO = Scale(), Scale(100, "%"), Scale(is_ratio=True)

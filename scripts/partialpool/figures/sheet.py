@@ -120,7 +120,7 @@ class Sheet:
             entries,
             loc="upper center",
             ncols=len(columns),
-            borderaxespad=0.1,
+            borderaxespad=0.3,
             handlelength=1.8,
             handletextpad=0.5,
             columnspacing=1.5,
@@ -129,23 +129,32 @@ class Sheet:
             handle.set(rasterized=False, alpha=None)
             if hasattr(handle, "set_markersize"):
                 handle.set_markersize(4.5)
-        return 0.08 + _LINE * rows
+        return 0.1 + _LINE * rows
 
     def _spots(self, x: float, y: float, across: float) -> Iterator[tuple[Bbox, str]]:
-        for rise, side in product((0, 0.09, -0.09), ("left", "right")):
+        for rise, side in product((0, 0.1, -0.1), ("left", "right")):
             start = x + 0.06 if side == "left" else x - 0.06 - across
             yield Bbox.from_bounds(start, y + rise - 0.06, across, 0.12), side
 
     def _place_names(self) -> None:
         inches = self.figure.dpi_scale_trans
         points = [(a.transData - inches).transform((x, y)) for a, x, y, _ in self._points]
-        taken = [Bbox.from_bounds(x - 0.03, y - 0.03, 0.06, 0.06) for x, y in points]
+        marked = [
+            (axes.transData - inches).transform(line.get_xydata())
+            for axes in {point[0] for point in self._points}
+            for line in axes.lines
+            if line.get_linestyle() == "None"
+        ]
+        dots = np.vstack([np.empty((0, 2)), *marked])
+        taken: list[Bbox] = []
         for (axes, _, _, name), (x, y) in zip(self._points, points, strict=True):
             text = fitted(name.text, _POINT_LABEL_ROOM, SMALL)
             frame = axes.bbox.transformed(inches.inverted())
             for box, side in self._spots(x, y, width(text, SMALL)):
                 inside = frame.contains(box.x0, box.y0) and frame.contains(box.x1, box.y1)
-                if inside and not box.count_overlaps(taken):
+                if inside and not box.count_overlaps(taken) + box.padded(0.025).count_contains(
+                    dots
+                ):
                     taken.append(box)
                     anchor = (box.x0 if side == "left" else box.x1, box.y0 + 0.02)
                     backing = {"facecolor": "white", "alpha": 0.7, "lw": 0, "pad": 0.5}

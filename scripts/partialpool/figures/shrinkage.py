@@ -35,7 +35,9 @@ def shrinkage(view: FitView) -> Iterator[Chart]:
             note = f" Shown are {_MOST_LINES} {noun.many}, evenly spaced by raw estimate."
         raw, pooled = raws[quantity][units], view.pooled(quantity).middle[units]
         core = [pooled, np.quantile(raw, [0.05, 0.95]), view.overall(quantity).middle]
-        marks.value_axis(axes, "x", quantity.scale, quantity.axis_label, marks.frame(core, [raw]))
+        marks.value_axis(
+            axes, "x", quantity.scale, quantity.axis_label, marks.frame(core, [raw], 2)
+        )
         raw, pooled = quantity.scale.shown(raw), quantity.scale.shown(pooled)
         marks.segments(axes, raw, 1, pooled, 0, color=BLUE, lw=0.7, alpha=0.45)
         axes.plot(raw, np.ones(len(raw)), **RAW)
@@ -86,10 +88,7 @@ def truth(view: FitView) -> Iterator[Chart]:
             axes.plot(
                 scale.shown(true), scale.shown(values), label=label, **crowded(style, len(units))
             )
-        limits, unit = (
-            marks.frame([true, pooled], [raw], 0.3),
-            f" ({scale.suffix})" * bool(scale.suffix),
-        )
+        limits, unit = marks.frame([true, pooled], [raw], 0.3), quantity.unit
         axes.plot(*[scale.shown(np.array(limits))] * 2, label="Exactly right", **GUIDE)
         marks.value_axis(axes, "x", scale, f"True {quantity.short}{unit}", limits)
         marks.value_axis(axes, "y", scale, f"Estimated {quantity.short}{unit}", limits)

@@ -7,8 +7,10 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from partialpool.figures.lettering import width
-from partialpool.figures.scales import number
+from partialpool.figures.scales import number, position
 from partialpool.figures.style import SMALL
+
+_OVERHANG = 0.15  # inches
 
 
 def linear_ticks(low: float, high: float, bins: int, whole: bool = False) -> dict[float, str]:
@@ -17,7 +19,7 @@ def linear_ticks(low: float, high: float, bins: int, whole: bool = False) -> dic
     step = values[1] - values[0]
     decimals = -math.floor(math.log10(step) + 1e-3)
     inside = values[(values >= low - 1e-9 * step) & (values <= high + 1e-9 * step)]
-    return {float(value): number(value, decimals) for value in inside}
+    return {float(value): position(value, decimals) for value in inside}
 
 
 def _log_ticks(low: float, high: float, bins: int) -> dict[float, str]:
@@ -50,7 +52,11 @@ def settle_ticks(axis: Axis, inches: float, horizontal: bool, whole: bool) -> fl
         gap = np.diff(places[2:]).min(initial=np.inf) / (places[1] - places[0]) * inches
         if not horizontal or gap > widest + 0.12:
             break
+    if horizontal:  # a long label at either end would run off the page or into the next panel
+        along = (places[2:] - places[0]) / (places[1] - places[0]) * inches
+        room = np.minimum(along, inches - along) + _OVERHANG
+        pairs = zip(ticks.items(), room, strict=True)
+        ticks = {at: text for (at, text), free in pairs if width(text, SMALL) / 2 < free}
     axis.set_ticks(list(ticks), list(ticks.values()))
     axis.set_ticks([], minor=True)
-    axis.set_view_interval(*axis.get_view_interval(), ignore=True)
     return widest

@@ -11,7 +11,7 @@ from partialpool.config import Analysis
 from partialpool.families.conditionals import LINKS
 from partialpool.families.protocol import State
 from partialpool.figures.quantities import Quantity, quantities_of
-from partialpool.figures.scales import Interval, summary_of
+from partialpool.figures.scales import Interval, median_of, summary_of
 from partialpool.figures.words import Noun, noun_for
 from partialpool.record import FitRecord
 
@@ -57,6 +57,11 @@ class FitView:
     @property
     def levels(self) -> list[Level]:
         return [self.parents, self.groups] if self.parents else [self.groups]
+
+    @property
+    def extent(self) -> str:
+        """Such as `48 centres in 8 regions`."""
+        return " in ".join(level.noun.counted(len(level.units)) for level in self.levels[::-1])
 
     @cached_property
     def labels(self) -> list[str]:
@@ -138,7 +143,7 @@ class FitView:
 
     def parameter(self, name: str) -> Interval:
         """These posteriors are often skewed, so the middle is the median."""
-        return Interval(*self.population.loc[name][["q50", "q2.5", "q97.5"]])
+        return median_of(self.population.loc[name])
 
     def spread(self, quantity: Quantity) -> Interval:
         return self.parameter(quantity.term.spread)

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from partialpool.dataset import Predictor
+
 METHOD_NAMES = {
     "none": "No pooling",
     "complete": "Complete pooling",
@@ -25,12 +27,17 @@ def quoted(text: str) -> str:
     return f"“\u2068{text}\u2069”" if right_to_left(text) else f"“{text}”"
 
 
+def contrast(indicator: Predictor) -> str:
+    return f"{quoted(str(indicator.level))} in place of {quoted(str(indicator.reference))}"
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
 def listed(items: Sequence[str], most: int | None = None) -> str:
-    if most is not None and len(items) > most:
+    """A single item past `most` is named, as that is no longer than counting it."""
+    if most is not None and len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
@@ -42,6 +49,15 @@ class Noun:
 
     def counted(self, count: int) -> str:
         return f"{count:,} {self.one if count == 1 else self.many}"
+
+    def are(self, count: int) -> str:
+        """Such as `3 wards are` and `no ward is`."""
+        subject = self.counted(count) if count else f"no {self.one}"
+        return f"{subject} {'are' if count > 1 else 'is'}"
+
+
+def tally(count: int) -> str:
+    return f"{count:,}" if count else "none"
 
 
 def noun_for(column: str, generic: str = "group") -> Noun:

@@ -6,28 +6,30 @@ import numpy as np
 
 from partialpool.arrays import Ints, evenly_spaced
 from partialpool.figures.quantities import Quantity
-from partialpool.figures.scales import RATIO, Interval, summary_of
+from partialpool.figures.scales import RATIO, Interval, median_of
 from partialpool.figures.view import FitView, Level, interval_of
-from partialpool.figures.words import capital, listed, quoted
+from partialpool.figures.words import capital, contrast, listed, quoted
 from partialpool.report import choices
 
-_MOST_NAMED = 4
+_MOST_NAMED = 3
 # A spread whose posterior piles up at 0 has a 2.5% quantile of about a twentieth of its median.
 _CLEAR_OF_ZERO = 0.25
 
 
-def overall_sentence(view: FitView, quantity: Quantity, first: bool = True) -> str:
+def _overall_sentence(view: FitView, quantity: Quantity) -> str:
     overall, scale = view.overall(quantity), quantity.scale
-    across = " in ".join(level.noun.counted(len(level.units)) for level in view.levels[::-1])
-    subject = f"Across {across}, the overall" if first else "The overall"
+    subject = f"Across {view.extent}, the overall" if quantity is view.headline else "The overall"
     sentence = f"{subject} {quantity.name} is {scale.estimate(overall, '95% interval ')}."
     if quantity.null is None or not view.analysis.measure:
         return sentence
     null = scale.text(quantity.null)
     if overall.low <= quantity.null <= overall.high:
-        return f"{sentence} That interval includes {null}, so the treated and control arms may not differ on average."
+        return f"{sentence} That interval includes {null}, so the arms may not differ on average."
     side = "higher" if overall.low > quantity.null else "lower"
-    return f"{sentence} That interval excludes {null}: on average, the outcome is {side} in the treated arm than in the control arm."
+    return (
+        f"{sentence} That interval excludes {null}: on average, the outcome is {side} in the "
+        "treated arm than in the control arm."
+    )
 
 
 def clearly_differ(view: FitView, quantity: Quantity, level: Level) -> bool:
@@ -43,7 +45,7 @@ def clearly_differ(view: FitView, quantity: Quantity, level: Level) -> bool:
     )
 
 
-def spread_words(view: FitView, quantity: Quantity) -> tuple[str, str]:
+def _spread_words(view: FitView, quantity: Quantity) -> tuple[str, str]:
     """The sd between groups, or between parents if there are any, and its interval."""
     spread = view.spread(quantity)
     if view.family.latent_count or quantity.scale.is_ratio:  # the sd is one of logarithms
@@ -63,7 +65,7 @@ def _sd_words(quantity: Quantity, sd: Interval) -> tuple[str, str]:
 
 
 def _spread_sentence(view: FitView, quantity: Quantity) -> str:
-    level, (size, span) = view.levels[0], spread_words(view, quantity)
+    level, (size, span) = view.levels[0], _spread_words(view, quantity)
     differ = "differ" + f" in {quantity.short}" * (len(view.quantities) > 1)
     if view.moderated:
         differ += " beyond what the covariates explain"
@@ -73,9 +75,8 @@ def _spread_sentence(view: FitView, quantity: Quantity) -> str:
             f"(standard deviation; 95% interval {span})."
         )
     return (
-        f"The data do not show clearly that the {level.noun.many} {differ}: chance alone could "
-        f"explain what is seen. Any true differences are estimated at {size} either way (standard "
-        f"deviation; 95% interval {span})."
+        f"The data do not show clearly that the {level.noun.many} {differ}. Any true differences "
+        f"are estimated at {size} either way (standard deviation; 95% interval {span})."
     )
 
 
@@ -93,11 +94,11 @@ def _within_sentence(view: FitView, parents: Level) -> str:
     )
 
 
-def named(view: FitView, quantity: Quantity, units: Ints) -> str:
+def _named(view: FitView, quantity: Quantity, units: Ints) -> str:
     pooled, scale = view.pooled(quantity), quantity.scale
     items = [
         f"{quoted(view.labels[u])} ({scale.text(pooled.middle[u], scale.decimals(pooled.at(u)))})"
-        for u in units[:_MOST_NAMED]
+        for u in units[: _MOST_NAMED + 1]
     ]
     return listed([*items, *[""] * (len(units) - len(items))], _MOST_NAMED)
 
@@ -115,10 +116,9 @@ def _standing_out(view: FitView, quantity: Quantity, level: Level) -> Iterator[s
             judged = ""
             if better and quantity is view.headline:
                 judged = ", which is better" if better == direction else ", which is worse"
-            verb = "is" if len(units) == 1 else "are"
             yield (
-                f"{level.noun.counted(len(units))} {verb} clearly {word} {centre}{judged}: "
-                f"{named(view, quantity, units)}."
+                f"{level.noun.are(len(units))} clearly {word} {centre}{judged}: "
+                f"{_named(view, quantity, units)}."
             )
 
 
@@ -130,7 +130,7 @@ def _new_group(view: FitView) -> Iterator[str]:
         new += f" in a new {view.parents.noun.one}"
     if view.data.covariates and view.moderated:
         new += " with average covariates"
-    found = [summary_of(view.fit.findings.new_group(q.term.name)) for q in view.quantities]
+    found = [median_of(view.fit.findings.new_group(q.term.name)) for q in view.quantities]
     spans = [
         f"a true {quantity.short} of {quantity.scale.span(interval)}"
         for quantity, interval in zip(view.quantities, found, strict=True)
@@ -148,7 +148,7 @@ def _coefficients(view: FitView) -> Iterator[str]:
         effect = view.parameter(f"coef[{covariate.name}]")
         cause = f"Each unit more of {quoted(covariate.column)}"
         if covariate.level is not None:
-            cause = f"{quoted(covariate.column)} of {quoted(covariate.level)}, against {quoted(str(covariate.reference))},"
+            cause = f"In {quoted(covariate.column)}, {contrast(covariate)}"
         verb = "multiplies" if scale.is_ratio else "changes"
         doubt = ", so it may have no effect" * bool(effect.low <= 0 <= effect.high)
         yield f"{cause} {verb} the {view.headline.short} by {scale.estimate(effect)}{doubt}."
@@ -157,13 +157,12 @@ def _coefficients(view: FitView) -> Iterator[str]:
 def answer(view: FitView) -> list[str]:
     """Paragraphs: the level, the spread, who stands out, the choice, and a new group."""
     quantities = view.quantities[::-1]
-    level = [overall_sentence(view, q, q is view.headline) for q in quantities]
+    level = [_overall_sentence(view, quantity) for quantity in quantities]
     spread = [_spread_sentence(view, quantity) for quantity in quantities]
     if view.parents:
         spread.append(_within_sentence(view, view.parents))
-    standing = [" ".join(_standing_out(view, view.headline, each)) for each in view.levels]
-    choice = choices.headline_sentences(view)
-    paragraphs = [[*level, *_coefficients(view)], spread, standing, choice, _new_group(view)]
+    standing = [_standing_out(view, view.headline, each) for each in view.levels]
+    paragraphs = [level, _coefficients(view), spread, *standing, *choices.paragraphs(view)]
     if len(view.groups.units) == 2:  # each is half of the population, so compare them directly
-        paragraphs = [choices.pair_sentences(view), choice, level + spread, _new_group(view)]
-    return [text for sentences in paragraphs if (text := " ".join(sentences))]
+        paragraphs = [choices.pair_sentences(view), *choices.paragraphs(view), level + spread]
+    return [text for part in [*paragraphs, _new_group(view)] if (text := " ".join(part))]

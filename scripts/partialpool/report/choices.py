@@ -1,13 +1,12 @@
 """Sentences for a decision: which group leads, and how groups stand to a baseline or threshold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-import numpy as np
 import pandas as pd
 
 from partialpool.figures.scales import Interval, chance, number, two_digits
 from partialpool.figures.view import FitView
-from partialpool.figures.words import capital, quoted
+from partialpool.figures.words import capital, quoted, tally
 
 _CLEAR = 0.975  # one side of a 95% interval
 
@@ -27,7 +26,7 @@ def baseline_unit(view: FitView) -> int | None:
     return int(rows["p_above_baseline"].iloc[view.groups.units].isna().idxmax())
 
 
-def loss_text(view: FitView, loss: float) -> str:
+def _loss_text(view: FitView, loss: float) -> str:
     scale = view.headline.scale.of_differences
     return two_digits(loss * scale.factor) + (
         " in the log ratio" if scale.is_ratio else scale.suffix
@@ -70,40 +69,40 @@ def _best(view: FitView) -> Iterator[str]:
     losses = view.rows(view.headline)["expected_loss"].iloc[view.groups.units]
     if losses.notna().all():
         label = quoted(view.labels[int(losses.idxmin())])
-        amount = loss_text(view, losses.min()) if losses.min() > 0 else "almost nothing"
+        amount = _loss_text(view, losses.min()) if losses.min() > 0 else "almost nothing"
         yield f"Choosing {label} has the least expected loss against the true best: {amount}."
+
+
+def _clear_sides(above: "pd.Series[float]") -> tuple[int, int]:
+    return int((above > _CLEAR).sum()), int((above < 1 - _CLEAR).sum())
 
 
 def _against_baseline(view: FitView, baseline: int) -> Iterator[str]:
     rows, better, noun = view.rows(view.headline), view.analysis.better, view.groups.noun
-    above, label = rows["p_above_baseline"], quoted(view.labels[baseline])
-    up, down = {"higher": ("better than", "worse"), "lower": ("worse than", "better")}.get(
-        str(better), ("above", "below")
-    )
-    if above.count() > 1:
-        yield (
-            f"Of the other {noun.counted(above.count())}, {(above > _CLEAR).sum():,} "
-            f"{'is' if (above > _CLEAR).sum() == 1 else 'are'} clearly {up} the baseline, {label}, "
-            f"and {(above < 1 - _CLEAR).sum():,} clearly {down}."
-        )
-    wins = rows["p_beats_baseline"] if better else above
-    gaps, scale = difference(rows, "baseline"), view.headline.scale.of_differences
-    unit = int(wins.idxmax())
-    verb = "beats" if better else "is above"
-    gap = "ratio of the two" if scale.is_ratio else "difference"
+    wins = rows["p_beats_baseline" if better else "p_above_baseline"]
+    unit, reference = int(wins.idxmax()), f"the baseline, {quoted(view.labels[baseline])},"
+    leader = quoted(view.labels[unit])
+    if wins.count() > 1:
+        ahead, behind = _clear_sides(wins)
+        up, down = ("better than", "worse") if better else ("above", "below")
+        sides = f"clearly {up} {reference} and {tally(behind)} clearly {down}"
+        yield f"{capital(noun.are(ahead))} {sides}."
+        leader, reference = f"The likeliest, {leader},", "it"
+    scale = view.headline.scale.of_differences
+    gap = scale.estimate(difference(rows, "baseline").at(unit), "95% interval ")
     yield (
-        f"{quoted(view.labels[unit])} {verb} the baseline with probability {chance(wins[unit])}; "
-        f"the {gap} is {scale.estimate(gaps.at(unit), '95% interval ')}."
+        f"{leader} {'beats' if better else 'is above'} {reference} with probability "
+        f"{chance(wins[unit])}; {'their ratio' if scale.is_ratio else 'the difference'} is {gap}."
     )
 
 
 def _against_threshold(view: FitView) -> str:
-    above = view.rows(view.headline)["p_above_threshold"].to_numpy()[view.groups.units]
-    over, under = np.count_nonzero(above > _CLEAR), np.count_nonzero(above < 1 - _CLEAR)
+    above = view.rows(view.headline)["p_above_threshold"].iloc[view.groups.units]
+    over, under = _clear_sides(above)
     return (
-        f"Against the threshold of {threshold_text(view)}: {view.groups.noun.counted(over)} "
-        f"{'is' if over == 1 else 'are'} clearly above, {under:,} clearly below, and "
-        f"{len(above) - over - under:,} could be on either side."
+        f"Against the threshold of {threshold_text(view)}, {view.groups.noun.are(over)} clearly "
+        f"above, {tally(under)} clearly below, and {tally(len(above) - over - under)} could be on "
+        "either side."
     )
 
 
@@ -117,13 +116,11 @@ def pair_sentences(view: FitView) -> list[str]:
     return sentences if view.analysis.better else [*sentences, extreme_sentence(view, "highest")]
 
 
-def headline_sentences(view: FitView) -> list[str]:
+def paragraphs(view: FitView) -> Iterator[Iterable[str]]:
     """Only on what the config asks about."""
-    sentences = []
     if (baseline := baseline_unit(view)) is not None:
-        sentences += _against_baseline(view, baseline)
+        yield _against_baseline(view, baseline)
     if view.analysis.better:
-        sentences += _best(view)
+        yield _best(view)
     if view.analysis.threshold is not None:
-        sentences.append(_against_threshold(view))
-    return sentences
+        yield [_against_threshold(view)]

@@ -19,7 +19,7 @@ from partialpool.figures.scales import (
     two_digits,
 )
 from partialpool.figures.view import FitView
-from partialpool.figures.words import METHOD_NAMES, capital, quoted
+from partialpool.figures.words import METHOD_NAMES, capital, contrast
 from partialpool.findings.results import Findings
 from partialpool.pooling.results import Classical
 from partialpool.report.table import PROSE, TEXT, Table, from_rows
@@ -39,7 +39,7 @@ def coefficients(view: FitView) -> Iterator[Table]:
     for covariate in view.data.covariates:
         effect, change = view.parameter(f"coef[{covariate.name}]"), "one unit more"
         if covariate.level is not None:
-            change = f"{quoted(covariate.level)} against {quoted(str(covariate.reference))}"
+            change = contrast(covariate)
         rows.append(
             [
                 covariate.column,
@@ -51,9 +51,9 @@ def coefficients(view: FitView) -> Iterator[Table]:
     columns = from_rows({"Covariate": TEXT, "For": TEXT, heading: "", "95% interval": ""}, rows)
     notes = ["Each is with the others held fixed."] * (len(rows) > 1)
     if view.headline.term.support == "positive" or not (ratio or view.moderated):
-        at = "their means" if view.analysis.center else "0"
+        at = "the means" if view.analysis.center else "zero values"
         notes.append(
-            f"Estimates above hold for numeric covariates at {at}, and categories at their reference."
+            f"Estimates above hold at {at} of numeric covariates, and at reference categories."
         )
     yield Table("Effects of the covariates", columns, notes, searchable=len(rows) > 20)
 
@@ -192,7 +192,6 @@ def held_out(view: FitView) -> Table:
         for _, row in worst.iterrows()
     ]
     headings = {
-        view.groups.column: TEXT,
         "Side": TEXT,
         "Two-sided p": "",
         "Log score": "",
@@ -200,7 +199,11 @@ def held_out(view: FitView) -> Table:
         "Result": TEXT,
     }
     note = f"Outlying means p below {two_digits(found.threshold)}."
-    return Table(f"The most surprising {view.groups.noun.many}", from_rows(headings, rows), [note])
+    return Table(
+        f"The most surprising {view.groups.noun.many}",
+        from_rows(headings, rows, [view.groups.column]),
+        [note],
+    )
 
 
 def sensitivity(findings: Findings) -> Table:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from partialpool.config import Analysis
 from partialpool.figures.scales import MISSING
 from partialpool.figures.view import FitView, extremes
-from partialpool.figures.words import capital
+from partialpool.figures.words import capital, noun_for
 from partialpool.record import AnalysisRecord, FitRecord
 from partialpool.report import answer, trust
 from partialpool.report.group_tables import BUDGET, affordable_rows, label_column
@@ -24,18 +25,43 @@ class Entry:
     notes: tuple[str, ...]
 
 
-def _summary_row(view: FitView) -> list[str]:
-    quantity, level = view.headline, view.levels[0]
+def _summary_row(entry: Entry, view: FitView | None) -> list[str]:
+    if view is None:
+        return [entry.value, "FAILED", "", *[MISSING] * 7]
+    quantity, scale = view.headline, view.headline.scale
     overall, sides = view.overall(quantity), view.standing_out(quantity)[view.groups.units]
-    scale = quantity.scale
     return [
-        f"{len(view.groups.units):,}",
+        entry.value,
+        "incomplete" if entry.reasons else "verified",
+        quantity.name,
         scale.text(overall.middle, scale.decimals(overall)),
         scale.span(overall),
-        "yes" if answer.clearly_differ(view, quantity, level) else "not clearly",
-        f"{(sides > 0).sum():,}",
-        f"{(sides < 0).sum():,}",
+        "yes" if answer.clearly_differ(view, quantity, view.levels[0]) else "not clearly",
+        *(f"{count:,}" for count in (len(sides), sum(sides > 0), sum(sides < 0))),
+        str(len(entry.cautions)),
     ]
+
+
+def _summary_table(analysis: Analysis, rows: list[list[str]]) -> Table:
+    notes = ["Each value is fitted on its own, and borrows nothing from the others."]
+    if len(names := {row[2] for row in rows} - {""}) == 1:  # otherwise each row says its own unit
+        rows = [[*row[:2], "", *row[3:]] for row in rows]
+        notes.append(f"Estimates are of the {names.pop()}.")
+    outer = noun_for(analysis.names().parent or "group").many
+    headings = {"Verdict": TEXT, "Quantity": TEXT, "Overall": "", "95% interval": ""}
+    headings[capital(f"{outer} differ")] = TEXT
+    headings |= dict.fromkeys(("Groups", "Clearly above", "Clearly below", "Cautions"), "")
+    columns = from_rows(headings, rows, [str(analysis.by)])
+    return Table("A verdict for each value", columns, notes, searchable=True)
+
+
+def _group_table(analysis: Analysis, rows: list[tuple[str, ...]], total: int) -> Table:
+    headings = {"Pooled estimate": "", "95% interval": "", "Stands out": TEXT}
+    notes = ["Estimates are in the units of the table above."]
+    if len(rows) < total:
+        notes.append("Shown are the extremes of each value; groups.csv has them all.")
+    columns = from_rows(headings, rows, [str(analysis.by), analysis.names().group])
+    return Table("The groups", columns, notes, searchable=True)
 
 
 def _group_rows(view: FitView, budget: float) -> list[tuple[str, ...]]:
@@ -65,45 +91,16 @@ def overview_content(record: AnalysisRecord) -> dict[str, Any]:
     """Fits are visited once and let go, however many there are."""
     count, by = len(record.verification["fits"]), str(record.analysis.by)
     in_full = count * _ENTRY_BYTES < BUDGET / 2
-    entries, summaries, groups, total, names = [], [], [], 0, {}
+    entries, summaries, groups, total = [], [], [], 0
     for fit in record.fits():
         view = None if fit.answer is None else FitView(record.analysis, fit)
-        entries.append(entry := _entry(record, fit, view, in_full))
-        numbers = _summary_row(view) if view else [MISSING] * 6
-        verdict = "FAILED" if not view else "incomplete" if entry.reasons else "verified"
-        name = view.headline.name if view else ""
-        summaries.append(
-            [entry.value, verdict, name, *numbers, str(len(entry.cautions)) if view else MISSING]
-        )
-        if view:
-            names[name] = None
+        entries.append(_entry(record, fit, view, in_full))
+        summaries.append(_summary_row(entries[-1], view))
+        if view and in_full:
             total += len(view.groups.units)
-            groups += _group_rows(view, BUDGET / 2 / count) if in_full else []
-    notes = ["Each value is fitted on its own, and borrows nothing from the others."]
-    if len(names) == 1:  # otherwise units or origins differ, and each row says its own
-        summaries = [[*row[:2], "", *row[3:]] for row in summaries]
-        notes.append(f"Estimates are of the {next(iter(names))}.")
-    outer = capital(record.analysis.names().parent or "groups")
-    headings = {
-        by: TEXT,
-        "Verdict": TEXT,
-        "Quantity": TEXT,
-        "Groups": "",
-        "Overall": "",
-        "95% interval": "",
-    }
-    headings |= {f"{outer} differ": TEXT, "Clearly above": "", "Clearly below": "", "Cautions": ""}
-    tables = [Table("A verdict for each value", from_rows(headings, summaries), notes, True)]
-    if groups:
-        headings = {
-            by: TEXT,
-            record.analysis.names().group: TEXT,
-            "Pooled estimate": "",
-            "95% interval": "",
-            "Stands out": TEXT,
-        }
-        cut = ["Shown are the extremes of each value; groups.csv has them all."] * (
-            len(groups) < total
-        )
-        tables.append(Table("The groups", from_rows(headings, groups), cut, True))
+            groups += _group_rows(view, BUDGET / 2 / count)
+    tables = [
+        _summary_table(record.analysis, summaries),
+        _group_table(record.analysis, groups, total),
+    ]
     return {"by": by, "entries": entries, "tables": tables, "in_full": in_full}

@@ -8,8 +8,9 @@ from partialpool.figures.drawn import Drawn
 from partialpool.figures.view import FitView
 from partialpool.figures.words import listed, quoted
 from partialpool.record import AnalysisRecord, FitRecord
-from partialpool.report import choices, group_tables, methods, model_tables, trust
+from partialpool.report import choices, group_tables, methods, model_tables, provenance, trust
 from partialpool.report.answer import answer
+from partialpool.report.decision_table import decision_table
 from partialpool.report.index import Summary
 from partialpool.report.overview import overview_content
 from partialpool.report.prediction_table import prediction_table
@@ -55,7 +56,7 @@ def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
         for level in view.levels
         for quantity in view.quantities[::-1]
     ]
-    decisions = [group_tables.decision_table(view, level) for level in view.levels[::-1]]
+    decisions = [decision_table(view, level) for level in view.levels[::-1]]
     return "answer.html", _of_the_model(view) | {
         "passed": not fit.outcome.reasons,
         "verdict": "Verified, but incomplete" if fit.outcome.reasons else "Verified",
@@ -69,7 +70,7 @@ def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
         "group_tables": [*estimates, *model_tables.coefficients(view)],
         "extremes": [choices.extreme_sentence(view, side) for side in ("highest", "lowest")],
         "decision_tables": [*decisions, *filter(None, [prediction_table(view)])],
-        "methods": methods.paragraph(view, record.verification),
+        "methods": methods.paragraph(view, record.verification["versions"]),
         "population": model_tables.population(view),
     }
 
@@ -89,7 +90,8 @@ def _overview_page(record: AnalysisRecord) -> tuple[str, Content]:
     content = overview_content(record)
     entries = content["entries"]
     failed = [quoted(entry.value) for entry in entries if entry.reasons]
-    sentence = f"{len(entries) - len(failed):,} of {len(entries):,} values of {quoted(content['by'])} are verified and complete."
+    share = f"{len(entries) - len(failed):,} of {len(entries):,}"
+    sentence = f"Verified and complete: {share} values of {quoted(content['by'])}."
     return "overview.html", content | {
         "passed": not failed,
         "verdict": f"Failed for {len(failed):,} of {len(entries):,}" if failed else "All verified",
@@ -108,9 +110,9 @@ def write_report(record: AnalysisRecord, figures: list[Drawn] | None, path: Path
         content |= {
             "outcome": fit.outcome,
             "failed_step": trust.failed_step(fit),
-            "checks": fit.verdict and methods.check_table(record.verification["checks"]),
+            "checks": fit.verdict and provenance.check_table(record.verification["checks"]),
         }
-    subject = methods.subject(record)
+    subject = provenance.subject(record)
     render(
         template,
         path,
@@ -119,8 +121,8 @@ def write_report(record: AnalysisRecord, figures: list[Drawn] | None, path: Path
         adjustment=trust.adjustment(record.analysis),
         figures=figures or [],
         image=lambda figure: f"data:image/svg+xml;base64,{b64encode(figure.svg.encode()).decode()}",
-        config=methods.config_text(record),
-        provenance=methods.provenance(record),
+        config=provenance.config_text(record),
+        provenance=provenance.run_table(record),
         **content,
     )
     return Summary(

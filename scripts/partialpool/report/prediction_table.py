@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from partialpool.figures.scales import amount, number, summary_of
+from partialpool.figures.scales import amount, median_of
 from partialpool.figures.view import FitView
 from partialpool.figures.words import quoted
 from partialpool.findings.results import OBSERVATION
@@ -14,13 +14,13 @@ _MOST_ROWS = 400
 
 
 def _cells(view: FitView, row: "pd.Series[Any]") -> list[str]:
-    names, found = view.analysis.names(), summary_of(row)
+    names, found = view.analysis.names(), median_of(row)
     quantity = next((q for q in view.quantities if q.term.name == row["parameter"]), view.headline)
     what, scale = f"True {quantity.short}", quantity.scale
     numbers = [scale.text(found.middle, scale.decimals(found)), scale.span(found)]
     if row["parameter"] == OBSERVATION and "size" in row:
         what = f"Count of {quoted(names.outcome)}, if {quoted(names.size)} is {amount(row['size'])}"
-        numbers = [number(found.middle), f"{amount(found.low)} to {amount(found.high)}"]
+        numbers = [amount(found.middle), f"{amount(found.low)} to {amount(found.high)}"]
     elif row["parameter"] == OBSERVATION:
         what = f"Observed {quantity.short if view.analysis.measure else quoted(names.outcome)}"
     label = " / ".join(filter(None, [row.get("parent"), row["group"]]))
@@ -43,7 +43,7 @@ def prediction_table(view: FitView) -> Table | None:
         "For": TEXT,
         "Case": "",
         "Quantity": TEXT,
-        "Estimate": "",
+        "Median": "",
         "95% prediction interval": "",
     }
     rows = (_cells(view, row) for _, row in table.head(_MOST_ROWS).iterrows())

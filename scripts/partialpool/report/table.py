@@ -1,11 +1,9 @@
 """A table of text, ready for the page."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from partialpool.figures.scales import Interval, Scale, decimals_for
+from partialpool.figures.scales import Interval, Scale
 
 TEXT, PROSE = "text", "text prose"  # kinds of column, as CSS classes; the default is numbers
 
@@ -15,6 +13,11 @@ class Column:
     heading: str
     cells: Sequence[str]
     kind: str = ""
+
+    @property
+    def least_width(self) -> int:
+        """In characters. Text wraps, but a narrow screen must not squeeze it to a sliver."""
+        return min(24, 4 + max(map(len, self.cells), default=0)) if self.kind == TEXT else 0
 
 
 @dataclass(frozen=True)
@@ -31,25 +34,23 @@ class Table:
         return zip(*(column.cells for column in self.columns), strict=True)
 
 
-def from_rows(headings: dict[str, str], rows: Iterable[Sequence[str]]) -> list[Column]:
-    """`headings` gives each column's kind. Columns with nothing in them are left out."""
-    cells = list(zip(*rows, strict=True)) or [()] * len(headings)
-    columns = [
-        Column(name, own, kind) for (name, kind), own in zip(headings.items(), cells, strict=True)
-    ]
+def from_rows(
+    headings: dict[str, str], rows: Iterable[Sequence[str]], labels: Sequence[str] = ()
+) -> list[Column]:
+    """`headings` gives each column's kind, after those of `labels`, which the user named. Columns
+    with nothing in them are left out."""
+    kinds = [*((name, TEXT) for name in labels), *headings.items()]
+    cells = list(zip(*rows, strict=True)) or [()] * len(kinds)
+    columns = [Column(name, own, kind) for (name, kind), own in zip(kinds, cells, strict=True)]
     return columns[:1] + [column for column in columns[1:] if any(column.cells)]
 
 
-def common_decimals(scale: Scale, found: Interval) -> list[int]:
-    """For each row: those of a middling one, or more where its own interval needs them."""
-    widths = scale.shown(found.high) - scale.shown(found.low)
-    known = widths[np.isfinite(widths)]
-    usual = decimals_for(float(np.median(known)) if len(known) else 1.0)
-    return [max(usual, decimals_for(width) - 1) if width > 0 else usual for width in widths]
+def written(heading: str, values: Iterable[float], write: Callable[[float], str]) -> Column:
+    return Column(heading, [write(value) for value in values])
 
 
 def estimate_columns(heading: str, scale: Scale, found: Interval) -> list[Column]:
-    decimals = common_decimals(scale, found)
+    decimals = scale.common_decimals(found)
     middles = [
         scale.text(value, places) for value, places in zip(found.middle, decimals, strict=True)
     ]

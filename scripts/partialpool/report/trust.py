@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from partialpool.config import Analysis
-from partialpool.figures.scales import number, p_value
+from partialpool.figures.scales import number, p_value, two_digits
 from partialpool.figures.view import FitView
 from partialpool.figures.words import listed, quoted
 from partialpool.record import FitRecord
@@ -40,10 +40,10 @@ def adjustment(analysis: Analysis) -> str:
     if analysis.expected:
         columns.append(f"the risks in {quoted(analysis.expected)}")
     if columns:
-        return f"{listed(columns)}. Anything else that differs between them can still explain a difference."
+        return f"{listed(columns)}. Other differences in cases may still be at work."
     allowed = [quoted(column) for column in (analysis.slope, analysis.exposure) if column]
     but = f" but {listed(allowed)}" if allowed else ""
-    return f"Nothing{but}. A difference may come from who or what is in each group, and need not be its doing."
+    return f"Nothing{but}. Differences between groups may reflect differences in their cases."
 
 
 def outlier_sentence(view: FitView) -> str | None:
@@ -52,16 +52,20 @@ def outlier_sentence(view: FitView) -> str | None:
         return None
     pairs = zip(outliers["unit"], outliers["p_below"], strict=True)
     names = [f"{quoted(view.labels[u])} ({'high' if p > 0.5 else 'low'})" for u, p in pairs]
-    verb, them = ("is", "it") if len(names) == 1 else ("are", "them")
+    them = "it" if len(names) == 1 else "them"
     return (
-        f"{view.groups.noun.counted(len(names))} {verb} far from what the others predict: "
-        f"{listed(names, 5)}. Check the data: if they are right, pooling may pull {them} in too far."
+        f"{view.groups.noun.are(len(names))} far from what the others predict: "
+        f"{listed(names, 5)}. Check the data; if right, pooling may pull {them} in too far."
     )
 
 
 def cautions(view: FitView) -> list[str]:
-    flags = view.fit.findings.flags if view.fit.findings else ()
-    return list(filter(None, [outlier_sentence(view), *(finding.text for finding in flags)]))
+    texts = [finding.text for finding in view.fit.findings.flags] if view.fit.findings else []
+    if view.fit.pooling and (outliers := outlier_sentence(view)):
+        # The predictive check of the extremes tends to name the same group again.
+        named = [f'"{label}" is ' for label in view.fit.pooling.held_out.outliers["group"][:5]]
+        return [outliers, *(text for text in texts if not any(name in text for name in named))]
+    return texts
 
 
 def findings_on(view: FitView, topic: str) -> list[tuple[bool, str]]:
@@ -79,18 +83,18 @@ def held_out_findings(view: FitView) -> Iterator[tuple[bool, str]]:
     elif found.scored:
         yield False, f"Left out in turn and predicted from the rest, no {noun.one} is an outlier."
     if found.scored:
+        predicts = f"predicts a left-out {noun.one} better"
         verdict = {
-            "hierarchical": f"Partial pooling predicts a left-out {noun.one} better than complete pooling",
-            "complete": f"Complete pooling predicts a left-out {noun.one} better than partial pooling",
-            None: f"Partial and complete pooling predict a left-out {noun.one} about equally well",
+            "hierarchical": f"Partial pooling {predicts} than complete pooling.",
+            "complete": f"Complete pooling {predicts} than partial pooling.",
+            None: f"It is not clear whether partial or complete pooling {predicts}.",
         }[found.favours]
-        scores = [
-            number(v, 1) for v in (found.log_score, found.log_score_complete, found.difference_se)
-        ]
-        yield (
-            False,
-            f"{verdict}. The log scores, where higher is better, are {scores[0]} (partial) and {scores[1]} (complete); their difference has a standard error of {scores[2]}.",
+        scores = (
+            f"The log scores, where higher is better, are {number(found.log_score, 1)} (partial) "
+            f"and {number(found.log_score_complete, 1)} (complete); their difference has a "
+            f"standard error of {two_digits(found.difference_se)}."
         )
+        yield False, f"{verdict} {scores}"
     yield from ((False, note) for note in found.notes)
 
 

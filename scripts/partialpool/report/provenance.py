@@ -1,0 +1,60 @@
+"""What was analysed, how it was checked, and all that is needed to repeat it."""
+
+from typing import Any
+
+import yaml
+
+from partialpool.figures.words import quoted
+from partialpool.record import AnalysisRecord
+from partialpool.report.table import PROSE, TEXT, Table, from_rows
+
+
+def subject(record: AnalysisRecord) -> str:
+    """One line on what was analysed."""
+    analysis, names = record.analysis, record.analysis.names()
+    groups = " within ".join(quoted(name) for name in (names.group, names.parent) if name)
+    each = f", for each {quoted(analysis.by)}" if analysis.by else ""
+    outcome = f"the {names.outcome}" if analysis.measure else quoted(names.outcome)
+    source = analysis.data or "simulated data"
+    return f"Hierarchical {analysis.model} model of {outcome} by {groups}{each}, from {source}."
+
+
+def check_table(checks: list[dict[str, Any]]) -> Table:
+    rows = [[c["name"], "passed" if c["passed"] else "FAILED", c["detail"]] for c in checks]
+    return Table(
+        "Checks of the computation",
+        from_rows({"Check": TEXT, "Result": TEXT, "Detail": PROSE}, rows),
+    )
+
+
+def config_text(record: AnalysisRecord) -> str:
+    """A config that repeats this analysis, with every prior written out."""
+    analysis = record.analysis
+    keys = analysis.model_dump(mode="json", exclude_defaults=True, exclude={"recover", "calibrate"})
+    if analysis.simulate and "varying" in analysis.model_fields_set:
+        keys["varying"] = list(analysis.varying)  # an empty list is not the simulator's default
+    # A simulation draws from its priors, and its defaults follow the data that it makes.
+    if record.verification.get("priors") and not analysis.simulate:
+        keys["priors"] = record.verification["priors"]
+    config = {"analyses": {record.name: keys | {"seed": analysis.seed}}}
+    return yaml.safe_dump(config, sort_keys=False, allow_unicode=True, width=100)
+
+
+def run_table(record: AnalysisRecord) -> Table:
+    verification = record.verification
+    source = verification["input"] or {}
+
+    def pairs(key: str, joint: str = " ") -> str:
+        return ", ".join(f"{k}{joint}{v}" for k, v in (verification.get(key) or {}).items() if v)
+
+    rows = [
+        ["Input", source.get("file", "simulated" * bool(source))],
+        ["SHA-256", source.get("sha256", "")],
+        ["Seed", str(verification["seed"])],
+        ["Priors", pairs("priors", " ~ ")],
+        ["Sampler", pairs("sampler")],
+        ["Versions", pairs("versions")],
+    ]
+    return Table(
+        "Provenance", from_rows({"Item": TEXT, "Value": PROSE}, [row for row in rows if row[1]])
+    )
