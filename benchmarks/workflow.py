@@ -1,12 +1,13 @@
 """Whole-command times of the workflow.
 
-    .venv/bin/python benchmarks/workflow.py [first-make] [examples] [by] [--fits 50 200]
+    .venv/bin/python benchmarks/workflow.py [first-make] [examples] [by] [case-mix] [--fits 50 200]
 
 Run it on a quiet machine. `first-make` clones the last commit and uses empty caches, so it includes
 every download.
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -93,7 +94,25 @@ def by(scratch: Path, options: argparse.Namespace) -> None:
         show(f"{count} fits through `by`, each", taken / count, "target 0.5 s, and level")
 
 
-CASES = {"first-make": first_make, "examples": examples, "by": by}
+def case_mix(scratch: Path, _: argparse.Namespace) -> None:
+    """100,000 patients in 200 hospitals of unequal size, with 6 numeric and 4 binary covariates."""
+    folder, rng = new_project(scratch), np.random.default_rng(1)
+    hospital = rng.choice(200, 100_000, p=rng.dirichlet(np.full(200, 2)))
+    mix = rng.normal(size=(100_000, 10)) + rng.normal(0, 0.3, (200, 10))[hospital]
+    mix[:, 6:] = mix[:, 6:] > 0.8
+    logit = -2.5 + rng.normal(0, 0.3, 200)[hospital] + mix @ rng.normal(0, 0.3, 10)
+    rows = pd.DataFrame(mix.round(3)).add_prefix("x")
+    analysis = {"model": "logistic", "data": "patients.csv", "group": "hospital"}
+    analysis |= {"successes": "died", "better": "lower"}
+    config = {"analyses": {"hospitals": analysis | {"covariates": list(rows)}}}
+    died = (rng.logistic(size=100_000) < logit).astype(int)
+    rows.assign(hospital=hospital, died=died).to_csv(folder / "patients.csv", index=False)
+    (folder / "config/config.yaml").write_text(json.dumps(config))
+    seconds([*RUN, "--until", "compile"], folder)
+    show("100,000 patients, from file to verified report", seconds(RUN, folder), "target 180 s")
+
+
+CASES = {"first-make": first_make, "examples": examples, "by": by, "case-mix": case_mix}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Whole-command times of the workflow.")

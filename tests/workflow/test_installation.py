@@ -76,7 +76,7 @@ def files_in(folder):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize(("source", "versions"), [("wheel", "3.11.*"), ("git", ">=3.13 *_cp3??")])
+@pytest.mark.parametrize(("source", "versions"), [("wheel", "3.11.*"), ("git", "3.15.* *_cp315")])
 def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, versions):
     venv = tmp_path / "my tools"
     call(UV, "venv", "--python", python_from_conda_forge(versions, tmp_path / "python"), venv)
