@@ -1,0 +1,135 @@
+"""The adjusted models against a long PyMC run of the same model and priors.
+
+Usage, with the `peers` extra installed: python -m benchmarks.pymc_agreement [--draws 10000]
+
+PyMC samples every effect, on the raw rows. Each mean and sd of both tables is compared with the
+analytic route's, in Monte Carlo standard errors.
+"""
+
+import argparse
+import sys
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from arviz_stats.base import array_stats
+from scipy.special import expit, ndtri
+
+from benchmarks.trust.fitting import fit
+from benchmarks.trust.real_data import real_family
+from partialpool.arrays import Floats
+from partialpool.families.base import coefficient_names
+from partialpool.families.protocol import Family
+
+CHAINS = 4
+
+
+def _shared_priors(family: Family) -> tuple[Any, Any, Any]:
+    priors = {name: prior.arguments for name, prior in family.priors.items()}
+    df, _, scale = priors["tau"]
+    mean, sd = np.array([priors[name] for name in coefficient_names(family.data)]).T
+    return (
+        pm.Normal("mu", *priors["mu"]),
+        pm.HalfStudentT("tau", df, scale),
+        pm.Normal("coef", mean, sd),
+    )
+
+
+def _sample(draws: int) -> dict[str, Floats]:
+    """With the chains and draws on the last two axes."""
+    trace = pm.sample(
+        draws,
+        chains=CHAINS,
+        nuts_sampler="nutpie",
+        target_accept=0.9,
+        random_seed=1,
+        progressbar=False,
+    )
+    print(f"  PyMC: {int(trace.sample_stats['diverging'].sum())} divergences")
+    return {
+        name: np.moveaxis(v.values, (0, 1), (-2, -1))
+        for name, v in trace.posterior.data_vars.items()
+    }
+
+
+def _logistic(family: Family, draws: int) -> Floats:
+    data, design = family.data, family.data.design()
+    with pm.Model():
+        mu, tau, coef = _shared_priors(family)
+        effect = pm.Deterministic("effect", tau * pm.Normal("z", shape=data.group_count))
+        pm.Binomial(
+            "y", data.size, logit_p=mu + effect[data.group] + design @ coef, observed=data.outcome
+        )
+        found = _sample(draws)
+    kinds, counts = np.unique(design, axis=0, return_counts=True)
+    risks = found["mu"] + np.tensordot(kinds, found["coef"], 1)
+    theta = [np.tensordot(counts / counts.sum(), expit(risks + u), 1) for u in found["effect"]]
+    return np.concatenate([[found["mu"], found["tau"]], found["coef"], found["effect"], theta])
+
+
+def _three_level_poisson(family: Family, draws: int) -> Floats:
+    data = family.data
+    with pm.Model():
+        mu, tau, coef = _shared_priors(family)
+        shape = pm.LogNormal("shape", *family.priors["shape"].arguments)
+        region = pm.LogNormal("region", mu, tau, shape=len(data.parent_labels))
+        theta = pm.Deterministic(
+            "theta", region[data.parent] * pm.Gamma("own", shape, shape, shape=data.group_count)
+        )
+        pm.Poisson(
+            "y",
+            theta[data.group] * data.size * pm.math.exp(data.design() @ coef),
+            observed=data.outcome,
+        )
+        found = _sample(draws)
+    hyper = [found["mu"], found["tau"], found["shape"]]
+    return np.concatenate([hyper, found["coef"], found["region"], found["theta"]])
+
+
+def agrees(name: str, draws: int) -> bool:
+    print(name)
+    family = real_family(name)
+    ours = fit(family)
+    theirs = (_logistic if family.spec.model == "logistic" else _three_level_poisson)(family, draws)
+    tables, error = ours.solution.tables, ours.solution.accuracy.error
+    mean, sd, median = np.vstack(
+        [t[["mean", "sd", "q50"]] for t in (tables.population, tables.groups)]
+    ).T
+    below = (theirs < median[:, None, None]) * 1.0
+    light = np.concatenate(list(ours.solution.kurtosis.values())) < 20  # else no stable moments
+    scores = [
+        (
+            (below.mean(axis=(1, 2)) - 0.5)
+            / np.hypot(array_stats.mcse(below), ours.solution.accuracy.cdf_error)
+        )
+    ]
+    for method, wanted, found in (
+        ("mean", mean, theirs.mean((1, 2))),
+        ("sd", sd, theirs.std((1, 2))),
+    ):
+        scores.append(
+            ((found - wanted) / np.hypot(array_stats.mcse(theirs, method=method), error * sd))[
+                light
+            ]
+        )
+    z = np.concatenate(scores)
+    limit = -ndtri(0.01 / 2 / len(z))
+    print(
+        f"  ours: verified {ours.verdict.passed}, {ours.sample.statistics['diverging'].sum():.0f} divergences, notes {ours.verdict.notes}"
+    )
+    print(
+        f"  {len(z)} comparisons: largest |z| {np.abs(z).max():.2f} (limit {limit:.2f}), root mean square {np.sqrt(np.mean(z**2)):.2f}"
+    )
+    return ours.verdict.passed and bool(np.abs(z).max() < limit)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=10_000)
+    draws = parser.parse_args().draws
+    results = [agrees(name, draws) for name in ("medpar", "Contraception", "Mmmec")]
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()
