@@ -24,6 +24,7 @@ from partialpool.studies.crosscheck import (
 from partialpool.studies.rows import group_covariates, known_sds
 
 _LARGEST_INTEGER = 2**31 - 1  # in Stan
+_HOPELESS_R_HAT = 1.5  # chains this far apart do not meet in a longer run, which is the slowest
 
 
 def _base(name: str) -> str:
@@ -134,4 +135,7 @@ def sample_textbook(
             tried.append(attempt(first | {"centred": centred}))
             if converged(tried[-1]):
                 return tried[-1]
-        return attempt(stricter(max(tried, key=_merit).settings) | {"max_treedepth": 10})
+        best = max(tried, key=_merit)
+        if best.diagnostics["r_hat"].max() > _HOPELESS_R_HAT:
+            return best
+        return attempt(stricter(best.settings) | {"max_treedepth": 10})
