@@ -20,6 +20,7 @@ from partialpool.inference.thinning import thin
 Integration = quadrature.Quadrature | importance.ImportanceSample
 
 DRAWS = 10_000
+_EDGE_SHARE = 2e-3
 _INNER_CDF_ERROR = 5e-4  # allowed for interpolating the CDF of a numerically integrated effect
 _THIN_ABOVE = 60_000  # nodes × units × numbers for each
 _WHOLE_RULE_UP_TO = 3_000_000  # past this, a thinned rule's error is reported instead of removed
@@ -30,6 +31,25 @@ _LATTICE_NODES = {1: 100, 2: 2_000, 3: 10_000, 4: 60_000}  # typically, over all
 def _hyperparameters(family: Family, nodes: Floats) -> dict[str, Conditional]:
     with np.errstate(all="ignore"):
         return family.hyperparameters(nodes)
+
+
+def _settled_moments(rule: Rule, quantity: Conditional) -> tuple[float, float]:
+    """The mean and sd, or NaN for one whose integrand is still large at the lattice's edge.
+
+    That shows a tail that no ray follows, such as a rate's when its shape is merely small.
+    """
+    found = moments(rule.weights, quantity)
+    mean, sd = float(found.mean[0]), float(found.sd[0])
+    if rule.edge is None:
+        return mean, sd
+    with np.errstate(all="ignore"):
+        size = np.hypot(
+            quantity.mean - quantity.mean[rule.weights.argmax()], quantity.variance**0.5
+        )
+        terms = rule.weights[:, None] * size ** [1, 2]
+        shares = terms[rule.edge].sum(axis=0) / terms.sum(axis=0)
+    settled = shares < max(_EDGE_SHARE, 100 * rule.weights[rule.edge].sum())
+    return mean if settled[0] else np.nan, sd if settled.all() else np.nan
 
 
 def integrate_posterior(
@@ -46,8 +66,8 @@ def integrate_posterior(
     exists[np.isnan(exists[:, 0])] = np.nan
 
     def watch(rule: Rule) -> tuple[Floats, Floats]:
-        found = [moments(rule.weights, q) for q in _hyperparameters(family, rule.nodes).values()]
-        means, sds = (np.array([(m.mean[0], m.sd[0]) for m in found]) * exists).T
+        found = [_settled_moments(rule, q) for q in _hyperparameters(family, rule.nodes).values()]
+        means, sds = (np.array(found) * exists).T
         return means, sds
 
     size = len(family.coordinates)
@@ -92,7 +112,7 @@ def _population(family: Family, integration: Integration) -> tuple[Floats, float
                 cdf_error = max(cdf_error, error)
         else:
             percentiles = quantiles(rule.weights, quantity, found)[0]
-        rows.append([found.mean[0], found.sd[0], *percentiles, found.kurtosis[0]])
+        rows.append([*_settled_moments(rule, quantity), *percentiles, found.kurtosis[0]])
     return np.array(rows), cdf_error
 
 

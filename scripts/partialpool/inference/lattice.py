@@ -67,7 +67,7 @@ class Lattice:
     @cached_property
     def rule(self) -> Rule:
         weights = np.exp(self.log_weights - self.log_weights.max())
-        return Rule(self.frame.nodes(self.indices), weights / weights.sum())
+        return Rule(self.frame.nodes(self.indices), weights / weights.sum(), self.on_edge)
 
     @property
     def edge_mass(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partialpool.arrays import Floats, Ints
+from partialpool.arrays import Bools, Floats, Ints
 from partialpool.families.protocol import Effects, State
 
 PROBABILITIES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
@@ -28,6 +28,7 @@ class Rule:
 
     nodes: Floats  # (K, coordinates)
     weights: Floats  # (K,), summing to 1
+    edge: Bools | None = None  # the outermost nodes, if these are a lattice's
 
 
 @dataclass(frozen=True)
