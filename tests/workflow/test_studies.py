@@ -40,7 +40,7 @@ def test_calibrate_covers_what_it_can_and_says_what_to_set_for_the_rest(project)
     assert output.count("12 of 12 curves are inside their bands, and 0 fits failed") == 2
     means, sites = (project.table(f"{name}/calibration.csv") for name in ("means", "sites"))
     assert means["limit"].sum() + sites["limit"].sum() == pytest.approx(0.01)
-    assert set(sites["group"]) == {"", "smallest", "median", "largest"}
+    assert set(sites["group"].dropna()) == {"smallest", "median", "largest"}
     assert (sites["replicates"] == 10).all()
 
 
