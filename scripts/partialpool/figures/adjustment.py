@@ -7,7 +7,7 @@ import numpy as np
 from partialpool.figures import marks
 from partialpool.figures.quantities import is_adjusted
 from partialpool.figures.sheet import Chart
-from partialpool.figures.style import GREY, ORANGE, POOLED, RAW
+from partialpool.figures.style import GREY, ORANGE, POOLED, RAW, restyled
 from partialpool.figures.view import FitView
 
 _MOST_MOVED = 30
@@ -40,7 +40,7 @@ def adjustment(view: FitView) -> Iterator[Chart]:
         (after > before, "Adjusted up", {"marker": ">", "color": ORANGE}),
     ):
         if moved.any():
-            axes.plot(after[moved], rows[moved], label=label, **POOLED | {"ms": 5} | style)
+            axes.plot(after[moved], rows[moved], label=label, **restyled(POOLED, ms=5, **style))
     axes.set_xlabel(quantity.axis_label.replace("Adjusted rate", "Rate", 1))
     caption = (
         f"Each {noun.one}'s own rate, with no pooling, on its own cases and on everyone's. One "

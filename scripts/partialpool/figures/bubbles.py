@@ -10,7 +10,7 @@ from partialpool.dataset import Predictor
 from partialpool.figures import marks
 from partialpool.figures.lettering import fitted
 from partialpool.figures.sheet import WIDTH, Chart, Sheet
-from partialpool.figures.style import BLUE, GREY, POOLED, SMALL
+from partialpool.figures.style import BLUE, GREY, POOLED, SMALL, restyled
 from partialpool.figures.view import FitView, interval_of
 
 _MOST_PANELS, _MOST_CATEGORIES = 4, 12
@@ -36,7 +36,8 @@ def _trend(view: FitView, axes: Axes, predictors: list[Predictor], values: Float
         design = np.eye(len(grid))[:, 1:]
     effects = np.column_stack([view.state[f"coef[{p.name}]"] for p in predictors])
     centres = (
-        view.overall_draws(view.headline)[:, None] + effects @ (design - values.mean(axis=0)).T
+        view.overall_draws[view.headline.term.name][:, None]
+        + effects @ (design - values.mean(axis=0)).T
     )
     fit = scale.of(interval_of(centres))
     if first.level is None:
@@ -44,7 +45,7 @@ def _trend(view: FitView, axes: Axes, predictors: list[Predictor], values: Float
         axes.plot(grid, fit.middle, color=BLUE)
     else:
         marks.segments(axes, grid, fit.low, grid, fit.high, color=BLUE, lw=2)
-        axes.plot(grid, fit.middle, **POOLED | {"marker": "s", "ms": 6})
+        axes.plot(grid, fit.middle, **restyled(POOLED, marker="s", ms=6))
         levels = [str(first.reference), *(str(p.level) for p in predictors)]
         axes.set_xticks(grid, [fitted(text, (WIDTH - 1.6) / len(grid), SMALL) for text in levels])
         axes.set_xlim(-0.5, len(grid) - 0.5)

@@ -9,7 +9,17 @@ from partialpool.families.protocol import Family
 from partialpool.figures import marks
 from partialpool.figures.hyperparameters import free_parameters
 from partialpool.figures.sheet import Chart, Name, Sheet
-from partialpool.figures.style import GREY, GUIDE, INK, MARKED, POOLED, SERIES, VERMILION, crowded
+from partialpool.figures.style import (
+    GREY,
+    GUIDE,
+    INK,
+    MARKED,
+    POOLED,
+    SERIES,
+    VERMILION,
+    crowded,
+    restyled,
+)
 from partialpool.inference.results import Sample, Verdict
 
 _MOST_TRACES, _TRACE_POINTS, _RANK_BINS = 3, 250, 20
@@ -46,7 +56,7 @@ def traces(family: Family, sample: Sample) -> Iterator[Chart]:
                 at % draws.shape[1] + 1,
                 flat[at],
                 label="Divergence",
-                **MARKED | {"color": INK, "ms": 3},
+                **restyled(MARKED, color=INK, ms=3),
             )
         if flat.min() > 0 and flat.max() > 30 * np.median(flat):
             trace.set_yscale("log")

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from partialpool.figures import marks
 from partialpool.figures.sheet import Chart, Name, Sheet
-from partialpool.figures.style import GREY, GUIDE, INK, MARKED, POOLED, SKY, crowded
+from partialpool.figures.style import GREY, GUIDE, INK, MARKED, POOLED, SKY, crowded, restyled
 from partialpool.figures.view import FitView
 from partialpool.figures.words import capital
 
@@ -29,9 +29,9 @@ def predictive_checks(view: FitView) -> Iterator[Chart]:
     least, most = least.clip(-_FARTHEST), most.clip(max=_FARTHEST)
     marks.segments(axes, least, rows, most, rows, color=SKY, lw=1, label="All simulations")
     marks.segments(axes, low, rows, high, rows, color=SKY, lw=6, label="95% of them")
-    axes.plot(observed[~flagged], rows[~flagged], label="The data", **POOLED | {"color": INK})
+    axes.plot(observed[~flagged], rows[~flagged], label="The data", **restyled(POOLED, color=INK))
     if flagged.any():
-        axes.plot(observed[flagged], rows[flagged], label="Flagged", **MARKED | {"ms": 6})
+        axes.plot(observed[flagged], rows[flagged], label="Flagged", **restyled(MARKED, ms=6))
     axes.set_xlabel("Distance from the simulations' median (sds)")
     caption = (
         f"{replicated.shape[1]:,} data sets were simulated from the fitted model. A feature of the "

@@ -81,7 +81,7 @@ class Density:
         if isinstance(quantity, Point):
             order = quantity.mean[:, 0].argsort()
             reached = weights[order].cumsum() - weights[order] / 2
-            return np.interp(values, quantity.mean[order, 0], reached, 0, 1)
+            return np.asarray(np.interp(values, quantity.mean[order, 0], reached, 0, 1))
         first = np.zeros(len(values), dtype=np.int64)
         parts = blocks(len(values), len(weights))
         return np.concatenate([weights @ quantity.cdf(values[k], first[k]) for k in parts])

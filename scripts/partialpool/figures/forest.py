@@ -1,6 +1,7 @@
 """Figures with a row for each group: estimates, ranks, and groups within their parents."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def forest(view: FitView) -> Iterator[Chart]:
         pooled, raw = view.pooled(quantity).at(units), view.raw(quantity).at(units)
         marked = [threshold] if quantity is view.headline and threshold is not None else []
         limits = marks.frame([*pooled, population.middle], [*raw, *population, marked])
-        marks.value_axis(axes, "x", scale, quantity.axis_label, limits)
+        marks.value_axis(axes, "x", scale, quantity.label_among(len(sheet.axes)), limits)
         marks.intervals(axes, scale.of(raw), rows - 0.2, RAW, marks.RAW_LABEL, lw=0.7)
         out = view.standing_out(quantity)[units] != 0
         for chosen, style, label in (
@@ -132,7 +133,7 @@ def distribution(view: FitView) -> Iterator[Chart]:
         limits = marks.frame([pooled, *bulk], [])
         edges = np.linspace(*limits, int(np.clip(2 * len(units) ** 0.5, 20, 70)))
         shown = quantity.scale.shown(edges)
-        filled = {"fill": True, "color": BLUE, "alpha": 0.8, "lw": 0}
+        filled: dict[str, Any] = {"fill": True, "color": BLUE, "alpha": 0.8, "lw": 0}
         axes.stairs(np.histogram(pooled, edges)[0], shown, label=marks.POOLED_LABEL, **filled)
         axes.stairs(np.histogram(raw, edges)[0], shown, color=INK, lw=0.7, label=marks.RAW_LABEL)
         marks.value_axis(axes, "x", quantity.scale, quantity.axis_label, limits)

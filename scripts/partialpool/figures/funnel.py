@@ -6,11 +6,11 @@ import numpy as np
 
 from partialpool.figures import marks
 from partialpool.figures.sheet import Chart, Sheet
-from partialpool.figures.style import GREY, INK, MARKED, OVERALL, POOLED, crowded
+from partialpool.figures.style import GREY, GUIDE, MARKED, OVERALL, POOLED, crowded, restyled
 from partialpool.figures.view import FitView
 from partialpool.figures.words import capital
 
-_LIMITS = ((0.95, {"ls": ":", "color": INK}), (0.998, {"ls": "-", "color": GREY}))
+_LIMITS = ((0.95, GUIDE), (0.998, restyled(GUIDE, ls="-", color=GREY)))
 
 
 def funnel(view: FitView) -> Iterator[Chart]:
@@ -31,9 +31,7 @@ def funnel(view: FitView) -> Iterator[Chart]:
         for coverage, style in _LIMITS:
             low, high = (quantity.scale.shown(side) for side in found.limits(grid, coverage))
             label = f"{100 * coverage:g}% limits"
-            axes.plot(
-                np.r_[grid, np.nan, grid], np.r_[low, np.nan, high], lw=1, label=label, **style
-            )
+            axes.plot(np.r_[grid, np.nan, grid], np.r_[low, np.nan, high], label=label, **style)
         axes.axhline(quantity.scale.shown(found.centre), label="Common value", **OVERALL)
         low, high = found.limits(x, _LIMITS[-1][0])
         excess = np.maximum(y - high, low - y) / (high - low)

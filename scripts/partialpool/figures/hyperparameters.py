@@ -9,7 +9,7 @@ from partialpool.families.protocol import Family
 from partialpool.figures import marks
 from partialpool.figures.density import Density
 from partialpool.figures.sheet import Chart, Sheet
-from partialpool.figures.style import INK, PALE, SERIES, SKY
+from partialpool.figures.style import INK, PALE, POOLED, SERIES, SKY, restyled
 from partialpool.figures.view import FitView
 from partialpool.inference.results import Sample
 
@@ -29,7 +29,7 @@ def joint(density: Density, sample: Sample) -> Iterator[Chart]:
     axes, pair = sheet.axes[0], density.pair()
     draws = [density.drawn(name, sample.state[name]) for name in pair]
     kept = evenly_spaced(len(draws[0]), 3000)
-    dots = {"ls": "", "marker": "o", "ms": 2, "mew": 0, "color": SKY, "alpha": 0.6}
+    dots = restyled(POOLED, ms=2, color=SKY, alpha=0.6)
     axes.plot(draws[0][kept], draws[1][kept], label="Stan's draws", rasterized=True, **dots)
     levels = np.unique(surface.levels(_SHARES))
     axes.contour(
@@ -42,8 +42,8 @@ def joint(density: Density, sample: Sample) -> Iterator[Chart]:
         if density.is_linked(name):
             label = f"{_LINK_NAMES[density.support(name)]}({name})"
             label += _BETA_NAMES.get(name, "") * ("alpha" in density.family.population)
-        bulk = np.quantile(values[np.isfinite(values)], [0.005, 0.995])
-        limits = marks.frame([bulk], [grid[inside], values[kept]], 0.25)
+        bulk = np.quantile(values[np.isfinite(values)], [0.03, 0.97])
+        limits = marks.frame([bulk], [grid[inside], values[kept]], 0.45)
         axes.set(**{f"{which}label": label, f"{which}lim": limits})
     caption = "The contours enclose 50%, 80% and 95% of the posterior. " + (
         "They are computed from its formula, with no sampling."
@@ -65,6 +65,8 @@ def marginals(density: Density, sample: Sample) -> Iterator[Chart]:
             edges = np.geomspace(low, high, 33)
             steps = np.diff(np.log(edges))
         else:
+            reach = 6 * np.ptp(np.quantile(draws, [0.25, 0.75]))  # tails can be very long
+            low, high = max(low, median - reach), min(high, median + reach)
             edges = np.linspace(low, high if high > low else low + abs(low) + 1e-9, 33)
             steps = np.diff(edges)
         sampled = np.histogram(draws, edges)[0] / len(draws) / steps
@@ -88,7 +90,8 @@ def given_spread(view: FitView) -> Iterator[Chart]:
     if solution is None or len(family.terms) > 1 or not all(c.is_scale for c in family.coordinates):
         return
     density, spread, units = Density(family, solution), quantity.term.spread, view.groups.units
-    reach = 1.4 * view.spread(quantity).high
+    likely = view.spread(quantity)
+    reach = min(1.4 * likely.high, 8 * likely.middle)
     nodes = np.tile(solution.mode, (240, 1))
     steps = density.span(0, 2)
     nodes[:, 0] = np.linspace(min(steps[0], steps[1] - 7), steps[1], len(nodes))
@@ -98,7 +101,7 @@ def given_spread(view: FitView) -> Iterator[Chart]:
     means = family.conditional(nodes, units)[quantity.term.name].mean
 
     sheet = Sheet(height=3.0)
-    axes, likely = sheet.axes[0], view.spread(quantity)
+    axes = sheet.axes[0]
     axes.axvspan(
         likely.low, likely.high, color=PALE, alpha=0.7, lw=0, label=f"95% interval of {spread}"
     )

@@ -11,7 +11,17 @@ from partialpool.figures import marks
 from partialpool.figures.lettering import fitted
 from partialpool.figures.scales import summary_of
 from partialpool.figures.sheet import WIDTH, Chart, Sheet
-from partialpool.figures.style import BLUE, GREY, INK, ORANGE, OVERALL, POOLED, RAW, crowded
+from partialpool.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    OVERALL,
+    POOLED,
+    RAW,
+    crowded,
+    restyled,
+)
 from partialpool.figures.ticks import linear_ticks
 from partialpool.figures.view import FitView
 from partialpool.figures.words import quoted
@@ -46,7 +56,7 @@ def _repeated_ticks(
     low, high = limits
     ticks = linear_ticks(low + 0.1 * (high - low), high - 0.1 * (high - low), 3)
     values = list(ticks)
-    crowd = which == "x" and max(map(len, ticks.values())) * len(starts) > 30
+    crowd = which == "x" and max(map(len, ticks.values())) * len(starts) > 26
     values = [values[len(values) // 2]] if crowd else sorted({values[0], values[-1]})
     if crowd and len(starts) > 1:  # one label a cell, so alternate cells give the scale
         pairs = [(start, sorted(ticks)[-(cell % 2)]) for cell, start in enumerate(starts)]
@@ -93,7 +103,7 @@ def fitted_lines(view: FitView) -> Iterator[Chart]:
             for coordinate in (left + _ACROSS * at, bottom + _UP * (start + at * (end - start)))
         ]
         marks.segments(axes, *ends, label=label, **style)
-    dots = POOLED | {"color": INK, "ms": 2.5, "rasterized": len(x) > 1000}
+    dots = restyled(POOLED, color=INK, ms=2.5, rasterized=len(x) > 1000)
     across, up = _ACROSS * (x - x0) / (x1 - x0), _UP * (y - y0) / (y1 - y0)
     axes.plot(left[cell] + across, bottom[cell] + up, label="Data", **dots)
     for name, at, height in zip(marks.names_of(view, units), left, bottom, strict=True):

@@ -9,7 +9,7 @@ from partialpool.arrays import Floats, Ints
 from partialpool.figures.quantities import Quantity
 from partialpool.figures.scales import Interval, Scale
 from partialpool.figures.sheet import Name, Sheet
-from partialpool.figures.style import GUIDE, OVERALL, PALE
+from partialpool.figures.style import GUIDE, OVERALL, PALE, restyled
 from partialpool.figures.view import FitView
 
 MOST_ROWS = 80  # of a figure with a row for each group
@@ -57,7 +57,7 @@ def intervals(
     axes.plot(found.middle, rows, label=label, **marks)
     for beyond, edge, arrow in ((found.middle < low, low, "<"), (found.middle > high, high, ">")):
         if beyond.any():
-            style = marks | {"marker": arrow, "clip_on": False}
+            style = restyled(marks, marker=arrow, clip_on=False)
             axes.plot(np.full(beyond.sum(), edge), rows[beyond], **style)
 
 

@@ -10,6 +10,7 @@ from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Scale, position
 from partialpool.figures.words import capital, quoted
 
 _RAREST_IN_PERCENT = 0.002
+_LONGEST_SHARED_LABEL = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Quantity:
         notes = {self.scale.suffix, "log scale" * self.scale.is_ratio} - {""}
         name = self.name[1:-1] if re.fullmatch("“[^”]*”", self.name) else capital(self.name)
         return name + "".join(f" ({note})" for note in notes)
+
+    def label_among(self, panels: int) -> str:
+        """The axis label where this many panels stand side by side."""
+        fits = panels == 1 or len(self.axis_label) <= _LONGEST_SHARED_LABEL
+        return self.axis_label if fits else capital(self.short) + self.unit
 
     @property
     def unit(self) -> str:

@@ -160,7 +160,7 @@ class Sheet:
                     backing = {"facecolor": "white", "alpha": 0.7, "lw": 0, "pad": 0.5}
                     axes.annotate(
                         text,
-                        (inches - axes.transAxes).transform(anchor),
+                        tuple((inches - axes.transAxes).transform(anchor)),
                         xycoords="axes fraction",
                         ha=side,
                         size=SMALL,

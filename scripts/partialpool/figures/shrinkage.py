@@ -61,7 +61,7 @@ def methods(view: FitView) -> Iterator[Chart]:
     for axes, quantity in zip(sheet.axes, view.quantities, strict=True):
         found = [summary_of(view.method_rows(quantity, m)).at(units) for m in METHOD_NAMES]
         limits = marks.frame([*found[-1]], [part for interval in found for part in interval])
-        marks.value_axis(axes, "x", quantity.scale, quantity.axis_label, limits)
+        marks.value_axis(axes, "x", quantity.scale, quantity.label_among(len(sheet.axes)), limits)
         for place, label in enumerate(METHOD_NAMES.values()):
             rows = np.arange(len(units)) + 0.17 * (place - 1.5)
             shown = quantity.scale.of(found[place])

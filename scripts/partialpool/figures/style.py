@@ -48,6 +48,10 @@ SETTINGS: dict[Any, Any] = {
 }
 
 
+def restyled(marks: dict[str, Any], **changes: Any) -> dict[str, Any]:
+    return marks | changes
+
+
 def crowded(marks: dict[str, Any], count: int) -> dict[str, Any]:
     """Smaller and fainter as they multiply, and then as pixels, which keeps the files small."""
     if count <= 400:

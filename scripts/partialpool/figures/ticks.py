@@ -19,7 +19,8 @@ def linear_ticks(low: float, high: float, bins: int, whole: bool = False) -> dic
     step = values[1] - values[0]
     decimals = -math.floor(math.log10(step) + 1e-3)
     inside = values[(values >= low - 1e-9 * step) & (values <= high + 1e-9 * step)]
-    return {float(value): position(value, decimals) for value in inside}
+    write = position if max(-low, high) < 10_000 else number
+    return {float(value): write(value, decimals) for value in inside}
 
 
 def _log_ticks(low: float, high: float, bins: int) -> dict[float, str]:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from partialpool.arrays import Floats, Ints, evenly_spaced, sum_by
+from partialpool.arrays import Floats, Ints, blocks, evenly_spaced, sum_by
 from partialpool.config import Analysis
 from partialpool.families.conditionals import LINKS
-from partialpool.families.protocol import State
+from partialpool.families.protocol import Effects, State
 from partialpool.figures.quantities import Quantity, quantities_of
 from partialpool.figures.scales import Interval, median_of, summary_of
 from partialpool.figures.words import Noun, noun_for
@@ -46,7 +47,6 @@ class FitView:
         self.data = fit.family.data
         self.quantities = quantities_of(analysis, fit.family)
         self.headline = self.quantities[-1]
-        self.population = self.answer.population.set_index("parameter")
         names, count = analysis.names(), len(self.data.parent_labels)
         parents, groups = np.split(np.arange(count + self.data.group_count), [count])
         self.groups = Level(noun_for(names.group), names.group, groups)
@@ -107,7 +107,7 @@ class FitView:
     def standing_out(self, quantity: Quantity) -> Ints:
         """By unit: 1 if clearly above the population, −1 if clearly below, and otherwise 0."""
         sides = self.rows(quantity)["stands_out"].to_numpy()
-        return np.asarray(sides == "above", dtype=np.int64) - (sides == "below")
+        return np.select([sides == "above", sides == "below"], [1, -1])
 
     @cached_property
     def state(self) -> State:
@@ -122,17 +122,19 @@ class FitView:
         centres = self.family.typical(one, self.groups.units)[self.headline.term.name]
         return bool(np.ptp(centres) > 0)
 
-    def overall_draws(self, quantity: Quantity) -> Floats:
+    @cached_property
+    def overall_draws(self) -> Effects:
         """The centre of the population: with moderators, that of a group with average ones."""
-        count = 256 if self.moderated else 1
-        units = self.groups.units[evenly_spaced(len(self.groups.units), count)]
-        if self.moderated and len(self.groups.units) * _DRAWS <= 2e7:
-            units = self.groups.units
-        return self.family.typical(self.state, units)[quantity.term.name].mean(axis=1)
+        units = self.groups.units if self.moderated else self.groups.units[:1]
+        totals: Effects = {}
+        for block in blocks(len(units), _DRAWS):
+            for name, draws in self.family.typical(self.state, units[block]).items():
+                totals[name] = totals.get(name, 0) + draws.sum(axis=1) / len(units)
+        return totals
 
     def overall(self, quantity: Quantity) -> Interval:
         """Exact wherever population.csv has the centre, or its logit or logarithm."""
-        draws = self.overall_draws(quantity)
+        draws = self.overall_draws[quantity.term.name]
         slack = 1e-6 * draws.std() + 4 * np.spacing(np.abs(draws))
         for name in self.family.population:
             for convert in (LINKS["real"][1], LINKS[quantity.term.support][1]):
@@ -141,9 +143,12 @@ class FitView:
                         return Interval(*(float(convert(v)) for v in self.parameter(name)))
         return interval_of(draws)
 
+    def population_row(self, name: str) -> "pd.Series[Any]":
+        return self.answer.population.iloc[self.family.population.index(name)]
+
     def parameter(self, name: str) -> Interval:
         """These posteriors are often skewed, so the middle is the median."""
-        return median_of(self.population.loc[name])
+        return median_of(self.population_row(name))
 
     def spread(self, quantity: Quantity) -> Interval:
         return self.parameter(quantity.term.spread)

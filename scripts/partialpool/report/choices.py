@@ -1,6 +1,7 @@
 """Sentences for a decision: which group leads, and how groups stand to a baseline or threshold."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
 import pandas as pd
 
@@ -9,6 +10,10 @@ from partialpool.figures.view import FitView
 from partialpool.figures.words import capital, quoted, tally
 
 _CLEAR = 0.975  # one side of a 95% interval
+
+
+def _largest(by_unit: "pd.Series[Any]") -> int:
+    return cast(int, by_unit.idxmax())
 
 
 def difference(rows: pd.DataFrame, reference: str) -> Interval:
@@ -23,7 +28,7 @@ def baseline_unit(view: FitView) -> int | None:
     rows = view.rows(view.headline)
     if "p_above_baseline" not in rows:
         return None
-    return int(rows["p_above_baseline"].iloc[view.groups.units].isna().idxmax())
+    return _largest(rows["p_above_baseline"].iloc[view.groups.units].isna())
 
 
 def _loss_text(view: FitView, loss: float) -> str:
@@ -43,7 +48,7 @@ def threshold_text(view: FitView) -> str:
 
 def _leader(view: FitView, column: str) -> tuple[int, float]:
     chances = view.rows(view.headline)[column].iloc[view.groups.units]
-    return int(chances.idxmax()), float(chances.max())
+    return _largest(chances), float(chances.max())
 
 
 def extreme_sentence(view: FitView, side: str) -> str:
@@ -68,7 +73,7 @@ def _best(view: FitView) -> Iterator[str]:
     yield extreme_sentence(view, "highest" if view.analysis.better == "higher" else "lowest")
     losses = view.rows(view.headline)["expected_loss"].iloc[view.groups.units]
     if losses.notna().all():
-        label = quoted(view.labels[int(losses.idxmin())])
+        label = quoted(view.labels[_largest(-losses)])
         amount = _loss_text(view, losses.min()) if losses.min() > 0 else "almost nothing"
         yield f"Choosing {label} has the least expected loss against the true best: {amount}."
 
@@ -80,7 +85,7 @@ def _clear_sides(above: "pd.Series[float]") -> tuple[int, int]:
 def _against_baseline(view: FitView, baseline: int) -> Iterator[str]:
     rows, better, noun = view.rows(view.headline), view.analysis.better, view.groups.noun
     wins = rows["p_beats_baseline" if better else "p_above_baseline"]
-    unit, reference = int(wins.idxmax()), f"the baseline, {quoted(view.labels[baseline])},"
+    unit, reference = _largest(wins), f"the baseline, {quoted(view.labels[baseline])},"
     leader = quoted(view.labels[unit])
     if wins.count() > 1:
         ahead, behind = _clear_sides(wins)

@@ -62,7 +62,7 @@ def population(view: FitView) -> Table:
     truth = view.data.truth.population if view.data.truth else {}
     diagnostics, rows = view.sample.diagnostics.set_index("parameter"), []
     for name in view.family.population:
-        row, chains = view.population.loc[name], diagnostics.loc[name]
+        row, chains = view.population_row(name), diagnostics.loc[name]
         decimals = decimals_for(3 * (row["q75"] - row["q25"]))
         numbers = [number(float(row[column]), decimals) for column in ("mean", "sd", "q50")]
         span = PLAIN.span(summary_of(row), decimals)
