@@ -29,14 +29,19 @@ _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 ea
 
 
 def _first_settings(family: Family, asked: SamplerSettings) -> dict[str, Any]:
-    size = len(family.coordinates) + family.latent_count
+    costly = family.cost > _COSTLY
+    metric = (
+        "dense_e" if len(family.coordinates) + family.latent_count <= _DENSE_UP_TO else "diag_e"
+    )
+    # With this much data the effects are so well standardised that learning a metric adds noise.
+    standard = costly and family.latent_count > 0
     return {
         "chains": asked.chains,
-        "draws": asked.draws or (1000 if family.cost > _COSTLY else 2500),
-        "warmup": 250 if asked.warmup is None else asked.warmup,
+        "draws": asked.draws or (1000 if costly else 2500),
+        "warmup": (100 if standard else 250) if asked.warmup is None else asked.warmup,
         "adapt_delta": asked.adapt_delta,
         "max_treedepth": 10,
-        "metric": "dense_e" if size <= _DENSE_UP_TO else "diag_e",
+        "metric": "unit_e" if standard else metric,
     }
 
 
@@ -46,6 +51,7 @@ def stricter(settings: dict[str, Any]) -> dict[str, Any]:
         "warmup": max(1000, 2 * settings["warmup"]),
         "adapt_delta": max(0.99, (1 + settings["adapt_delta"]) / 2),
         "max_treedepth": 12,
+        "metric": "diag_e" if settings["metric"] == "unit_e" else settings["metric"],
     }
 
 
