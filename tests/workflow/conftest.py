@@ -118,10 +118,15 @@ def copy_checkout(folder):
     return Project(folder)
 
 
+@pytest.fixture(scope="session")
+def new_project(tmp_path_factory):
+    return lambda: copy_checkout(tmp_path_factory.mktemp("fresh") / "project")
+
+
 @pytest.fixture
-def project(tmp_path):
+def project(new_project):
     """A fresh checkout."""
-    return copy_checkout(tmp_path / "project")
+    return new_project()
 
 
 @pytest.fixture(scope="session")

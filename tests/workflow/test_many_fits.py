@@ -24,8 +24,8 @@ def table(project, name):
 
 
 @pytest.fixture(scope="module")
-def metrics(copy_examples):
-    project = copy_examples()
+def metrics(new_project):
+    project = new_project()
     write_analysis(project, ROWS)
     return project, project.run("--cores", "2", succeeds=False)
 
@@ -36,7 +36,7 @@ def test_the_good_values_are_delivered_in_combined_tables(metrics):
     for name in ["groups.csv", "population.csv", "pooling.csv", "predictions.csv"]:
         assert table(project, name).columns[0] == "metric"
         assert list(table(project, name)["metric"].unique()) == ["007", "clicks / day"]
-    files = sorted(path.name for path in (project / "results/metrics/posteriors").iterdir())
+    files = sorted(path.name for path in (project / "results/metrics/posteriors").glob("*.nc"))
     assert files == ["1-007.nc", "3-clicks_day.nc"]
 
 
