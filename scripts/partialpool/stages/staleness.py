@@ -16,7 +16,10 @@ _VERIFIED = (
     *("posterior.nc", "posteriors", *_ANSWER, *_FINDINGS),
 )
 _VERDICT = ("verification.json", "work/verify", *_VERIFIED)
-_FITS = ("stan", "work/sample", "analytic", "work/analytic", "joint", *_VERDICT)
+_FITS = (
+    *("stan", "work/sample", "analytic", "work/analytic", "joint", *_VERDICT),
+    *("calibration.csv", "calibration.png", "calibration.pdf"),
+)
 
 OUTDATED_BY = {
     "ingest": ("simulated", *_FITS),
