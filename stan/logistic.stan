@@ -3,6 +3,14 @@ functions {
 #include functions/priors.stanfunctions
 #include functions/warp.stanfunctions
 #include functions/approximation.stanfunctions
+
+  /** The binomial likelihood, by whichever of Stan's forms is fastest for these rows. */
+  real rows_logit_lpmf(array[] int y, data array[] int n, data int binary, data matrix x,
+                       vector level, vector slopes) {
+    if (cols(x) == 0) return binomial_logit_lupmf(y | n, level);
+    if (binary) return bernoulli_logit_glm_lupmf(y | x, level, slopes);
+    return binomial_logit_glm_lupmf(y | n, x, level, slopes);
+  }
 }
 data {
 #include data/approximation.standata
@@ -43,13 +51,7 @@ model {
   vector[cells] level = location[1] + latent;
   vector[cols(covariates)] slopes = append_row(tail(location, fixed - 1), ones_vector(has_offset));
   target += -0.5 * dot_product(prior_precision, square(location - prior_mean));
-  if (cols(covariates) == 0) {
-    target += binomial_logit_lupmf(successes | trials, level[group]);
-  } else if (binary) {
-    target += bernoulli_logit_glm_lupmf(successes | covariates, level[group], slopes);
-  } else {
-    target += binomial_logit_glm_lupmf(successes | trials, covariates, level[group], slopes);
-  }
+  successes ~ rows_logit(trials, binary, covariates, level[group], slopes);
 }
 generated quantities {
   vector[1 + fixed] hyper = append_row([location[1], tau]', tail(location, fixed - 1));  // mu, tau, coef

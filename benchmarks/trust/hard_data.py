@@ -68,7 +68,7 @@ def _measurement_cases(model: str) -> dict[str, Case]:
     }
 
 
-def _separated(rng: np.random.Generator) -> Family:
+def separated(rng: np.random.Generator) -> Family:
     """Everyone with the risk factor dies, and no one in the rare category does."""
     group, factor = np.repeat(np.arange(15), 20), rng.uniform(size=300) < 0.1
     rare = (np.arange(300) % 60 == 0) & ~factor
@@ -80,7 +80,7 @@ _SIX_ORDERS = np.geomspace(1e-3, 1e3, 12)
 _BY_MODEL: dict[str, dict[str, Case]] = {
     "binomial": _count_cases("binomial", None),
     "poisson": _count_cases("poisson", None),
-    "logistic": _count_cases("logistic", None) | {"separation": _separated},
+    "logistic": _count_cases("logistic", None) | {"separation": separated},
     "three-level binomial": _count_cases("binomial", 3),
     "three-level poisson": _count_cases("poisson", 3),
     "normal": _measurement_cases("normal")

@@ -29,9 +29,10 @@ def concentration_prior(successes: Floats, trials: Floats) -> Prior:
 
 
 def predictor_scale(predictor: Predictor, weights: Floats) -> float:
-    """A change in the predictor that counts as ordinary: its sd, or 1 for an indicator."""
-    if predictor.level is not None:
-        return 1.0
+    """An ordinary change in the predictor: its sd, or the gap if it has just two values."""
+    low, high = predictor.values.min(), predictor.values.max()
+    if ((predictor.values == low) | (predictor.values == high)).all():
+        return float(high - low) or 1.0
     deviations = predictor.centred - np.average(predictor.centred, weights=weights)
     return math.sqrt(np.average(deviations**2, weights=weights)) or 1.0
 

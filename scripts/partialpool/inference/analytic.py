@@ -1,5 +1,7 @@
 """The analytic route: the posterior by integration, with no Markov chain."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -8,6 +10,7 @@ from partialpool.families.conditionals import LINKS, Conditional, Point
 from partialpool.families.protocol import Family
 from partialpool.inference import importance, quadrature
 from partialpool.inference.evaluation import log_density_of
+from partialpool.inference.lattice import TooManyNodesError
 from partialpool.inference.mixture import blank_unsettled, has_fragile_moments, moments, quantiles
 from partialpool.inference.modes import Mode, find_modes
 from partialpool.inference.quantiles import invert
@@ -20,6 +23,7 @@ from partialpool.inference.thinning import thin
 Integration = quadrature.Quadrature | importance.ImportanceSample
 
 DRAWS = 10_000
+_MOST_BEFORE_SAMPLING, _SAMPLING_DOES_BETTER = 80_000, 0.003
 _EDGE_SHARE = 2e-3
 _INNER_CDF_ERROR = 5e-4  # allowed for interpolating the CDF of a numerically integrated effect
 _THIN_ABOVE = 60_000  # nodes × units × numbers for each
@@ -72,12 +76,19 @@ def integrate_posterior(
 
     size = len(family.coordinates)
     costly = size > 2 and family.cost * _LATTICE_NODES.get(size, 0) > _AFFORDABLE
-    integration: Integration
-    if size > 4 or costly:
+    # Standardised locations suit importance sampling, so there a stubborn lattice gives way to it.
+    may_sample = size > 2 and any(coordinate.is_location for coordinate in family.coordinates)
+    found: list[Integration] = []
+    if size <= 4 and not costly:
+        most = _MOST_BEFORE_SAMPLING if may_sample else quadrature.MOST_NODES
+        with suppress(TooManyNodesError):
+            found.append(
+                quadrature.integrate(density, modes, tails.tilts(growths), watch, wanted, most)
+            )
+    if not found or (may_sample and found[0].error > max(wanted or 0, _SAMPLING_DOES_BETTER)):
         most = int(np.clip(_AFFORDABLE / 4 / family.cost, 2048, 65_536))
-        integration = importance.integrate(density, modes[0], most, rng, wanted)
-    else:
-        integration = quadrature.integrate(density, modes, tails.tilts(growths), watch, wanted)
+        found.append(importance.integrate(density, modes[0], most, rng, wanted))
+    integration = min(found, key=lambda candidate: candidate.error)
     return integration, modes[0], tails, exists
 
 
@@ -144,7 +155,9 @@ def rule_for_units(
     family: Family, integration: Integration, wanted: float | None = None
 ) -> tuple[Rule, float, float]:
     """The cheapest rule that serves the units, and what it adds to the two kinds of error."""
-    rule = integration.cheaper_rule
+    # Integrated effects are dear, and the error that is reported is the coarser rule's anyway.
+    dear = family.latent_count and integration.error < 2 * _INNER_CDF_ERROR
+    rule = integration.check_rule if dear else integration.cheaper_rule
     count = len(distinct_rows(*family.unit_statistics().T)[0]) * len(family.terms)
     work = count * len(rule.weights) * family.width
     if count < 8 or len(rule.weights) < 60 or work < _THIN_ABOVE:

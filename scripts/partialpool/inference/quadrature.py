@@ -15,7 +15,7 @@ from partialpool.inference.results import Accuracy, Rule
 # Maps a rule to the means and sds of the quantities that it must get right.
 Watch = Callable[[Rule], tuple[Floats, Floats]]
 
-_MOST_NODES = 600_000
+MOST_NODES = 600_000
 _ENOUGH_NODES = 150_000
 _NOISE = 1e-3  # below this, an error that has stopped falling is the density's own
 
@@ -93,6 +93,7 @@ def integrate(
     tilts: Floats | None = None,
     watch: Watch | None = None,
     wanted: float | None = None,
+    most: int = MOST_NODES,
 ) -> Quadrature:
     size = len(modes[0].position)
     wanted = wanted or tolerance(size)
@@ -102,7 +103,7 @@ def integrate(
 
     def attempt(steps: Floats) -> tuple[Lattice, tuple[Floats, Floats]]:
         frame = Frame(modes[0].position, factor, steps)
-        lattice = grow(density, frame, modes, tilts, drop, _MOST_NODES)
+        lattice = grow(density, frame, modes, tilts, drop, MOST_NODES)
         nodes, weights = lattice.rule.nodes, lattice.rule.weights
         mean = weights @ nodes
         sd = np.sqrt(weights @ (nodes - mean) ** 2)
@@ -124,8 +125,11 @@ def integrate(
         # Errors fall like exp(−c/step), so the error at one step is the square of that at two.
         needed = np.log(_coarseness(fine).clip(1e-300, 1) / 2) / np.log(np.sqrt(wanted) / 2)
         shrink = 0.85 if np.isinf(error) else np.clip(np.log(error) / np.log(wanted), 0.7, 0.85)
+        factors = needed.clip(0.5, shrink)
+        if len(fine.indices) / factors.prod() > most:
+            break
         try:
-            finer, refined = attempt(fine.frame.steps * needed.clip(0.5, shrink))
+            finer, refined = attempt(fine.frame.steps * factors)
         except TooManyNodesError:
             break
         before, error = (
