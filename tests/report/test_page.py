@@ -122,6 +122,18 @@ def test_an_adjusted_comparison_shows_what_adjustment_did(analyse, publish):
     assert float(shown) == pytest.approx(np.exp(effect["q50"]), abs=0.05)
 
 
+def test_rates_of_events_give_their_unit_and_reference_category(analyse, publish):
+    keys = {"model": "poisson", "group": "type", "events": "incidents", "exposure": "service"}
+    record = analyse(
+        published("MASS", "ships"), **keys, **QUICK, covariates="year", categorical="year"
+    )
+    page = publish(record, figures=True)
+    rate = next(record.fits()).answer.population.set_index("parameter")["q50"]["rate"]
+    assert f"“incidents” per 1,000 “service” is {1000 * rate:.2f}" in page.text("answer")
+    assert "Estimates here hold with “year” at “60”." in page.text("answer")
+    assert "adjustment" in page.figures
+
+
 def test_arms_given_as_a_level_are_warned_of_before_the_answer(analyse, publish):
     table = wards(["drug", "placebo"] * 5).assign(site=np.repeat(list("abcde"), 2))
     page = publish(analyse(table, **WARDS | {"group": ["site", "ward"]}, **QUICK), figures=True)
@@ -129,7 +141,7 @@ def test_arms_given_as_a_level_are_warned_of_before_the_answer(analyse, publish)
     assert text.count("estimates no treatment effect") == 1
     assert text.index("estimates no treatment effect") < text.index("Across 10 wards in 5 sites")
     assert "estimates no treatment effect" in page.summary["sentences"][0]
-    assert "nesting" in page.figures
+    assert "No cautions" not in text and "nesting" in page.figures
 
 
 @pytest.mark.parametrize(("better", "winner"), [("higher", "B"), ("lower", "A")])

@@ -68,8 +68,8 @@ def methods(view: FitView) -> Iterator[Chart]:
             marks.intervals(axes, shown, rows, _METHOD_MARKS[place], label, lw=1)
     caption = (
         f"Estimates and 95% intervals for {view.groups.noun.counted(len(units))}, from the highest "
-        "to the lowest. Empirical Bayes treats the population as known, so its intervals tend to "
-        "be too narrow. pooling.csv has them all."
+        "to the lowest. Empirical Bayes estimates the population once, and then treats it as "
+        "known. pooling.csv has them all."
     )
     yield Chart("pooling_methods", "pooling", "Four ways to estimate", caption, sheet)
 

@@ -32,6 +32,20 @@ def _overall_sentence(view: FitView, quantity: Quantity) -> str:
     )
 
 
+def _reference_values(view: FitView) -> Iterator[str]:
+    """Unless estimates are standardised to all cases, they hold at one value of each covariate."""
+    if view.moderated or view.headline.term.support == "probability":
+        return
+    numeric = "its mean" if view.analysis.center else "0"
+    values = {
+        covariate.column: numeric if covariate.reference is None else quoted(covariate.reference)
+        for covariate in view.data.covariates
+    }
+    if values:
+        held = [f"{quoted(column)} at {value}" for column, value in values.items()]
+        yield f"Estimates here hold with {listed(held, 4)}."
+
+
 def clearly_differ(view: FitView, quantity: Quantity, level: Level) -> bool:
     """By the classical test where it asks just that, since the spread's prior is never at 0."""
     if view.fit.pooling and len(view.quantities) == 1 and view.parents is None:
@@ -158,6 +172,7 @@ def answer(view: FitView) -> list[str]:
     """Paragraphs: the level, the spread, who stands out, the choice, and a new group."""
     quantities = view.quantities[::-1]
     level = [_overall_sentence(view, quantity) for quantity in quantities]
+    level += _reference_values(view)
     spread = [_spread_sentence(view, quantity) for quantity in quantities]
     if view.parents:
         spread.append(_within_sentence(view, view.parents))

@@ -73,7 +73,12 @@ def estimate_table(view: FitView, quantity: Quantity, level: Level) -> Table:
         *_data_columns(view, units),
     ]
     typical = f"a typical {level.noun.one}"
-    notes.append("Shrinkage is the weight of the population in the pooled estimate.")
+    above = (
+        f"its {view.parents.noun.one}"
+        if view.parents and level is view.groups
+        else "the population"
+    )
+    notes.append(f"Shrinkage is the weight of {above} in the pooled estimate.")
     adjustment = view.fit.pooling.adjustment if view.fit.pooling else None
     if adjustment is not None and is_adjusted(view.family):
         expected = adjustment["expected"].iloc[units]

@@ -50,11 +50,6 @@ def coefficients(view: FitView) -> Iterator[Table]:
         )
     columns = from_rows({"Covariate": TEXT, "For": TEXT, heading: "", "95% interval": ""}, rows)
     notes = ["Each is with the others held fixed."] * (len(rows) > 1)
-    if view.headline.term.support == "positive" or not (ratio or view.moderated):
-        at = "the means" if view.analysis.center else "zero values"
-        notes.append(
-            f"Estimates above hold at {at} of numeric covariates, and at reference categories."
-        )
     yield Table("Effects of the covariates", columns, notes, searchable=len(rows) > 20)
 
 
@@ -91,18 +86,23 @@ def _method_row(view: FitView, quantity: Quantity, method: str) -> list[str]:
     if not known.any():
         return [METHOD_NAMES[method], "0", *[MISSING] * 2, *[MISSING * bool(view.data.truth)] * 2]
     middle, low, high = found.at(known)
-    sd = middle.std() if np.ptp(middle) else 0.0
+    pooled = view.pooled(quantity).at(units)
+    decimals = 1 + decimals_for(factor * float(np.median(pooled.high - pooled.low)))
     row = [
         METHOD_NAMES[method],
         f"{known.sum():,}",
-        number(factor * sd),
-        number(factor * np.median(high - low)),
+        number(factor * middle.std(), decimals),
+        number(factor * np.median(high - low), decimals),
     ]
     if view.data.truth is None:
         return [*row, "", ""]
     true = view.data.truth.groups[quantity.term.name][units][known]
     error = np.sqrt(np.mean((middle - true) ** 2))
-    return [*row, number(factor * error), f"{np.mean((low <= true) & (true <= high)):.0%}"]
+    return [
+        *row,
+        number(factor * error, decimals),
+        f"{np.mean((low <= true) & (true <= high)):.0%}",
+    ]
 
 
 def methods(view: FitView) -> Iterator[Table]:

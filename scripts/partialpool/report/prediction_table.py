@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from partialpool.figures.scales import amount, median_of
+from partialpool.figures.scales import amount, median_of, summary_of
 from partialpool.figures.view import FitView
-from partialpool.figures.words import quoted
+from partialpool.figures.words import Noun, quoted
 from partialpool.findings.results import OBSERVATION
 from partialpool.report.table import TEXT, Table, from_rows
 
@@ -19,8 +19,12 @@ def _cells(view: FitView, row: "pd.Series[Any]") -> list[str]:
     what, scale = f"True {quantity.short}", quantity.scale
     numbers = [scale.text(found.middle, scale.decimals(found)), scale.span(found)]
     if row["parameter"] == OBSERVATION and "size" in row:
-        what = f"Count of {quoted(names.outcome)}, if {quoted(names.size)} is {amount(row['size'])}"
-        numbers = [amount(found.middle), f"{amount(found.low)} to {amount(found.high)}"]
+        size = Noun("row", "rows").counted(round(row["size"]))
+        if view.analysis.size_column or view.analysis.simulate:
+            size = f"{amount(row['size'])} {quoted(names.size)}"
+        what = f"Count of {quoted(names.outcome)} in {size}"
+        # The mean, since the median of a single yes or no would say nothing.
+        numbers = [amount(summary_of(row).middle), f"{amount(found.low)} to {amount(found.high)}"]
     elif row["parameter"] == OBSERVATION:
         what = f"Observed {quantity.short if view.analysis.measure else quoted(names.outcome)}"
     label = " / ".join(filter(None, [row.get("parent"), row["group"]]))
@@ -43,7 +47,7 @@ def prediction_table(view: FitView) -> Table | None:
         "For": TEXT,
         "Case": "",
         "Quantity": TEXT,
-        "Median": "",
+        "Estimate": "",
         "95% prediction interval": "",
     }
     rows = (_cells(view, row) for _, row in table.head(_MOST_ROWS).iterrows())
