@@ -69,5 +69,6 @@ analyses:
         mu: 1 # log odds of survival in a typical region: 73%
         tau: 0.5 # sd of the regions' log odds
         concentration: 30 # the higher, the more alike the centres of a region
+    recover: {replicates: 50} # a replicate of this model costs about ten of a regression
     better: higher # without this, nothing is called best or worst
     threshold: 0.7 # adds each centre's probability of a survival rate above 70%

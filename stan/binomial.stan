@@ -22,12 +22,13 @@ data {
 }
 parameters {
   vector[2] z;
+  vector[forked] branch;
 }
 transformed parameters {
   real concentration;
   real logit_rate;
   {
-    vector[2] free = warp_jacobian(z, warp);
+    vector[2] free = warp_jacobian(z, branch, warp, fork);
     concentration = positive_jacobian(free[1] + log_typical_concentration, concentration_prior);
     // With few large groups the rate and the concentration form a funnel. Standardising the rate
     // by the trials that the groups are worth at this concentration removes it.

@@ -32,13 +32,14 @@ transformed data {
 }
 parameters {
   vector[1 + fixed + cells] z;
+  vector[forked] branch;
 }
 transformed parameters {
   real tau;
   vector[fixed] location;  // mu, then coef
   vector[cells] latent;    // the effects
   {
-    vector[rows(z)] free = warp_jacobian(z, warp);
+    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
     vector[fixed] delta;
     tau = positive_jacobian(free[1] + log_typical_tau, tau_prior);
     delta = fixed_effects_jacobian(segment(free, 2, fixed),

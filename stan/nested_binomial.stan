@@ -35,6 +35,7 @@ transformed data {
 }
 parameters {
   vector[3 + regions] z;
+  vector[forked] branch;
 }
 transformed parameters {
   real concentration;
@@ -42,7 +43,7 @@ transformed parameters {
   real mu;
   vector[regions] latent;  // logit m - mu
   {
-    vector[rows(z)] free = warp_jacobian(z, warp);
+    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
     vector[1 + regions] effects;
     concentration = positive_jacobian(free[1] + log_typical[1], scale_prior[1]);
     tau = positive_jacobian(free[2] + log_typical[2], scale_prior[2]);

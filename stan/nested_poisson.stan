@@ -18,6 +18,7 @@ transformed data {
 }
 parameters {
   vector[2 + fixed + regions] z;
+  vector[forked] branch;
 }
 transformed parameters {
   real shape;
@@ -25,7 +26,7 @@ transformed parameters {
   vector[fixed] location;  // mu, then coef
   vector[regions] latent;  // log m - mu
   {
-    vector[rows(z)] free = warp_jacobian(z, warp);
+    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
     vector[fixed + regions] effects;
     shape = positive_jacobian(free[1] + log_typical[1], scale_prior[1]);
     tau = positive_jacobian(free[2] + log_typical[2], scale_prior[2]);

@@ -13,12 +13,13 @@ data {
 }
 parameters {
   vector[1 + estimates_sd] z;
+  vector[forked] branch;
 }
 transformed parameters {
   real tau;
   real sigma = 1;
   {
-    vector[rows(z)] free = warp_jacobian(z, warp) + log_typical;
+    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork) + log_typical;
     tau = positive_jacobian(free[1], scale_prior[1]);
     if (estimates_sd) sigma = positive_jacobian(free[2], scale_prior[2]);
   }

@@ -19,13 +19,14 @@ data {
 }
 parameters {
   vector[1 + fixed] z;
+  vector[forked] branch;
 }
 transformed parameters {
   real shape;
   real rate;
   vector[fixed] location;  // the rate's coordinate, then coef
   {
-    vector[rows(z)] free = warp_jacobian(z, warp);
+    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
     shape = positive_jacobian(free[1] + log_typical_shape, shape_prior);
     location = origin + fixed_effects_jacobian(
       tail(free, fixed), within + weighted_moments(working, information ./ (1 + inflation / shape)));

@@ -30,6 +30,7 @@ data {
 }
 parameters {
   vector[2 + estimates_sd + correlated] z;
+  vector[forked] branch;
 }
 transformed parameters {
   vector[2] tau;
@@ -39,7 +40,7 @@ transformed parameters {
   vector[4] linear;     // sigma^2 and the entries of Sigma at x's mean
   vector[5] quadratic;  // what det V is linear in
   {
-    vector[rows(z)] free = warp_jacobian(z, warp);
+    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
     for (k in 1:2) tau[k] = positive_jacobian(free[k] + log_typical[k], scale_prior[k]);
     if (estimates_sd) sigma = positive_jacobian(free[3] + log_typical[3], scale_prior[3]);
     if (correlated) {

@@ -78,7 +78,12 @@ def separated(rng: np.random.Generator) -> Family:
 
 _SIX_ORDERS = np.geomspace(1e-3, 1e3, 12)
 _BY_MODEL: dict[str, dict[str, Case]] = {
-    "binomial": _count_cases("binomial", None),
+    "binomial": _count_cases("binomial", None)
+    | {
+        "two modes": lambda _: family_of(
+            "binomial", [2000] * 4 + [0, 8, 0, 7], [10_000] * 4 + [11] * 4
+        )
+    },
     "poisson": _count_cases("poisson", None),
     "logistic": _count_cases("logistic", None) | {"separation": separated},
     "three-level binomial": _count_cases("binomial", 3),

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.trust.fitting import family_of
 from partialpool.families.conditionals import LINKS, Point
 from partialpool.inference.stan_run import StanRun
+from partialpool.inference.warping import NO_WARP
 
 mp.mp.dps = 60
 Y, N = [3, 9, 0, 140, 6, 1], [20, 30, 15, 10**6, 6, 1]
@@ -58,7 +59,7 @@ def assert_densities(family, exact, nodes, executable, folder):
         wanted.append(exact(values) + log_jacobian)
     wanted = pytest.approx([float(value - wanted[0]) for value in wanted], rel=1e-8, abs=2e-6)
     run = StanRun(executable(family.spec.program), family.stan_data(np.arange(2)), folder)
-    run.add_data({"warped": 0, "pieces": 0, "warp": []})
+    run.add_data(NO_WARP)
     found = run.log_densities(np.hstack([nodes, standard]))
     assert found - found[0] == wanted
     if not family.latent_count:

@@ -18,11 +18,10 @@ from partialpool.inference.results import Sample, Tables
 from partialpool.inference.spread import spread_of_units
 from partialpool.inference.stan_run import Chains, StanRun
 from partialpool.inference.tabulation import groups_table, population_table, summarise_draws
-from partialpool.inference.warping import OFFSETS, fit_warp
+from partialpool.inference.warping import warp_program
 
 logger = logging.getLogger(__name__)
 
-_WARP_BUDGET = 2000  # coordinates × dimensions; the scales, which need it most, come first
 _DENSE_UP_TO = 20
 _COSTLY = 300_000  # terms in the density, past which the default is fewer draws
 _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
@@ -53,17 +52,6 @@ def stricter(settings: dict[str, Any]) -> dict[str, Any]:
         "max_treedepth": 12,
         "metric": "diag_e" if settings["metric"] == "unit_e" else settings["metric"],
     }
-
-
-def _warp(run: StanRun, family: Family, seed: int) -> None:
-    run.add_data({"warped": 0, "pieces": 0, "warp": []})
-    mode = run.mode(len(family.coordinates) + family.latent_count, seed)
-    count = min(len(family.coordinates), max(3, _WARP_BUDGET // len(mode)))
-    points = mode + OFFSETS[:, None, None] * np.eye(count, len(mode))
-    heights = run.log_densities(points.reshape(-1, len(mode))).reshape(-1, count)
-    if np.isfinite(heights[0]).all():
-        warp = [fit_warp(mode[axis], heights[:, axis]) for axis in range(count)]
-        run.add_data({"warped": count, "pieces": len(warp[0]), "warp": np.array(warp)})
 
 
 def sample_until_trusted(
@@ -122,7 +110,7 @@ def sample(
     stan_seed = seed % 2**31
     with TemporaryDirectory(prefix="partialpool-") as folder:
         run = StanRun(executable, family.stan_data(spot), Path(folder))
-        _warp(run, family, stan_seed)
+        warp_program(run, len(family.coordinates), family.latent_count, stan_seed)
         chains, diagnostics, used, notes = sample_until_trusted(
             lambda chosen: run.chains(chosen, stan_seed, cores),
             lambda found: _assess(family, found),

@@ -57,20 +57,20 @@ class StanRun:
         """Write the data file, with these entries beside the fixed ones, which may be large."""
         self.data_file.write_text(f"{self._fixed[:-1]}, {stanio.dump_stan_json(extra)[1:]}")
 
-    def mode(self, size: int, seed: int) -> Floats:
+    def mode(self, start: Floats, seed: int) -> Floats:
         """Of the vector `z`. Any point will do, so a search that stalls is no failure."""
         try:
             found = self.model.optimize(
                 self.data_file,
                 seed=seed,
-                inits=0,
+                inits={"z": start},
                 jacobian=True,
                 output_dir=self.folder,
                 sig_figs=12,
                 require_converged=False,
             )
         except RuntimeError:
-            return np.zeros(size)
+            return start
         return np.asarray(found.stan_variable("z"), dtype=np.float64)
 
     def log_densities(self, points: Floats) -> Floats:
