@@ -114,12 +114,10 @@ def agrees(name: str, draws: int) -> bool:
         )
     z = np.concatenate(scores)
     limit = -ndtri(0.01 / 2 / len(z))
-    print(
-        f"  ours: verified {ours.verdict.passed}, {ours.sample.statistics['diverging'].sum():.0f} divergences, notes {ours.verdict.notes}"
-    )
-    print(
-        f"  {len(z)} comparisons: largest |z| {np.abs(z).max():.2f} (limit {limit:.2f}), root mean square {np.sqrt(np.mean(z**2)):.2f}"
-    )
+    divergences, typical = ours.sample.statistics["diverging"].sum(), np.sqrt(np.mean(z**2))
+    print(f"  ours: verified {ours.verdict.passed}, {divergences:.0f} divergences")
+    print(f"  {len(z)} comparisons: largest |z| {np.abs(z).max():.2f} (limit {limit:.2f})")
+    print(f"  root mean square of z {typical:.2f}")
     return ours.verdict.passed and bool(np.abs(z).max() < limit)
 
 
