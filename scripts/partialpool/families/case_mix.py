@@ -44,8 +44,12 @@ class CaseMix:
             risks = np.hstack([risks - sd, risks + sd])
         odds_against = np.exp(-effects)[..., None] * np.exp(-risks.clip(-300, 300))[:, None]
         odds_against += 1
-        return logit(
-            (np.reciprocal(odds_against, out=odds_against) @ self.weights).clip(1e-300, 1 - 1e-16)
+        return np.asarray(
+            logit(
+                (np.reciprocal(odds_against, out=odds_against) @ self.weights).clip(
+                    1e-300, 1 - 1e-16
+                )
+            )
         )
 
     def logit_rate(self, coefficients: Floats, effects: Floats) -> Floats:
@@ -68,4 +72,4 @@ class CaseMix:
             found[k] = chebyshev.chebval(
                 (bounded[k] - middle) / half[k], series[..., None], tensor=False
             )
-        return found + (effects - bounded)
+        return np.asarray(found + (effects - bounded))

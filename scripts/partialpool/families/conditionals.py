@@ -72,7 +72,7 @@ class Normal:
         return np.sqrt(self.variance)
 
     def cdf(self, x: Floats, columns: Ints) -> Floats:
-        return ndtr((x - self.mean[:, columns]) / self.sd[:, columns])
+        return np.asarray(ndtr((x - self.mean[:, columns]) / self.sd[:, columns]))
 
 
 # Past this shape the incomplete beta and gamma functions slow down, and the distribution on the
@@ -82,7 +82,7 @@ _NEARLY_NORMAL = 1e6
 
 def _skewed_normal_cdf(z: Floats, skewness: Floats) -> Floats:
     z = np.clip(z, -40, 40)
-    return ndtr(z - skewness * (z * z - 1) / 6)
+    return np.asarray(ndtr(z - skewness * (z * z - 1) / 6))
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Beta:
     def cdf_at(self, x: Floats) -> Floats:
         large = np.minimum(self.a, self.b) > _NEARLY_NORMAL
         if not large.any():
-            return betainc(self.a, self.b, x)
+            return np.asarray(betainc(self.a, self.b, x))
         exact = betainc(np.where(large, 1, self.a), np.where(large, 1, self.b), x)
         return np.where(large, _cdf_from_cumulants(logit(x), *self.link_cumulants()), exact)
 
@@ -156,7 +156,7 @@ class Gamma:
     def cdf_at(self, x: Floats) -> Floats:
         large = self.shape > _NEARLY_NORMAL
         if not large.any():
-            return gammainc(self.shape, self.rate * x)
+            return np.asarray(gammainc(self.shape, self.rate * x))
         exact = gammainc(np.where(large, 1, self.shape), self.rate * x)
         return np.where(large, _cdf_from_cumulants(np.log(x), *self.link_cumulants()), exact)
 

@@ -34,7 +34,7 @@ class InnerRule:
 
     def place(self, z: Floats) -> Floats:
         """Where z falls in the upsampled table."""
-        return (3 * np.arcsinh(z / 3) / self.step + self.half) * UPSAMPLING
+        return np.asarray((3 * np.arcsinh(z / 3) / self.step + self.half) * UPSAMPLING)
 
     @cached_property
     def to_cumulative(self) -> Floats:
@@ -136,7 +136,7 @@ class EffectGrid:
         place = right - ((high - uniform) / (high - low).clip(1e-300)).clip(0, 1)
         z = 3 * np.sinh((place[..., 0] / UPSAMPLING - self.rule.half) * self.rule.step / 3)
         mean = self.effects[..., self.rule.half]
-        return mean + z * (self.effects[..., -1] - mean) / self.rule.z[-1]
+        return np.asarray(mean + z * (self.effects[..., -1] - mean) / self.rule.z[-1])
 
 
 def grid_effects(

@@ -50,7 +50,9 @@ class _CountFunnel(Funnel):
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
         below, at = self._cdf(high - 1, precision), self._cdf(high, precision)
         # A count lies outside exactly when its mid-p tail area is below the limit's.
-        return (high - 0.5 + (probability - below) / (at - below)).clip(0) / self._size(precision)
+        return np.asarray(
+            (high - 0.5 + (probability - below) / (at - below)).clip(0) / self._size(precision)
+        )
 
     def limits(self, precision: Floats, coverage: float) -> tuple[Floats, Floats]:
         tail = (1 - coverage) / 2

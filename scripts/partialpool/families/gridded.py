@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from partialpool.arrays import Floats, Ints
+from partialpool.arrays import Bools, Floats, Ints
 from partialpool.families.conditionals import LINKS, Beta, Gamma
 from partialpool.families.effect_integral import EffectGrid
 
@@ -64,7 +64,7 @@ class _OverGrid:
 
     def _cells(self, columns: Ints) -> Ints:
         nodes, count, _ = self.grid.weights.shape
-        return np.arange(nodes)[:, None] * count + columns
+        return np.asarray(np.arange(nodes)[:, None] * count + columns)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Compound(_OverGrid):
         return self.components.mean, self.components.variance, self.components.kurtosis
 
     @cached_property
-    def _narrow(self) -> tuple[Floats, list[Floats]]:
+    def _narrow(self) -> tuple[Bools, list[Floats]]:
         """Which cells are narrow, and the components' link values at three points of noise."""
         mean, variance, third = self.components.link_cumulants()
         sd, middle = np.sqrt(variance), self.grid.rule.half

@@ -38,7 +38,7 @@ class Natural:
 
 
 def bounded_exp(x: Floats) -> Floats:
-    return np.exp(x.clip(-_LARGEST_EFFECT, _LARGEST_EFFECT))
+    return np.asarray(np.exp(x.clip(-_LARGEST_EFFECT, _LARGEST_EFFECT)))
 
 
 def softplus_sums(sets: Ragged, odds: Floats, weights: Floats | None, effects: Floats) -> Floats:

@@ -107,7 +107,7 @@ def project(data: Dataset, weights: Floats, sd_is_known: bool) -> Projection:
     between[..., :-1] = between[..., :-1] @ turn
 
     rank = np.count_nonzero(np.diagonal(triangle, axis1=1, axis2=2))
-    df = data.row_count - rank - np.count_nonzero(singular >= _RANK_TOLERANCE)
+    df = int(data.row_count - rank - np.count_nonzero(singular >= _RANK_TOLERANCE))
     unexplained = within[:, -1] - within[:, :-1] @ np.linalg.lstsq(within[:, :-1], within[:, -1])[0]
     residual_sd = float(np.linalg.norm(unexplained) / np.sqrt(max(df, 1)))
     if df <= 0 or residual_sd < 8 * np.finfo(float).eps * np.abs(data.outcome).max():
@@ -132,6 +132,6 @@ def project(data: Dataset, weights: Floats, sd_is_known: bool) -> Projection:
         float(shifts[1]) if varying == 2 else 0.0,
         group_level[:-1],
         residual_sd,
-        int(df),
+        df,
         rough_scales,
     )

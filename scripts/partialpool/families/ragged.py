@@ -32,7 +32,7 @@ class Ragged:
         return np.add.reduceat(by_item, self.starts, axis=-1)
 
     def starts_for_stan(self) -> Ints:
-        return np.append(self.starts, len(self.items)) + 1
+        return np.asarray(np.append(self.starts, len(self.items)) + 1)
 
 
 def sets_of(membership: Ints) -> Ragged:

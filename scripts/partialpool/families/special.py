@@ -20,7 +20,7 @@ def log_rising_excess(a: Floats, k: Floats) -> Floats:
     """
     small = a < _STIRLING_FROM
     if small.all():
-        return gammaln(a + k) - gammaln(a) - k * np.log(a)
+        return np.asarray(gammaln(a + k) - gammaln(a) - k * np.log(a))
     total = a + k
     excess: Floats = (total - 0.5) * np.log1p(k / a) - k
     excess += _stirling_remainder(total) - _stirling_remainder(a)
@@ -50,4 +50,4 @@ def invert_lower(lower: Floats) -> Floats:
 
 
 def log_diagonal_sum(lower: Floats) -> Floats:
-    return np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1)
+    return np.asarray(np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1))
