@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import pandas as pd
+from scipy.special import stdtrit
 
 from partialpool.families.funnels import Funnel
 
@@ -44,8 +45,8 @@ class HeldOut:
 
     @property
     def favours(self) -> str | None:
-        """Either "hierarchical" or "complete", if it leads by two standard errors."""
-        if not abs(self.difference) > 2 * self.difference_se:
+        """Either "hierarchical" or "complete", if it leads by a t test at 5%."""
+        if not abs(self.difference) > stdtrit(self.scored - 1, 0.975) * self.difference_se:
             return None
         return "hierarchical" if self.difference > 0 else "complete"
 
