@@ -35,12 +35,13 @@ def test_each_method_has_the_rows_of_groups_csv(every_family):
         assert list(part.columns) == [*labels, "method", *SUMMARY_COLUMNS, "shrinkage"]
         assert part[labels].equals(solution.tables.groups[labels])
         assert (np.diff(part[QUANTILE_COLUMNS].dropna()) >= 0).all()
+    for part in parts[1:]:
+        assert part.shrinkage.between(0, 1).all()
     for part in parts[1:3]:
         assert np.isfinite(part[SUMMARY_COLUMNS].to_numpy()).all()
     # Only the hierarchy has tails heavy enough for a moment to be missing.
     assert parts[3][SUMMARY_COLUMNS].equals(solution.tables.groups[SUMMARY_COLUMNS])
     assert np.isfinite(parts[3][["mean", *QUANTILE_COLUMNS]].to_numpy()).all()
-        assert part.shrinkage.between(0, 1).all()
     assert parts[3][SUMMARY_COLUMNS].equals(solution.tables.groups[SUMMARY_COLUMNS])
 
 
