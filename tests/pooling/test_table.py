@@ -42,7 +42,6 @@ def test_each_method_has_the_rows_of_groups_csv(every_family):
     # Only the hierarchy has tails heavy enough for a moment to be missing.
     assert parts[3][SUMMARY_COLUMNS].equals(solution.tables.groups[SUMMARY_COLUMNS])
     assert np.isfinite(parts[3][["mean", *QUANTILE_COLUMNS]].to_numpy()).all()
-    assert parts[3][SUMMARY_COLUMNS].equals(solution.tables.groups[SUMMARY_COLUMNS])
 
 
 def test_shrinkage_is_the_weight_of_the_mean_even_for_a_group_at_the_mean(rows, fit):
