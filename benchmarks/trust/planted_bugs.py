@@ -28,9 +28,12 @@ from partialpool.studies.textbook import sample_textbook
 from partialpool.toolchain.programs import compile_program
 
 _LINES = {"mu": 1.0, "tau": 1.0, "sigma": 1.0, "rho": 0.5}
+_VANISHING = {"tau": "gamma(2, 0.2)"}  # at 0, so the posterior is proper even without its Jacobian
 DESIGNS: dict[str, Callable[[], Family]] = {
     "binomial": partial(simulated, "binomial", (70,), 25, {"rate": 0.15, "concentration": 15}, 1),
-    "normal": partial(simulated, "normal", (8,), 5, {"mu": 8, "tau": 5}, 1, known_sd=25),
+    "normal": partial(
+        simulated, "normal", (8,), 5, {"mu": 8, "tau": 5}, 1, known_sd=25, priors=_VANISHING
+    ),
     "regression": partial(simulated, "regression", (20,), 5, _LINES, 1),
     "poisson": partial(simulated, "poisson", (12,), 10, {"rate": 1, "shape": 3}, 1),
     "three-level binomial": partial(
