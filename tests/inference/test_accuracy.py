@@ -6,6 +6,8 @@ from scipy import special, stats
 
 from benchmarks.trust.fitting import family_of
 from partialpool.inference.analytic import solve
+from partialpool.inference.results import PROBABILITIES, QUANTILE_COLUMNS
+from partialpool.inference.smoothing import smoother_for
 
 Y, N = np.array([3, 9, 1, 14, 6, 0]), np.array([20, 30, 15, 25, 40, 10])
 
@@ -173,3 +175,15 @@ def test_three_levels(model):
     priors["concentration" if model == "binomial" else "shape"] = "uniform(4, 20)"
     family = family_of(model, Y, N, per_region=2, priors=priors)
     assert error(family, log_weights, [mu, tau, spread], *np.concatenate(parts, axis=2)) < 1e-4
+
+
+def test_thinning_owns_up_to_its_error_on_equal_units_with_skewed_posteriors():
+    family = family_of("poisson", np.zeros(12), 20, per_region=3)
+    solution, units = solve(family, 1), np.array([0, 4])
+    quantiles = solution.tables.groups.loc[units, QUANTILE_COLUMNS].to_numpy()
+    kept = solution.rule.weights > 1e-7
+    whole = smoother_for(family, solution.rule).units(family, solution.rule.nodes[kept], units)[
+        "theta"
+    ]
+    areas = solution.rule.weights[kept] @ whole.cdf(quantiles.ravel(), np.repeat([0, 1], 5))
+    assert np.abs(areas - np.tile(PROBABILITIES, 2)).max() < 3 * solution.accuracy.cdf_error < 0.005

@@ -46,7 +46,7 @@ def blank_unsettled(rows: Floats) -> None:
     rows[unsettled, 1] = np.nan
 
 
-def on_link_scale(found: Moments, support: str) -> tuple[Floats, Floats]:
+def _on_link_scale(found: Moments, support: str) -> tuple[Floats, Floats]:
     """A rough centre and sd."""
     if support == "real":
         return found.mean, found.sd
@@ -61,10 +61,10 @@ def on_link_scale(found: Moments, support: str) -> tuple[Floats, Floats]:
 def quantiles(
     weights: Floats, quantity: Conditional, found: Moments, probabilities: Floats = PROBABILITIES
 ) -> Floats:
-    """With shape (M, probabilities)."""
-    centre, sd = on_link_scale(found, quantity.support)
-    column = np.repeat(np.arange(len(centre)), len(probabilities))
-    wanted = np.tile(probabilities, len(centre))
+    """With shape (M, probabilities). Each quantity may have its own row of probabilities."""
+    centre, sd = _on_link_scale(found, quantity.support)
+    column = np.repeat(np.arange(len(centre)), probabilities.shape[-1])
+    wanted = np.broadcast_to(probabilities, (len(centre), probabilities.shape[-1])).ravel()
 
     def cdf(x: Floats, which: Ints) -> Floats:
         with np.errstate(all="ignore"):

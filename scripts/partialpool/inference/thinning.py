@@ -9,24 +9,24 @@ from collections.abc import Iterator
 from itertools import combinations_with_replacement, islice
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from partialpool.arrays import Floats, Ints, blocks
-from partialpool.families.conditionals import LINKS
 from partialpool.families.protocol import Family
 from partialpool.inference.mixture import (
     UNSETTLED_KURTOSIS,
     has_fragile_moments,
     moments,
-    on_link_scale,
+    quantiles,
 )
-from partialpool.inference.results import Rule
+from partialpool.inference.results import PROBABILITIES, Rule
 from partialpool.inference.smoothing import smoother_for
 from partialpool.inference.spread import spread_of_units, typical_nodes
 
 _CANDIDATES = 2500
 _MOST_MATCHES = 8
 _GOOD_MOMENTS, _GOOD_AREAS = 1e-4, 1e-3
-_TAIL_POINTS = (-2.0, -0.6, 0.15, 1.2)  # in rough sds
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def _powers(rule: Rule) -> Floats:
@@ -42,11 +42,13 @@ def _powers(rule: Rule) -> Floats:
 def _unit_features(family: Family, rule: Rule, units: Ints) -> Floats:
     """By feature, quantity and node: two moments in posterior sds, then some tail areas."""
     smoother = smoother_for(family, rule)
-    rough = {}
+    # Near the quantiles that will be reported, and different for each unit: equal units would
+    # otherwise pass the held-out test for free.
+    jitter = 0.7 * ((np.arange(len(units)) * _GOLDEN) % 1 - 0.5)
+    areas_at, rough = ndtr(ndtri(PROBABILITIES) + jitter[:, None]), {}
     for name, quantity in family.conditional(typical_nodes(rule, 32), units).items():
         found = moments(np.full(32, 1 / 32), quantity)
-        centre, sd = on_link_scale(found, quantity.support)
-        rough[name] = found, [LINKS[quantity.support][1](centre + z * sd) for z in _TAIL_POINTS]
+        rough[name] = found, quantiles(np.full(32, 1 / 32), quantity, found, areas_at).T
     columns, parts = np.arange(len(units)), []
     for block in blocks(len(rule.weights), len(units) * family.width):
         features = []
