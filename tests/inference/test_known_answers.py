@@ -5,6 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from benchmarks.trust.fitting import family_of
+from benchmarks.trust.random_search import random_family
 from partialpool.errors import UserError
 from partialpool.inference.analytic import solve
 from partialpool.inference.results import PROBABILITIES, QUANTILE_COLUMNS
@@ -126,3 +127,11 @@ def test_default_priors_keep_a_clear_ab_difference(rate):
     successes = np.round(trials * np.array([rate, rate + gap]))
     means = tables_of(family_of("binomial", successes, trials))[1]["mean"]
     assert 0.885 < (means[1] - means[0]) / (np.diff(successes)[0] / trials) < 1
+
+
+def test_a_moment_lost_in_a_tail_that_no_ray_follows_is_empty():
+    """The rate's sd is infinite only where the shape is small. The random search found this."""
+    solution = solve(random_family(61, wild=True), 1)
+    population = solution.tables.population.set_index("parameter")
+    assert population.loc["rate", ["mean", "sd"]].isna().tolist() == [False, True]
+    assert solution.accuracy.error < 1e-3
