@@ -8,7 +8,7 @@ data {
   vector<lower=0>[2] totals;                       // successes and failures over all groups
   array[3] int<lower=0> distinct;                  // values above 1 of y, of n - y and of n
   vector<lower=2>[sum(distinct)] count;            // those values, one list after another
-  vector<lower=1>[sum(distinct)] repeats;          // groups with each
+  vector[sum(distinct)] repeats;                   // groups that each stands for: see condensing.py
   int<lower=1> classes;                            // groups of like size, to centre the rate
   vector<lower=0>[classes] class_size;
   matrix<lower=0>[2, classes] class_counts;        // their successes and failures
@@ -22,13 +22,13 @@ data {
 }
 parameters {
   vector[2] z;
-  vector[forked] branch;
+  vector[spare] extra;
 }
 transformed parameters {
   real concentration;
   real logit_rate;
   {
-    vector[2] free = warp_jacobian(z, branch, warp, fork);
+    vector[2] free = warp_jacobian(z, extra, warp, fork);
     concentration = positive_jacobian(free[1] + log_typical_concentration, concentration_prior);
     // With few large groups the rate and the concentration form a funnel. Standardising the rate
     // by the trials that the groups are worth at this concentration removes it.

@@ -14,8 +14,11 @@ functions {
 }
 data {
 #include data/approximation.standata
+  int<lower=1> groups;
+  vector<lower=0>[groups] group_information;       // as above, with no group merged
+  matrix[groups, fixed + 1] group_working;
   int<lower=1> N;                                  // distinct rows
-  array[N] int<lower=1, upper=cells> group;
+  array[N] int<lower=1, upper=groups> group;
   array[N] int<lower=0> successes;
   array[N] int<lower=0> trials;
   int<lower=0, upper=1> has_offset;
@@ -23,7 +26,7 @@ data {
   vector[4] tau_prior;
   real log_typical_tau;                            // where its coordinate is 0
   int<lower=0> spots;                              // groups whose rates are computed here
-  array[spots] int<lower=1, upper=cells> spot_cell;
+  array[spots] int<lower=1, upper=groups> spot_group;
 #include data/warp.standata
 }
 transformed data {
@@ -31,25 +34,26 @@ transformed data {
   vector[N] case_mix = to_vector(trials) / sum(to_vector(trials));
 }
 parameters {
-  vector[1 + fixed + cells] z;
-  vector[forked] branch;
+  vector[1 + fixed + groups] z;
+  vector[spare] extra;
 }
 transformed parameters {
   real tau;
   vector[fixed] location;  // mu, then coef
-  vector[cells] latent;    // the effects
+  vector[groups] latent;    // the effects
   {
-    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
+    vector[rows(z)] free = warp_jacobian(z, extra, warp, fork);
     vector[fixed] delta;
     tau = positive_jacobian(free[1] + log_typical_tau, tau_prior);
     delta = fixed_effects_jacobian(segment(free, 2, fixed),
-                             within + weighted_moments(working, information ./ (1 + information * square(tau))));
+                             within + weighted_moments(working, information ./ (1 + inflation * square(tau))));
     location = origin + delta;
-    latent = effects_jacobian(tail(free, cells), tau, working * append_row(-delta, 1), information);
+    latent = effects_jacobian(tail(free, groups), tau, group_working * append_row(-delta, 1),
+                              group_information);
   }
 }
 model {
-  vector[cells] level = location[1] + latent;
+  vector[groups] level = location[1] + latent;
   vector[cols(covariates)] slopes = append_row(tail(location, fixed - 1), ones_vector(has_offset));
   target += -0.5 * dot_product(prior_precision, square(location - prior_mean));
   successes ~ rows_logit(trials, binary, covariates, level[group], slopes);
@@ -61,7 +65,7 @@ generated quantities {
     vector[N] odds_against = exp(-location[1] - covariates * append_row(tail(location, fixed - 1),
                                                                        ones_vector(has_offset)));
     for (s in 1:spots) {
-      real effect = latent[spot_cell[s]];
+      real effect = latent[spot_group[s]];
       spot[s] = [effect, fmin(1, sum(case_mix ./ (1 + exp(-effect) * odds_against)))];
     }
   }

@@ -9,21 +9,21 @@ functions {
 data {
 #include data/approximation.standata
 #include data/regions.standata
-  vector<lower=0>[cells] successes;
-  vector<lower=0>[cells] trials;
+  int<lower=0> spot_cells;                         // cells to draw here
+  vector<lower=0>[spot_cells] successes;
+  vector<lower=0>[spot_cells] trials;
   // A side is a region's successes (1 to regions) or its failures (the rest).
-  int<lower=0> terms;                              // distinct counts above 1 within each side
+  vector<lower=0>[2 * regions] totals;
+  int<lower=0> terms;                              // counts above 1 within each side
   array[terms] int<lower=1, upper=2 * regions> side;  // in increasing order
   vector<lower=2>[terms] count;
-  vector<lower=1>[terms] repeats;                  // cells with each
-  int<lower=0> sizes;                              // distinct numbers of trials above 1
+  vector[terms] repeats;                           // cells that each stands for: see condensing.py
+  int<lower=0> sizes;                              // numbers of trials above 1
   vector<lower=2>[sizes] size_count;
-  vector<lower=1>[sizes] size_repeats;
+  vector[sizes] size_repeats;
 #include data/warp.standata
 }
 transformed data {
-  vector[2 * regions] totals = append_row(sum_by(successes, by_region, region_start),
-                                          sum_by(trials - successes, by_region, region_start));
   array[2 * regions] int side_terms = zeros_int_array(2 * regions);
   vector[2 * regions] side_cells = zeros_vector(2 * regions);
   vector[2 * regions] side_factors = zeros_vector(2 * regions);
@@ -35,7 +35,7 @@ transformed data {
 }
 parameters {
   vector[3 + regions] z;
-  vector[forked] branch;
+  vector[spare] extra;
 }
 transformed parameters {
   real concentration;
@@ -43,7 +43,7 @@ transformed parameters {
   real mu;
   vector[regions] latent;  // logit m - mu
   {
-    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
+    vector[rows(z)] free = warp_jacobian(z, extra, warp, fork);
     vector[1 + regions] effects;
     concentration = positive_jacobian(free[1] + log_typical[1], scale_prior[1]);
     tau = positive_jacobian(free[2] + log_typical[2], scale_prior[2]);

@@ -11,14 +11,13 @@ data {
 #include data/approximation.standata
 #include data/regions.standata
 #include data/events.standata
+  array[cells] int<lower=1, upper=regions> cell_region;
+  vector<lower=0>[regions] region_events;
 #include data/warp.standata
-}
-transformed data {
-  vector[regions] region_events = sum_by(events, by_region, region_start);
 }
 parameters {
   vector[2 + fixed + regions] z;
-  vector[forked] branch;
+  vector[spare] extra;
 }
 transformed parameters {
   real shape;
@@ -26,7 +25,7 @@ transformed parameters {
   vector[fixed] location;  // mu, then coef
   vector[regions] latent;  // log m - mu
   {
-    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
+    vector[rows(z)] free = warp_jacobian(z, extra, warp, fork);
     vector[fixed + regions] effects;
     shape = positive_jacobian(free[1] + log_typical[1], scale_prior[1]);
     tau = positive_jacobian(free[2] + log_typical[2], scale_prior[2]);
@@ -37,21 +36,22 @@ transformed parameters {
   }
 }
 model {
-  vector[regions] m = exp(location[1] + latent);
+  vector[regions] odds = exp(location[1] - log(shape) + latent);
   vector[cells] adjusted = adjusted_exposure(tail(location, fixed - 1), exposure, covariates, cell_start);
   target += -0.5 * dot_product(prior_precision, square(location - prior_mean));
   target += dot_product(event_weighted, location) + dot_product(region_events, latent);
-  target += overdispersion(shape, m[region] .* adjusted, events, count, repeats);
+  target += overdispersion(shape, odds[cell_region] .* adjusted, cell_repeats, events, count, repeats);
 }
 generated quantities {
   vector[2 + fixed] hyper  // mu, tau, shape, coef
     = append_row([location[1], tau, shape]', tail(location, fixed - 1));
   vector[spots] spot = exp(location[1] + latent[spot_region]);
   {
-    vector[cells] adjusted = adjusted_exposure(tail(location, fixed - 1), exposure, covariates, cell_start);
+    vector[spot_cells] adjusted
+      = adjusted_exposure(tail(location, fixed - 1), spot_exposure, spot_covariates, spot_start);
     for (s in 1:spots) {
       int c = spot_cell[s];
-      if (c > 0) spot[s] = gamma_rng(shape + events[c], shape / spot[s] + adjusted[c]);
+      if (c > 0) spot[s] = gamma_rng(shape + spot_events[c], shape / spot[s] + adjusted[c]);
     }
   }
 }

@@ -13,13 +13,13 @@ data {
 }
 parameters {
   vector[1 + estimates_sd] z;
-  vector[forked] branch;
+  vector[spare] extra;
 }
 transformed parameters {
   real tau;
   real sigma = 1;
   {
-    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork) + log_typical;
+    vector[rows(z)] free = warp_jacobian(z, extra, warp, fork) + log_typical;
     tau = positive_jacobian(free[1], scale_prior[1]);
     if (estimates_sd) sigma = positive_jacobian(free[2], scale_prior[2]);
   }
@@ -39,12 +39,9 @@ generated quantities {
     vector[fixed] effects = origin + rotation * delta;
     vector[fixed + 1] to_residual = append_row(-delta, 1);
     hyper = append_row(head([effects[1], tau, sigma]', 2 + estimates_sd), tail(effects, fixed - 1));
-    spot = spot_loading * effects;
-    for (s in 1:spots) {
-      real root = spot_triangle[s, 1, 1];
-      real precision = square(root / sigma) + inv_square(tau);
-      real evidence = root * (spot_between[s, 1] * to_residual) / square(sigma);
-      spot[s] += normal_rng(evidence / precision, inv_sqrt(precision));
-    }
+    vector[spots] root = spot_triangle[1, :, 1];
+    vector[spots] precision = square(root / sigma) + inv_square(tau);
+    vector[spots] evidence = root .* (spot_between[1] * to_residual) / square(sigma);
+    spot = spot_loading * effects + to_vector(normal_rng(evidence ./ precision, inv_sqrt(precision)));
   }
 }

@@ -13,20 +13,18 @@ data {
   vector[4] rate_prior;
   vector[4] shape_prior;
   real log_typical_shape;                          // where its coordinate is 0
-  int<lower=0> spots;                              // groups to draw here
-  array[spots] int<lower=1, upper=cells> spot_cell;
 #include data/warp.standata
 }
 parameters {
   vector[1 + fixed] z;
-  vector[forked] branch;
+  vector[spare] extra;
 }
 transformed parameters {
   real shape;
   real rate;
   vector[fixed] location;  // the rate's coordinate, then coef
   {
-    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
+    vector[rows(z)] free = warp_jacobian(z, extra, warp, fork);
     shape = positive_jacobian(free[1] + log_typical_shape, shape_prior);
     location = origin + fixed_effects_jacobian(
       tail(free, fixed), within + weighted_moments(working, information ./ (1 + inflation / shape)));
@@ -37,13 +35,13 @@ model {
   vector[fixed - 1] coef = tail(location, fixed - 1);
   target += -0.5 * dot_product(prior_precision, square(location - prior_mean));
   target += dot_product(event_weighted, append_row(log(rate), coef));
-  target += overdispersion(shape, rate * adjusted_exposure(coef, exposure, covariates, cell_start),
-                           events, count, repeats);
+  target += overdispersion(shape, rate / shape * adjusted_exposure(coef, exposure, covariates, cell_start),
+                           cell_repeats, events, count, repeats);
 }
 generated quantities {
   vector[2 + fixed] hyper  // rate, shape, between_sd, coef
     = append_row([rate, shape, rate / sqrt(shape)]', tail(location, fixed - 1));
-  array[spots] real spot = gamma_rng(
-    shape + events[spot_cell],
-    shape / rate + adjusted_exposure(tail(location, fixed - 1), exposure, covariates, cell_start)[spot_cell]);
+  array[spot_cells] real spot = gamma_rng(
+    shape + spot_events,
+    shape / rate + adjusted_exposure(tail(location, fixed - 1), spot_exposure, spot_covariates, spot_start));
 }

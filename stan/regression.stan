@@ -6,17 +6,24 @@ functions {
 #include functions/gaussian.stanfunctions
 
   /**
-   * One group's deviation from the population's line, by correcting a draw from the prior
-   * (Matheron's rule). `root` is a square root of Sigma, and R the group's triangle.
+   * Groups' deviations from the population's line, by correcting a draw from the prior (Matheron's
+   * rule). `root` is a square root of Sigma. Each matrix has a row for each group: `first` and
+   * `second` are the two rows of its triangle.
    */
-  vector deviation_rng(matrix root, real sigma, matrix R, vector residual) {
-    matrix[2, 2] A = R * root;
-    matrix[2, 2] V = add_diag(tcrossprod(A), square(sigma));
-    vector[2] unit = [std_normal_rng(), std_normal_rng()]';
-    vector[2] misfit = residual - A * unit + sigma * [std_normal_rng(), std_normal_rng()]';
-    vector[2] solved = [V[2, 2] * misfit[1] - V[1, 2] * misfit[2], V[1, 1] * misfit[2] - V[1, 2] * misfit[1]]'
-                       / (V[1, 1] * V[2, 2] - square(V[1, 2]));
-    return root * (unit + A' * solved);
+  matrix deviations_rng(matrix root, real sigma, matrix first, matrix second, matrix residual) {
+    int n = rows(first);
+    matrix[n, 4] noise = to_matrix(normal_rng(zeros_vector(4 * n), 1), n, 4);
+    matrix[n, 2] unit = noise[:, 1:2];
+    matrix[n, 2] A1 = first * root;
+    matrix[n, 2] A2 = second * root;
+    vector[n] V11 = rows_dot_self(A1) + square(sigma);
+    vector[n] V22 = rows_dot_self(A2) + square(sigma);
+    vector[n] V12 = rows_dot_product(A1, A2);
+    vector[n] misfit1 = residual[:, 1] - rows_dot_product(A1, unit) + sigma * noise[:, 3];
+    vector[n] misfit2 = residual[:, 2] - rows_dot_product(A2, unit) + sigma * noise[:, 4];
+    vector[n] det = V11 .* V22 - square(V12);
+    return (unit + diag_pre_multiply((V22 .* misfit1 - V12 .* misfit2) ./ det, A1)
+                 + diag_pre_multiply((V11 .* misfit2 - V12 .* misfit1) ./ det, A2)) * root';
   }
 }
 data {
@@ -30,7 +37,7 @@ data {
 }
 parameters {
   vector[2 + estimates_sd + correlated] z;
-  vector[forked] branch;
+  vector[spare] extra;
 }
 transformed parameters {
   vector[2] tau;
@@ -40,7 +47,7 @@ transformed parameters {
   vector[4] linear;     // sigma^2 and the entries of Sigma at x's mean
   vector[5] quadratic;  // what det V is linear in
   {
-    vector[rows(z)] free = warp_jacobian(z, branch, warp, fork);
+    vector[rows(z)] free = warp_jacobian(z, extra, warp, fork);
     for (k in 1:2) tau[k] = positive_jacobian(free[k] + log_typical[k], scale_prior[k]);
     if (estimates_sd) sigma = positive_jacobian(free[3] + log_typical[3], scale_prior[3]);
     if (correlated) {
@@ -84,9 +91,8 @@ generated quantities {
     if (correlated) hyper[5] = rho;
     if (estimates_sd) hyper[5 + correlated] = sigma;
     if (fixed > 2) hyper[(3 + rows(z)):] = tail(effects, fixed - 2);
-    for (s in 1:spots) {
-      vector[2] b = deviation_rng(root, sigma, spot_triangle[s], spot_between[s] * to_residual);
-      spot[s] = [effects[1] + b[1] - shift * b[2], effects[2] + b[2]];
-    }
+    spot = deviations_rng(root, sigma, spot_triangle[1], spot_triangle[2],
+                          append_col(spot_between[1] * to_residual, spot_between[2] * to_residual))
+           * [[1, 0], [-shift, 1]] + rep_matrix(effects[1:2]', spots);
   }
 }

@@ -54,7 +54,7 @@ class SamplerSettings:
     chains: int = 4
     draws: int | None = None  # None leaves the choice to the sampler
     warmup: int | None = None
-    adapt_delta: float = 0.9
+    adapt_delta: float | None = None
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class Sampler(Section):
     chains: Annotated[Count, Field(ge=2)] = 4
     draws: Count | None = None
     warmup: Count | None = None
-    adapt_delta: Fraction = 0.9
+    adapt_delta: Fraction | None = None
 
 
 class Recover(Section):

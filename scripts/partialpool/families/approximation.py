@@ -17,6 +17,7 @@ from partialpool.families.special import cholesky, invert_lower, log_diagonal_su
 from partialpool.priors.density import location_moments
 from partialpool.priors.grammar import Prior
 
+_MERGE_ABOVE = 200  # cells; so many leave little doubt about the dispersion
 _EMPTY = 1e-12  # information that keeps a region with no data from dividing by zero
 
 
@@ -64,7 +65,7 @@ class Located:
 class Approximation:
     origin: Floats
     working: Working  # its `within` includes the priors
-    region: Ints  # by cell; without regions, each cell is its own
+    region: Ints  # by row of `working`; without regions, each is its own
     members: Ragged
     dispersion: float = 0.0  # rough values, where the model has them
     variance: float = 0.0
@@ -103,11 +104,28 @@ class Approximation:
             self.origin + delta, -log_diagonal_sum(lower)[kind], effect_mean, np.sqrt(spread)
         )
 
+    def merged(self) -> "Approximation":
+        """Cells of one region and like size as one, if many. Exact at the rough dispersion."""
+        if len(self.region) <= _MERGE_ABOVE:
+            return self
+        working, weights = self.working, self.weights(np.array([self.dispersion]))[0] + _EMPTY
+        region = self.region * bool(self.variance)
+        first, kind = distinct_rows(region, np.log1p(self.dispersion * working.inflation) // 1.5)
+        total = sum_by(kind, weights, len(first))
+        rows = sum_by(kind, working.rows * weights[:, None], len(first)) / total[:, None]
+        deviations = working.rows - rows[kind]
+        within = working.within + deviations.T @ (weights[:, None] * deviations)
+        information = sum_by(kind, working.information, len(first))
+        inflation = (information / total - 1).clip(0) / self.dispersion
+        region = region[first] if self.variance else np.arange(len(first))
+        classes = Working(information, inflation, rows, within)
+        return replace(self, working=classes, region=region, members=sets_of(region))
+
     def for_stan(self, priors: list[Prior]) -> dict[str, Any]:
         mean, precision = location_moments(priors)
         return {
             "fixed": len(self.origin),
-            "cells": len(self.region),
+            "classes": len(self.region),
             "origin": self.origin,
             "information": self.working.information,
             "inflation": self.working.inflation,
@@ -166,4 +184,4 @@ def approximate(
         settled = np.allclose(scales, np.append(dispersion, variance), rtol=0.05, atol=0)
         if settled and max(longest, np.abs(moved).max()) < 0.01:
             break
-    return found
+    return found.merged() if dispersed else found

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from partialpool.arrays import BLOCK, Floats, Ints
+from partialpool.arrays import BLOCK, Floats, Ints, distinct_rows
 from partialpool.dataset import Cases, Dataset
 from partialpool.families.conditionals import Conditional
 from partialpool.families.protocol import Coordinate, Effects, State, Term
@@ -58,6 +58,13 @@ class Hierarchy(ABC):
                 "parent": [""] * len(parents) + [parents[parent] for parent in data.parent],
             }
         )
+
+    @abstractmethod
+    def unit_statistics(self) -> Floats: ...
+
+    @cached_property
+    def unit_kinds(self) -> tuple[Ints, Ints]:
+        return distinct_rows(*self.unit_statistics().T)
 
     def density_error(self, nodes: Floats) -> Floats:
         return np.zeros(len(nodes))

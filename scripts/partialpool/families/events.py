@@ -9,6 +9,7 @@ from partialpool.arrays import Floats, Ints, blocks, sum_by
 from partialpool.dataset import Dataset
 from partialpool.families.approximation import Working, cell_moments
 from partialpool.families.base import coefficient_names, stacked
+from partialpool.families.condensing import condense, on_log_scale
 from partialpool.families.defaults import LINK_SD, coefficient_priors, typical_rate
 from partialpool.families.protocol import State
 from partialpool.families.ragged import merge_equal_rows, sets_of, tally
@@ -28,6 +29,12 @@ class EventCounts:
         self.log_pooled_rate = math.log((self.events.sum() + 0.5) / self.exposure.sum())
         self.event_weighted = np.append(self.events.sum(), self.rows.outcome @ self.design)
         self.count, self.repeats = tally(self.events)
+        # The likelihood is summed over these cells alone. Covariates keep every cell apart.
+        places = on_log_scale(self.exposure * (not data.covariates))[:, None]
+        both = np.column_stack([np.ones(data.group_count), self.events])
+        self.summed, weights = condense(places, both, apart=data.parent)
+        self.summed_repeats, self.summed_events = weights.T.copy()
+        self.summed_rows = int(self.cells.lengths[self.summed].sum())
         self.shared_priors = {"shape": Prior("lognormal", (2, LINK_SD))} | coefficient_priors(
             data, LINK_SD
         )
@@ -58,17 +65,27 @@ class EventCounts:
         """A column that keeps cells apart when covariates make their totals insufficient."""
         return np.arange(len(self.events), dtype=np.float64) * bool(self.design.shape[1])
 
-    def for_stan(self) -> dict[str, Any]:
+    def for_stan(self, spot: Ints) -> dict[str, Any]:
+        """`spot` lists the cells that the program draws."""
+        summed, drawn = self.cells.select(self.summed), self.cells.select(spot)
         return {
-            "N": self.rows.row_count,
-            "cell_start": self.cells.starts_for_stan(),
-            "exposure": self.rows.size,
-            "covariates": self.design,
-            "events": self.events,
+            "cells": len(self.summed),
+            "N": len(summed.items),
+            "cell_start": summed.starts_for_stan(),
+            "exposure": self.rows.size[summed.items],
+            "covariates": self.design[summed.items],
+            "cell_repeats": self.summed_repeats,
+            "events": self.summed_events,
             "event_weighted": self.event_weighted,
             "distinct": len(self.count),
             "count": self.count,
             "repeats": self.repeats,
+            "spot_cells": len(spot),
+            "spot_rows": len(drawn.items),
+            "spot_start": drawn.starts_for_stan(),
+            "spot_exposure": self.rows.size[drawn.items],
+            "spot_covariates": self.design[drawn.items],
+            "spot_events": self.events[spot],
         }
 
 

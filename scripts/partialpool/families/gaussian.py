@@ -2,7 +2,7 @@
 
 Group j's between rows have covariance V = σ²I + R Σ R'. Its determinant and adjugate are linear in
 a few products of the scales, so the marginal likelihood is two matrix products over the distinct
-designs. Subclasses say how the scales enter.
+designs, or over a few that stand for them all. Subclasses say how the scales enter.
 """
 
 import math
@@ -16,6 +16,7 @@ from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
 from partialpool.dataset import Dataset
 from partialpool.errors import UserError
 from partialpool.families.base import Hierarchy, coefficient_names, stacked
+from partialpool.families.condensing import condense
 from partialpool.families.conditionals import Conditional, Normal, point
 from partialpool.families.defaults import coefficient_priors, extrapolation, predictor_scale
 from partialpool.families.projection import project
@@ -66,6 +67,8 @@ def _default_priors(
 class LinearGaussian(Hierarchy):
     """Coordinates: the log of each between-group sd, then log σ and atanh ρ if they are free."""
 
+    design_tolerance: float  # of each group's weight, when a few designs stand for all
+
     def __init__(
         self, data: Dataset, spec: ModelSpec, means: list[str], scales: list[str], rho: str | None
     ) -> None:
@@ -97,7 +100,7 @@ class LinearGaussian(Hierarchy):
             *(Coordinate(name, scan=16, far=22, is_scale=True) for name in self.positive_names),
             *([Coordinate(rho)] if rho else []),
         )
-        self._merge_equal_designs()
+        self._merge_designs()
         self.included = self._included(data)
         self.width = len(self.fixed_names)
 
@@ -114,16 +117,15 @@ class LinearGaussian(Hierarchy):
                 "Check that the outcome is not a group average or computed from the predictors."
             )
 
-    def _merge_equal_designs(self) -> None:
+    def _merge_designs(self) -> None:
         projection = self.projection
         features = self.determinant_features(projection.triangle)
         first, design = distinct_rows(*features.T)
-        self.features, self.repeats = features[first], np.bincount(design).astype(np.float64)
         size = projection.between.shape[-1]
         rows, columns = np.tril_indices(size)
         self.unpack = np.zeros((size, size), dtype=np.int64)
         self.unpack[rows, columns] = self.unpack[columns, rows] = np.arange(len(rows))
-        self.products = np.hstack(
+        products = np.hstack(
             [
                 sum_by(
                     design,
@@ -133,16 +135,31 @@ class LinearGaussian(Hierarchy):
                 for pairs in self.adjugate_pairs(projection.triangle, projection.between)
             ]
         )
+        # Relative to a rough det V, what is interpolated is nearly constant where the posterior is.
+        roots = np.diagonal(projection.triangle[first], axis1=1, axis2=2)
+        sigma = np.exp(self.log_typical[-1]) if self.estimates_sd else 1.0
+        rough = (1 + (roots * projection.rough_scales / sigma) ** 2).prod(axis=1, keepdims=True)
+        kept, weights = condense(
+            self.design_places(projection.triangle[first]),
+            np.column_stack([np.bincount(design), products / rough]),
+            self.design_tolerance,
+        )
+        self.features, self.repeats = features[first[kept]], weights[:, 0].copy()
+        self.products = weights[:, 1:] * rough[kept]
         mean, precision = location_moments([self.priors[name] for name in self.fixed_names])
         prior_rows = np.column_stack([projection.rotation, mean - projection.origin])
         self.prior_moments = prior_rows.T @ (precision[:, None] * prior_rows)
         self.prior_moments[-1, -1] += 1  # a constant: it keeps an exact fit positive definite
         self.within_rows = self.data.row_count - projection.between[..., 0].size
-        self.cost = len(first) + size**2
+        self.cost = len(kept) + size**2
 
     @abstractmethod
     def determinant_features(self, triangle: Floats) -> Floats:
         """Per group, what multiplies each of the scales' products in det V."""
+
+    @abstractmethod
+    def design_places(self, triangle: Floats) -> Floats:
+        """Per group, coordinates along which det V has no zero within 1 of the real line."""
 
     @abstractmethod
     def adjugate_pairs(
@@ -286,8 +303,8 @@ class LinearGaussian(Hierarchy):
             "scale_prior": [for_stan(self.priors[name]) for name in self.positive_names],
             "log_typical": self.log_typical,
             "spots": len(spot),
-            "spot_triangle": projection.triangle[spot],
-            "spot_between": projection.between[spot],
+            "spot_triangle": projection.triangle[spot].transpose(1, 0, 2),
+            "spot_between": projection.between[spot].transpose(1, 0, 2),
         }
 
     def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from partialpool.families.effect_integral import (
     integrate_effects,
 )
 from partialpool.families.protocol import LATENT, Coordinate, Effects, State
-from partialpool.families.ragged import Ragged
+from partialpool.families.ragged import Ragged, sets_of
 from partialpool.priors.density import for_stan, location_log_density, positive_parameter
 
 _LARGEST_EFFECT = 300.0  # its exponential can still be squared
@@ -138,13 +139,23 @@ class NestedEffects(LatentEffects):
     width = 60
     _CERTAIN = 1e14  # the concentration or shape that stands for a region itself
 
+    @cached_property
+    def region(self) -> Ints:
+        """By cell."""
+        assert self.data.parent is not None
+        return self.data.parent
+
+    @cached_property
+    def members(self) -> Ragged:
+        return sets_of(self.region)
+
     def region_and_cell(self, units: Ints) -> tuple[Ints, Ints]:
         """Each unit's region, and its cell or −1."""
         cell = np.maximum(units - self.latent_count, -1)
-        return np.where(cell < 0, units, self.approximation.region[cell]), cell
+        return np.where(cell < 0, units, self.region[cell]), cell
 
     def _statistics(self, outcome: Floats, size: Floats) -> Floats:
-        region, members = self.approximation.region, self.approximation.members
+        region, members = self.region, self.members
         outcome, size = (np.append(members.total(v[members.items]), v) for v in (outcome, size))
         place = np.append(-1 - np.arange(self.latent_count), region)
         return np.column_stack([size, outcome / np.where(size > 0, size, 1), place])
@@ -160,8 +171,11 @@ class NestedEffects(LatentEffects):
             "log_typical": self.log_typical,
             "spots": len(spot),
             "spot_region": region + 1,
-            "spot_cell": cell + 1,
+            "spot_cell": np.cumsum(cell >= 0) * (cell >= 0),
         }
+
+    def _cells_among(self, units: Ints) -> Ints:
+        return units[units >= self.latent_count] - self.latent_count
 
     @abstractmethod
     def _unlink(self, level: Floats) -> Floats: ...

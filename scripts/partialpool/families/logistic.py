@@ -1,6 +1,7 @@
 """Binary outcomes adjusted for case mix, with a normal effect per group on the log odds."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -139,7 +140,14 @@ class Logistic(LatentEffects):
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
         rows, has_offset = self.rows, self.rows.offset is not None
-        return self.approximation.for_stan(self.fixed_priors) | {
+        # To the fixed effects, the groups' effects are overdispersion, and like groups can merge.
+        rough, groups = self.approximation, self.approximation.working
+        working = replace(groups, inflation=groups.information)
+        classes = replace(rough, working=working, dispersion=rough.variance, variance=0.0).merged()
+        return classes.for_stan(self.fixed_priors) | {
+            "groups": self.latent_count,
+            "group_information": groups.information,
+            "group_working": groups.rows,
             "N": rows.row_count,
             "group": rows.group + 1,
             "successes": rows.outcome.astype(np.int64),
@@ -149,7 +157,7 @@ class Logistic(LatentEffects):
             "tau_prior": for_stan(self.priors["tau"]),
             "log_typical_tau": self.log_typical[0],
             "spots": len(spot),
-            "spot_cell": spot + 1,
+            "spot_group": spot + 1,
         }
 
     def _with_rates(self, state: State, effects: Floats) -> Effects:

@@ -10,6 +10,7 @@ from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
 from partialpool.dataset import Dataset
 from partialpool.families.approximation import Working, approximate
 from partialpool.families.binomial import draw_successes
+from partialpool.families.condensing import condense, on_log_scale
 from partialpool.families.conditionals import Beta, Conditional
 from partialpool.families.defaults import LINK_SCALE_PRIOR, LINK_SD, concentration_prior
 from partialpool.families.effect_integral import LogLikelihood
@@ -25,13 +26,15 @@ _PLAIN_UP_TO = 1e6  # concentration up to which differences of gammaln keep nine
 
 
 class _Side:
-    """The distinct counts of successes, or of failures, within each region."""
+    """Counts of successes, or of failures, that stand for all those within each region."""
 
     def __init__(self, region: Ints, counts: Floats) -> None:
         # Counts of 0 and 1 have no excess. One such entry stays, so that no region is empty.
         first, kind = distinct_rows(region, np.maximum(counts, 1))
-        self.region, self.count = region[first], np.maximum(counts[first], 1)
-        self.repeats = np.bincount(kind).astype(np.float64)
+        region_of, count = region[first], np.maximum(counts[first], 1)
+        places = on_log_scale(count * (count > 1))[:, None]
+        kept, self.repeats = condense(places, np.bincount(kind), apart=region_of)
+        self.region, self.count = region_of[kept], count[kept]
         self.sets = sets_of(self.region)
         self.totals = sum_by(region, counts, len(self.sets.lengths))
 
@@ -130,9 +133,12 @@ class NestedBinomial(NestedEffects):
             [s.region + 1 + k * self.latent_count for k, s in enumerate(self.sides)]
         )
         count = np.concatenate([s.count for s in self.sides])
+        cells = self._cells_among(spot)
         return super().stan_data(spot) | {
-            "successes": self.successes,
-            "trials": self.trials,
+            "spot_cells": len(cells),
+            "successes": self.successes[cells],
+            "trials": self.trials[cells],
+            "totals": np.concatenate([s.totals for s in self.sides]),
             "terms": int((count > 1).sum()),
             "side": side[count > 1],
             "count": count[count > 1],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from partialpool.arrays import Floats, Ints
+from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.dataset import Dataset
 from partialpool.families.approximation import approximate
 from partialpool.families.base import coefficient_names
@@ -16,6 +16,7 @@ from partialpool.families.events import EventCounts, coefficients_of, draw_event
 from partialpool.families.gridded import Compound
 from partialpool.families.latent import Natural, NestedEffects, bounded_exp, softplus_sums
 from partialpool.families.protocol import Effects, State, Term
+from partialpool.families.ragged import sets_of
 from partialpool.hierarchy import ModelSpec
 from partialpool.priors.grammar import Prior
 
@@ -38,19 +39,22 @@ class NestedPoisson(NestedEffects):
             regional=True,
         )
         typical = {"shape": 1 / rough.dispersion, "tau": math.sqrt(rough.variance)}
-        self._arrange(rough, typical, data.group_count + counts.rows.row_count // 13)
+        self._arrange(rough, typical, len(counts.summed) + counts.summed_rows // 13)
+        self.summed_sets = sets_of(self.region[counts.summed])
+        self.region_events = sum_by(self.region, counts.events, self.latent_count)
 
     def _dispersion(self, scales: State) -> Floats:
         return 1 / scales["shape"]
 
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
-        sets, shape = self.approximation.members.select(regions), at.scales["shape"][:, None]
-        events = self.counts.events[sets.items]
-        exposure = self.counts.adjusted_exposure(at.fixed[:, 1:], sets.items)
-        odds, totals = bounded_exp(at.fixed[:, :1]) * exposure / shape, sets.total(events)
+        sets, shape = self.summed_sets.select(regions), at.scales["shape"][:, None]
+        counts, totals = self.counts, self.region_events[regions]
+        exposure = counts.adjusted_exposure(at.fixed[:, 1:], counts.summed[sets.items])
+        odds = bounded_exp(at.fixed[:, :1]) * exposure / shape
+        repeats, events = counts.summed_repeats[sets.items], counts.summed_events[sets.items]
 
         def likelihood(nodes: Ints, effects: Floats) -> Floats:
-            sums = softplus_sums(sets, odds[nodes], shape[nodes] + events, effects)
+            sums = softplus_sums(sets, odds[nodes], shape[nodes] * repeats + events, effects)
             return totals * np.minimum(effects, 300) - sums
 
         return likelihood, len(events)
@@ -76,7 +80,12 @@ class NestedPoisson(NestedEffects):
         return np.column_stack([self._statistics(self.counts.events, self.counts.exposure), apart])
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
-        return super().stan_data(spot) | self.counts.for_stan()
+        return {
+            **super().stan_data(spot),
+            **self.counts.for_stan(self._cells_among(spot)),
+            "cell_region": self.region[self.counts.summed] + 1,
+            "region_events": self.region_events,
+        }
 
     def _unlink(self, level: Floats) -> Floats:
         return bounded_exp(level)

@@ -7,6 +7,7 @@ import numpy as np
 from partialpool.arrays import Floats, Ints
 from partialpool.dataset import Cases, Dataset
 from partialpool.families.base import coefficient_names, stacked
+from partialpool.families.condensing import on_log_scale
 from partialpool.families.gaussian import LinearGaussian, Update
 from partialpool.families.protocol import Effects, State, Term
 from partialpool.hierarchy import ModelSpec
@@ -15,12 +16,17 @@ from partialpool.hierarchy import ModelSpec
 class VaryingLevel(LinearGaussian):
     """One effect per group, so V = σ² + nτ², with n the group's total precision."""
 
+    design_tolerance = 1e-13
+
     def __init__(self, data: Dataset, spec: ModelSpec, term: str, mean: str, scale: str) -> None:
         self.terms = (Term(term, "real", scale),)
         super().__init__(data, spec, [mean], [scale], None)
 
     def determinant_features(self, triangle: Floats) -> Floats:
         return np.column_stack([np.ones(len(triangle)), triangle[:, 0, 0] ** 2])
+
+    def design_places(self, triangle: Floats) -> Floats:
+        return on_log_scale(triangle[:, 0] ** 2)
 
     def adjugate_pairs(
         self, triangle: Floats, between: Floats

@@ -54,7 +54,7 @@ class Poisson(Hierarchy):
             regional=False,
         )
         self.log_typical_shape = -math.log(self.approximation.dispersion)
-        self.cost = counts.rows.row_count + self.approximation.working.rows.size
+        self.cost = counts.summed_rows + self.approximation.working.rows.size
 
     def natural(self, nodes: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Shape, rate, coefficients, and the log prior density of the nodes."""
@@ -73,11 +73,11 @@ class Poisson(Hierarchy):
     def log_density(self, nodes: Floats) -> Floats:
         shape, rate, coefficients, log_prior = self.natural(nodes)
         counts = self.counts
-        exposure = counts.adjusted_exposure(coefficients, np.arange(len(counts.events)))
+        exposure = counts.adjusted_exposure(coefficients, counts.summed)
         growth = np.log1p((rate / shape)[:, None] * exposure)
         linear = np.column_stack([np.log(rate), coefficients]) @ counts.event_weighted
-        spread = counts.rising_excess(shape) - shape * growth.sum(axis=1) - growth @ counts.events
-        return np.asarray(log_prior + linear + spread)
+        spread = shape * (growth @ counts.summed_repeats) + growth @ counts.summed_events
+        return np.asarray(log_prior + linear + counts.rising_excess(shape) - spread)
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         shape, rate, coefficients, _ = self.natural(nodes)
@@ -101,12 +101,10 @@ class Poisson(Hierarchy):
     def stan_data(self, spot: Ints) -> dict[str, Any]:
         return {
             **self.approximation.for_stan([Prior("flat"), *self.coefficient_priors]),
-            **self.counts.for_stan(),
+            **self.counts.for_stan(spot),
             "rate_prior": for_stan(self.priors["rate"]),
             "shape_prior": for_stan(self.priors["shape"]),
             "log_typical_shape": self.log_typical_shape,
-            "spots": len(spot),
-            "spot_cell": spot + 1,
         }
 
     def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:

@@ -82,6 +82,10 @@ class Family(Protocol):
         """A row per unit. Equal rows have equal posteriors. Column 0 grows with the unit's data,
         and column 1 with its estimate."""
 
+    @property
+    def unit_kinds(self) -> tuple[Ints, Ints]:
+        """One unit for each distinct row of `unit_statistics`, and every unit's kind."""
+
     def draw_state(self, nodes: Floats, rng: np.random.Generator) -> State:
         """One draw per node of whatever `log_density` integrates out, groups aside."""
 

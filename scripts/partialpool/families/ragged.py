@@ -7,6 +7,7 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
 from partialpool.dataset import Dataset
+from partialpool.families.condensing import condense, on_log_scale
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def merge_equal_rows(data: Dataset) -> Dataset:
 
 
 def tally(counts: Floats) -> tuple[Floats, Floats]:
-    """The distinct counts above 1, which alone have a rising excess, and how often each occurs."""
+    """Counts above 1, which alone have a rising excess, and weights that sum it over all."""
     values, repeats = np.unique(counts[counts > 1], return_counts=True)
-    return values, repeats.astype(np.float64)
+    kept, weights = condense(on_log_scale(values)[:, None], repeats)
+    return values[kept], weights

@@ -6,6 +6,7 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints
 from partialpool.dataset import Dataset
+from partialpool.families.condensing import BOX, on_log_scale
 from partialpool.families.gaussian import LinearGaussian, Update
 from partialpool.families.normal import VaryingLevel
 from partialpool.families.protocol import Effects, State, Term
@@ -14,6 +15,8 @@ from partialpool.priors.density import positive_log_density
 
 
 class VaryingLine(LinearGaussian):
+    design_tolerance = 2e-8
+
     def __init__(self, data: Dataset, spec: ModelSpec, slope: str) -> None:
         scales = ["tau[intercept]", f"tau[{slope}]"]
         self.terms = (
@@ -57,6 +60,15 @@ class VaryingLine(LinearGaussian):
     def determinant_features(self, triangle: Floats) -> Floats:
         a, b, c = triangle[:, 0, 0], triangle[:, 0, 1], triangle[:, 1, 1]
         return np.column_stack([np.ones(len(a)), a**2, 2 * a * b, b**2 + c**2, (a * c) ** 2])
+
+    def design_places(self, triangle: Floats) -> Floats:
+        """The size, the variance of x, and its mean in units of the least sd in its box."""
+        a, b, c = triangle[:, 0, 0], triangle[:, 0, 1], triangle[:, 1, 1]
+        typical = np.linalg.norm(c) / np.linalg.norm(a) or 1.0
+        variance = on_log_scale((c / a / typical) ** 2)
+        unit = typical * np.exp(np.pi / 2 * BOX * (np.rint(variance / BOX) - 0.5))
+        with np.errstate(all="ignore"):
+            return np.column_stack([on_log_scale((a / np.median(a)) ** 2), variance, b / a / unit])
 
     def adjugate_pairs(
         self, triangle: Floats, between: Floats

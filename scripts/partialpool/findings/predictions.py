@@ -38,7 +38,7 @@ def _conditions(rows: Dataset, measured: bool) -> dict[str, Floats]:
 
 def _distinct(family: Family, cases: Cases) -> tuple[Ints, Ints]:
     """Cases with equal predictions are drawn once, and so get the same numbers."""
-    of_unit = distinct_rows(*family.unit_statistics().T)[1][len(family.data.parent_labels) :]
+    of_unit = family.unit_kinds[1][len(family.data.parent_labels) :]
     group = np.where(cases.known_group < 0, -1, of_unit[cases.known_group])
     parent = [] if cases.known_parent is None else [cases.known_parent]
     return distinct_rows(group, *parent, *_conditions(cases.rows, is_measured(family)).values())

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 from scipy.special import ndtri
 
-from partialpool.arrays import Floats, blocks, distinct_rows
+from partialpool.arrays import Floats, blocks
 from partialpool.families.conditionals import LINKS, Conditional, Point
 from partialpool.families.protocol import Family
 from partialpool.inference import importance, quadrature
@@ -129,7 +129,7 @@ def _population(family: Family, integration: Integration) -> tuple[Floats, float
 
 def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> dict[str, Floats]:
     """For each term, a row per unit: the summary columns, then the kurtosis."""
-    first, kind = distinct_rows(*family.unit_statistics().T)
+    first, kind = family.unit_kinds
     smoother = smoother_for(family, rule)
     rows = {term.name: np.empty((len(first), 8)) for term in family.terms}
     for block in blocks(len(first), len(rule.weights) * family.width):
@@ -158,7 +158,7 @@ def rule_for_units(
     # Integrated effects are dear, and the error that is reported is the coarser rule's anyway.
     dear = family.latent_count and integration.error < 2 * _INNER_CDF_ERROR
     rule = integration.check_rule if dear else integration.cheaper_rule
-    count = len(distinct_rows(*family.unit_statistics().T)[0]) * len(family.terms)
+    count = len(family.unit_kinds[0]) * len(family.terms)
     work = count * len(rule.weights) * family.width
     if count < 8 or len(rule.weights) < 60 or work < _THIN_ABOVE:
         return rule, 0.0, 0.0

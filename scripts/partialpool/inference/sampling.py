@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partialpool.arrays import Floats, Ints, blocks, distinct_rows, evenly_spaced
+from partialpool.arrays import Floats, Ints, blocks, evenly_spaced
 from partialpool.families.base import stacked
 from partialpool.families.protocol import LATENT, Family, State
 from partialpool.hierarchy import SamplerSettings
@@ -22,7 +23,9 @@ from partialpool.inference.warping import warp_program
 
 logger = logging.getLogger(__name__)
 
+USUAL_ADAPT_DELTA = 0.9
 _DENSE_UP_TO = 20
+_MANY_EFFECTS = 200
 _COSTLY = 300_000  # terms in the density, past which the default is fewer draws
 _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
 
@@ -32,13 +35,14 @@ def _first_settings(family: Family, asked: SamplerSettings) -> dict[str, Any]:
     metric = (
         "dense_e" if len(family.coordinates) + family.latent_count <= _DENSE_UP_TO else "diag_e"
     )
-    # With this much data the effects are so well standardised that learning a metric adds noise.
-    standard = costly and family.latent_count > 0
+    # With this much data the effects are so well standardised that learning a metric adds noise,
+    # and the posterior has no corner that needs short steps.
+    standard = family.latent_count >= (1 if costly else _MANY_EFFECTS)
     return {
         "chains": asked.chains,
         "draws": asked.draws or (1000 if costly else 2500),
         "warmup": (100 if standard else 250) if asked.warmup is None else asked.warmup,
-        "adapt_delta": asked.adapt_delta,
+        "adapt_delta": asked.adapt_delta or (0.8 if standard else USUAL_ADAPT_DELTA),
         "max_treedepth": 10,
         "metric": "unit_e" if standard else metric,
     }
@@ -80,16 +84,22 @@ def take_draws(state: State, draws: Ints | slice) -> State:
     return {name: values[draws] for name, values in state.items()}
 
 
-def summarise_state(family: Family, state: State, rng: np.random.Generator) -> tuple[Tables, int]:
+def summarise_state(family: Family, state: State, seed: int, cores: int) -> tuple[Tables, int]:
     """Both tables, and the number of draws behind the groups'. Equal units are drawn once."""
     hyper = stacked(state, list(family.population))
-    first, kind = distinct_rows(*family.unit_statistics().T)
+    first, kind = family.unit_kinds
     kept = evenly_spaced(len(hyper), max(1000, _GROUP_DRAWS // len(first)))
     thinned = take_draws(state, kept) if len(kept) < len(hyper) else state
     rows = {term.name: np.empty((len(first), 7)) for term in family.terms}
-    for block in blocks(len(first), len(kept), family.draw_block):
+
+    def summarise(block: slice) -> None:
+        # A stream for each block, so that the table is the same on any number of cores.
+        rng = np.random.Generator(np.random.SFC64([seed, block.start, *b"groups"]))
         for name, draws in family.draw_units(thinned, first[block], rng).items():
             rows[name][block] = summarise_draws(draws)
+
+    with ThreadPoolExecutor(cores) as pool:
+        list(pool.map(summarise, blocks(len(first), len(kept), family.draw_block)))
     groups = groups_table(family, {name: values[kind] for name, values in rows.items()})
     return Tables(population_table(family.population, summarise_draws(hyper)), groups), len(kept)
 
@@ -120,7 +130,7 @@ def sample(
     if family.latent_count:
         state[LATENT] = chains["latent"]
     spot_draws = np.hsplit(chains["spot"], len(family.terms))
-    tables, count = summarise_state(family, state, np.random.default_rng([seed, *b"groups"]))
+    tables, count = summarise_state(family, state, seed, cores)
     return Sample(
         tables=tables,
         chains=chains.count,

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import stanio
-from cmdstanpy import CmdStanMCMC, CmdStanModel
+from cmdstanpy import CmdStanModel
+from pyarrow import csv
 
 from partialpool.arrays import Floats
 
@@ -29,10 +30,27 @@ _STATISTICS = {
 class Chains:
     """Draws by variable, chain after chain along the first axis."""
 
-    def __init__(self, fit: CmdStanMCMC) -> None:
-        self.count = fit.chains
-        self._names = np.array([name.partition("[")[0] for name in fit.column_names])
-        self._draws = fit.draws(concat_chains=True)
+    def __init__(self, files: list[Path], unwanted: tuple[str, ...] = ()) -> None:
+        """From CmdStan's output. CmdStanPy's own reader takes as long as the sampler."""
+        self.count = len(files)
+        with files[0].open() as file:
+            comments, header = next((n, line) for n, line in enumerate(file) if line[0] != "#")
+        columns = [c for c in header.strip().split(",") if c.partition(".")[0] not in unwanted]
+        self._names = np.array([column.partition(".")[0] for column in columns])
+        reading = csv.ReadOptions(skip_rows=comments, use_threads=False, block_size=1 << 24)
+        parsing = csv.ParseOptions(
+            invalid_row_handler=lambda r: "skip" if r.text[0] == "#" else "error"
+        )
+        numbers = csv.ConvertOptions(
+            column_types=dict.fromkeys(columns, "float64"), include_columns=columns, null_values=[]
+        )
+        self._draws = np.vstack(
+            [
+                np.asarray(part.to_tensor())
+                for f in files
+                for part in csv.open_csv(f, reading, parsing, numbers)
+            ]
+        )
 
     def __contains__(self, name: str) -> bool:
         return bool((self._names == name).any())
@@ -106,4 +124,4 @@ class StanRun:
             refresh=settings["draws"],
             show_progress=False,
         )
-        return Chains(fit)
+        return Chains(list(map(Path, fit.csv_files)), unwanted=("z",))

@@ -14,7 +14,8 @@ from scipy.special import expit, exprel, log_expit, ndtr, ndtri
 from partialpool.arrays import Floats
 from partialpool.inference.stan_run import StanRun
 
-NO_WARP: dict[str, Any] = {"warped": 0, "pieces": 0, "forked": 0, "warp": [], "fork": []}
+NO_WARP: dict[str, Any] = {"warp": [], "fork": []}
+NO_WARP |= {"warped": 0, "pieces": 0, "forked": 0, "spare": 0}
 
 # From the sd of a scale with 10 billion rows behind it, out to the end of a heavy tail.
 _DISTANCES = np.concatenate(
@@ -27,6 +28,7 @@ _BUDGET = 2000  # coordinates × dimensions; the scales, which need a warp most,
 _VALLEY = 1.5  # a dip this deep between two peaks would slow the chains
 _NEGLIGIBLE = 1e-4  # a second mode's share of the posterior
 _SHARPNESS = 6.0
+_FEWEST_DIMENSIONS = 5  # with one, three draws are worth about one; with five, each is
 
 
 @dataclass(frozen=True)
@@ -123,4 +125,5 @@ def warp_program(run: StanRun, coordinates: int, effects: int, seed: int) -> Non
                 parts = [parts[int(share < 0.5)]]
     warp = np.array([part.warp() for part in parts])
     sizes = {"forked": len(parts) - 1, "warped": warp.shape[1], "pieces": warp.shape[2]}
+    sizes["spare"] = max(len(parts) - 1, _FEWEST_DIMENSIONS - coordinates - effects)
     run.add_data(sizes | {"warp": warp, "fork": fork})

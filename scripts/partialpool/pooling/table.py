@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partialpool import families
-from partialpool.arrays import Floats, blocks, distinct_rows
+from partialpool.arrays import Floats, blocks
 from partialpool.families.evidence.choice import evidence_of
 from partialpool.families.evidence.protocol import Summaries
 from partialpool.families.protocol import Family
@@ -37,7 +37,7 @@ def _maximum(family: Family, solution: Solution) -> tuple[Family, Maximum]:
 
 
 def _empirical_bayes(family: Family, maximum: Floats) -> tuple[Summaries, dict[str, Floats]]:
-    evidence, (first, kind) = evidence_of(family), distinct_rows(*family.unit_statistics().T)
+    evidence, (first, kind) = evidence_of(family), family.unit_kinds
     summaries = {term.name: np.empty((len(first), len(SUMMARY_COLUMNS))) for term in family.terms}
     shrinkage = {term.name: np.empty(len(first)) for term in family.terms}
     for block in blocks(len(first), 5 * family.width, _MANY):

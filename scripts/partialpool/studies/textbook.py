@@ -11,7 +11,7 @@ from partialpool.arrays import Floats
 from partialpool.families.protocol import Family
 from partialpool.hierarchy import PRIOR_KINDS, SamplerSettings
 from partialpool.inference.results import Sample
-from partialpool.inference.sampling import stricter
+from partialpool.inference.sampling import USUAL_ADAPT_DELTA, stricter
 from partialpool.inference.stan_run import Chains, StanRun
 from partialpool.priors.density import for_stan
 from partialpool.priors.grammar import Prior
@@ -111,7 +111,7 @@ def sample_textbook(
         "chains": asked.chains,
         "draws": asked.draws or 2000,
         "warmup": max(1000, asked.warmup or 0),
-        "adapt_delta": asked.adapt_delta,
+        "adapt_delta": asked.adapt_delta or USUAL_ADAPT_DELTA,
         "max_treedepth": 10,
         "metric": "diag_e",
     }

@@ -40,7 +40,7 @@ class NestedCounts(ConjugateCounts):
 
     def _reweighted(self, at: Natural, groups: Ints) -> tuple[Floats, Floats, Floats, Floats]:
         """Log scores, the parent's levels and weights without each group, and the overlap."""
-        grid = self.family.effect_grid(at, self.family.approximation.region[groups])
+        grid = self.family.effect_grid(at, self.family.region[groups])
         levels = at.fixed[:, :1, None] + grid.effects.transpose(0, 2, 1)
         before = grid.weights.transpose(0, 2, 1)
         log_masses = self.law(self._strength(at), at.fixed[:, 1:], groups).log_mass(levels)
@@ -54,7 +54,7 @@ class NestedCounts(ConjugateCounts):
 
     def _afresh(self, at: Natural, groups: Ints) -> tuple[Floats, Floats, Floats]:
         """The same from two integrals: over the parent with the group, and without it."""
-        regions, tau = self.family.approximation.region[groups], at.scales["tau"]
+        regions, tau = self.family.region[groups], at.scales["tau"]
         whole, cost = self.family.region_likelihood(at, regions)
 
         def others(nodes: Ints, effects: Floats) -> Floats:

@@ -1,0 +1,73 @@
+"""A long weighted sum of a smooth function, as a short one.
+
+Likelihoods sum one function over the groups' sizes or designs. Within a small box of those it is a
+polynomial to many digits, whatever the parameters. Interpolation then writes each member's value
+as a blend of a few members' values, so those few can carry the weights of all.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from partialpool.arrays import Floats, Ints, distinct_rows
+
+BOX = 0.7  # the side of a box, one of which is centred on 0
+_FEWEST_MEMBERS = 12  # a box with fewer has none to spare
+_FEWEST_TERMS = 100  # a sum with fewer costs less than anything around it
+
+
+def on_log_scale(positive: Floats) -> Floats:
+    """A place for a function that is singular only at negative values, π from the real logs."""
+    with np.errstate(divide="ignore"):
+        return np.log(positive) / np.pi
+
+
+def _polynomials(places: Floats, tolerance: float) -> Floats:
+    """A row for each product of Chebyshev polynomials, scaled as its coefficient would be."""
+    low, half = places.min(axis=0), np.ptp(places, axis=0) / 2
+    axes = []
+    for values, start, reach in zip(places.T, low, half, strict=True):
+        decay = reach / (1 + np.hypot(1, reach))
+        degree = int(np.log(tolerance) / np.log(decay)) if decay else 0
+        standard = (values - start) / (reach or 1) - 1
+        sizes = decay ** np.arange(degree + 1)
+        rows = np.polynomial.chebyshev.chebvander(standard, degree).T * sizes[:, None]
+        axes.append(list(zip(sizes, rows, strict=True)))
+    factors = (tuple(zip(*choice, strict=True)) for choice in product(*axes))
+    return np.array(
+        [np.prod(rows, axis=0) for sizes, rows in factors if np.prod(sizes) > tolerance]
+    )
+
+
+def _skeleton(places: Floats, weights: Floats, tolerance: float) -> tuple[Ints, Floats]:
+    """An interpolative decomposition (Cheng, Gimbutas, Martinsson and Rokhlin, 2005)."""
+    from scipy.linalg import qr, solve_triangular
+
+    upper, order = qr(_polynomials(places, tolerance), mode="r", pivoting=True)
+    rank = np.count_nonzero(np.abs(np.diag(upper)) > tolerance)
+    kept, dropped = order[:rank], order[rank:]
+    handed_on = solve_triangular(upper[:rank, :rank], upper[:rank, rank:] @ weights[dropped])
+    return kept, weights[kept] + handed_on
+
+
+def condense(
+    places: Floats, weights: Floats, tolerance: float = 1e-13, apart: Ints | None = None
+) -> tuple[Ints, Floats]:
+    """A few of the terms, in order, and rows of weights, some negative, that give the same sums.
+
+    `places` has a row for each term, in units of the distance to the function's nearest
+    singularity. Terms that differ in `apart`, or have no finite place, are never blended.
+    """
+    finite = np.flatnonzero(np.isfinite(places).all(axis=1))
+    kept, weights = np.ones(len(places), dtype=bool), weights.astype(np.float64)
+    if len(finite) >= _FEWEST_TERMS:
+        corners = np.rint(places[finite] / BOX)
+        box = distinct_rows(*corners.T, *([] if apart is None else [apart[finite]]))[1]
+        sizes, listed = np.bincount(box), finite[np.argsort(box, kind="stable")]
+        ends = sizes.cumsum()
+        for full in np.flatnonzero(sizes >= _FEWEST_MEMBERS):
+            members = listed[ends[full] - sizes[full] : ends[full]]
+            few, carried = _skeleton(places[members], weights[members], tolerance)
+            kept[members] = False
+            kept[members[few]], weights[members[few]] = True, carried
+    return np.flatnonzero(kept), weights[kept]
