@@ -1,5 +1,6 @@
 # Validate the config and make the plan that rules are written with.
 
+import gc
 import shlex
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from partialpool.config import load_config
 from partialpool.errors import UserError
 from partialpool.planning.plan import Plan
 from partialpool.planning.resources import FITTING
+
+gc.freeze()  # Snakemake's own modules; searching them for garbage is a tenth of a short run
 
 # Snakemake would merge a user's analyses with these, so they are loaded only in their absence.
 if "analyses" not in config and Path("config/config.yaml").exists():

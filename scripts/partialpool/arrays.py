@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+LARGEST_STAN_INTEGER = 2**31 - 1
+
 # Temporaries of this many numbers stay in the processor's cache.
 BLOCK = 200_000
 

@@ -13,7 +13,7 @@ from partialpool.arrays import Floats, Ints, distinct_rows
 
 BOX = 0.7  # the side of a box, one of which is centred on 0
 _FEWEST_MEMBERS = 12  # a box with fewer has none to spare
-_FEWEST_TERMS = 100  # a sum with fewer costs less than anything around it
+FEWEST_TERMS = 100  # a sum with fewer costs less than anything around it
 
 
 def on_log_scale(positive: Floats) -> Floats:
@@ -51,7 +51,7 @@ def _skeleton(places: Floats, weights: Floats, tolerance: float) -> tuple[Ints, 
 
 
 def condense(
-    places: Floats, weights: Floats, tolerance: float = 1e-13, apart: Ints | None = None
+    places: Floats, weights: Floats | Ints, tolerance: float = 1e-13, apart: Ints | None = None
 ) -> tuple[Ints, Floats]:
     """A few of the terms, in order, and rows of weights, some negative, that give the same sums.
 
@@ -59,15 +59,15 @@ def condense(
     singularity. Terms that differ in `apart`, or have no finite place, are never blended.
     """
     finite = np.flatnonzero(np.isfinite(places).all(axis=1))
-    kept, weights = np.ones(len(places), dtype=bool), weights.astype(np.float64)
-    if len(finite) >= _FEWEST_TERMS:
+    kept, carried = np.ones(len(places), dtype=bool), weights.astype(np.float64)
+    if len(finite) >= FEWEST_TERMS:
         corners = np.rint(places[finite] / BOX)
         box = distinct_rows(*corners.T, *([] if apart is None else [apart[finite]]))[1]
         sizes, listed = np.bincount(box), finite[np.argsort(box, kind="stable")]
         ends = sizes.cumsum()
         for full in np.flatnonzero(sizes >= _FEWEST_MEMBERS):
             members = listed[ends[full] - sizes[full] : ends[full]]
-            few, carried = _skeleton(places[members], weights[members], tolerance)
+            few, theirs = _skeleton(places[members], carried[members], tolerance)
             kept[members] = False
-            kept[members[few]], weights[members[few]] = True, carried
-    return np.flatnonzero(kept), weights[kept]
+            kept[members[few]], carried[members[few]] = True, theirs
+    return np.flatnonzero(kept), carried[kept]

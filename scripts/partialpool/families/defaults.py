@@ -14,10 +14,14 @@ LINK_SD = 2.5
 LINK_SCALE_PRIOR = Prior("student_t", (3, 0, 1))
 
 
-def typical_rate(counts: Floats, sizes: Floats, padding: float) -> float:
-    """The pooled rate or the mean of the groups' rates, whichever is larger. Never 0."""
+def require_some_size(sizes: Floats) -> None:
     if not sizes.any():
         raise UserError("No group has any trials or exposure, so there is nothing to estimate.")
+
+
+def typical_rate(counts: Floats, sizes: Floats, padding: float) -> float:
+    """The pooled rate or the mean of the groups' rates, whichever is larger. Never 0."""
+    require_some_size(sizes)
     observed = sizes > 0
     pooled = (counts.sum() + 0.5) / (sizes.sum() + padding)
     return float(max(pooled, np.mean(counts[observed] / sizes[observed])))

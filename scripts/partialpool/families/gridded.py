@@ -11,6 +11,7 @@ from partialpool.families.effect_integral import EffectGrid
 
 _HERMITE = ((-np.sqrt(3), 1 / 6), (0.0, 2 / 3), (np.sqrt(3), 1 / 6))
 _NARROW = 0.5  # in steps of the inner rule
+_WIDE = 5.0  # in sds of the effect
 
 
 def _below(grid: EffectGrid, values: Floats, cells: Ints, x: Floats) -> Floats:
@@ -88,6 +89,7 @@ class Compound(_OverGrid):
 
     Where those components are narrower than the grid's step, summing their CDFs gives a staircase.
     There the order is reversed: the effect's smooth CDF is averaged over the component's noise.
+    Where they are far wider than the whole grid, their CDF is a parabola along it, and three serve.
     """
 
     grid: EffectGrid
@@ -101,9 +103,25 @@ class Compound(_OverGrid):
         return self.components.mean, self.components.variance, self.components.kurtosis
 
     @cached_property
+    def _cumulants(self) -> tuple[Floats, Floats, Floats]:
+        return self.components.link_cumulants()
+
+    @cached_property
+    def _summed_weights(self) -> Floats:
+        z, (mean, variance, _) = self.grid.rule.z, self._cumulants
+        three = np.abs(z[:, None] - [noise for noise, _ in _HERMITE]).argmin(axis=0)
+        to_three = np.zeros((len(z), len(z)))
+        to_three[:, three] = np.vander(z, 3) @ np.linalg.inv(np.vander(z[three], 3))
+        low, middle, high = three
+        reach = (mean[..., high] - mean[..., low]) / (z[high] - z[low])
+        # A small shape's far tail moves by more than its cumulants say.
+        wide = (variance[..., middle] > (_WIDE * reach) ** 2) & (variance[..., middle] < 0.5)
+        return np.where(wide[..., None], self.grid.weights @ to_three, self.grid.weights)
+
+    @cached_property
     def _narrow(self) -> tuple[Bools, list[Floats]]:
         """Which cells are narrow, and the components' link values at three points of noise."""
-        mean, variance, third = self.components.link_cumulants()
+        mean, variance, third = self._cumulants
         sd, middle = np.sqrt(variance), self.grid.rule.half
         step = (mean[..., middle + 1] - mean[..., middle - 1]) / 2
         narrow = (sd[..., middle] < _NARROW * step) & (sd[..., middle] < 0.5)
@@ -124,8 +142,8 @@ class Compound(_OverGrid):
             for shifted, (_, weight) in zip(values, _HERMITE, strict=True):
                 found[narrow] += weight * _below(self.grid, shifted, cells[narrow], linked)
         node, column = np.divmod(cells[~narrow], self.grid.weights.shape[1])
-        weights = self.grid.weights[node, column]
-        cell, point = np.nonzero(weights > 1e-6)
+        weights = self._summed_weights[node, column]
+        cell, point = np.nonzero(np.abs(weights) > 1e-6)
         areas = self.components.take((node[cell], column[cell], point)).cdf_at(x[~narrow][cell])
         found[~narrow] = np.bincount(cell, weights[cell, point] * areas, len(weights))
         return found

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from partialpool.arrays import Floats, Ints, sum_by
+from partialpool.arrays import LARGEST_STAN_INTEGER, Floats, Ints, sum_by
 from partialpool.dataset import Dataset
 from partialpool.errors import UserError
 from partialpool.families.approximation import Working, approximate, cell_moments
@@ -20,7 +20,7 @@ from partialpool.families.defaults import (
     LINK_SD,
     coefficient_priors,
     intercept_sd,
-    typical_rate,
+    require_some_size,
 )
 from partialpool.families.effect_integral import LogLikelihood
 from partialpool.families.gridded import Gridded
@@ -30,8 +30,6 @@ from partialpool.families.ragged import merge_equal_rows, sets_of
 from partialpool.hierarchy import ModelSpec
 from partialpool.priors.density import for_stan
 from partialpool.priors.grammar import Prior
-
-_LARGEST_INTEGER = 2**31 - 1  # in Stan
 
 
 def _full_design(rows: Dataset) -> Floats:
@@ -54,15 +52,15 @@ class Logistic(LatentEffects):
         if merged.row_count > data.row_count / 2 and (data.size == 1).all():
             merged = data.take(np.argsort(data.group, kind="stable"))
         self.rows = rows = merged
-        if rows.size.max() > _LARGEST_INTEGER:
+        if rows.size.max() > LARGEST_STAN_INTEGER:
             raise UserError(
-                f"A logistic model takes at most {_LARGEST_INTEGER:,} like trials in a group."
+                f"A logistic model takes at most {LARGEST_STAN_INTEGER:,} like trials in a group."
             )
         self.design, self.sets = _full_design(rows), sets_of(rows.group)
         self.successes, self.trials = (
             sum_by(rows.group, v, data.group_count) for v in (rows.outcome, rows.size)
         )
-        typical_rate(self.successes, self.trials, 1)  # refuses data with no trials
+        require_some_size(self.trials)
         successes, trials = self.successes.sum(), self.trials.sum()
         logit = (
             math.log((successes + 0.5) / (trials - successes + 0.5))

@@ -59,7 +59,11 @@ def _on_link_scale(found: Moments, support: str) -> tuple[Floats, Floats]:
 
 
 def quantiles(
-    weights: Floats, quantity: Conditional, found: Moments, probabilities: Floats = PROBABILITIES
+    weights: Floats,
+    quantity: Conditional,
+    found: Moments,
+    probabilities: Floats = PROBABILITIES,
+    slack: float = 0.0,
 ) -> Floats:
     """With shape (M, probabilities). Each quantity may have its own row of probabilities."""
     centre, sd = _on_link_scale(found, quantity.support)
@@ -71,7 +75,7 @@ def quantiles(
             return weights @ quantity.cdf(x, column[which])
 
     start = centre[column] + sd[column] * ndtri(wanted)
-    return invert(cdf, wanted, start, sd[column], quantity.support).reshape(len(centre), -1)
+    return invert(cdf, wanted, start, sd[column], quantity.support, slack).reshape(len(centre), -1)
 
 
 def summarise(weights: Floats, quantity: Conditional) -> Floats:

@@ -18,11 +18,13 @@ def invert(
     start: Floats,
     scale: Floats,
     support: str,
+    slack: float = 0.0,
 ) -> Floats:
     """Solve cdf(x, which) = probabilities, from rough answers and sds on the link scale.
 
     Probit against link scale is nearly a straight line, so secants need two or three calls.
-    Bisection takes over wherever a secant leaves the bracket.
+    Bisection takes over wherever a secant leaves the bracket. `slack` is the error allowed, in
+    probits, where the CDF itself is no better: a secant errs by less than its two gaps' product.
     """
     unlink = LINKS[support][1]
     floor, ceiling = _LIMIT.get(support, (-np.inf, np.inf))
@@ -41,7 +43,9 @@ def invert(
             bracketed = np.isfinite(high - low)
             # After a few calls, alternating with bisection bounds the work on a kinked function.
             stray = ~((proposal >= low) & (proposal <= high)) | (attempt > 6 and attempt % 2 == 1)
-            close = np.abs(gap) < _CLOSE
+            close = (np.abs(gap) < _CLOSE) | (
+                np.abs(gap) * np.maximum(np.abs(gap_before), 0.01) < slack
+            ) & ~stray
             proposal = np.where(bracketed & stray & ~close, (low + high) / 2, proposal)
         proposal = np.where(close & stray | np.isnan(gap), at, np.clip(proposal, floor, ceiling))
         answer[which] = np.where(np.isnan(gap), np.nan, proposal)

@@ -88,7 +88,9 @@ def summarise_state(family: Family, state: State, seed: int, cores: int) -> tupl
     """Both tables, and the number of draws behind the groups'. Equal units are drawn once."""
     hyper = stacked(state, list(family.population))
     first, kind = family.unit_kinds
-    kept = evenly_spaced(len(hyper), max(1000, _GROUP_DRAWS // len(first)))
+    # Effects that Stan has drawn cost little more, and thinning them would copy them.
+    to_draw = max(1, len(first) - family.latent_count)
+    kept = evenly_spaced(len(hyper), max(1000, _GROUP_DRAWS // to_draw))
     thinned = take_draws(state, kept) if len(kept) < len(hyper) else state
     rows = {term.name: np.empty((len(first), 7)) for term in family.terms}
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from partialpool.arrays import Floats
 
 logging.getLogger("cmdstanpy").disabled = True  # it reports what our own checks report
 
+_MOST_IN_MEMORY = 20_000_000  # draws × elements of one variable
+_UNREAD = ("z.", "extra.")  # the standardised parameters
 _STATISTICS = {
     "lp__": "lp",
     "accept_stat__": "acceptance_rate",
@@ -27,37 +30,45 @@ _STATISTICS = {
 }
 
 
+def _room_for(draws: int, elements: int) -> Floats:
+    """In memory or, for the draws of very many effects, in a scratch file."""
+    if draws * elements <= _MOST_IN_MEMORY:
+        return np.empty((draws, elements))
+    with tempfile.TemporaryFile() as file:
+        return np.asarray(np.memmap(file, np.float64, "w+", shape=(draws, elements)))
+
+
 class Chains:
     """Draws by variable, chain after chain along the first axis."""
 
-    def __init__(self, files: list[Path], unwanted: tuple[str, ...] = ()) -> None:
+    def __init__(self, files: list[str], draws: int) -> None:
         """From CmdStan's output. CmdStanPy's own reader takes as long as the sampler."""
         self.count = len(files)
-        with files[0].open() as file:
+        with Path(files[0]).open() as file:
             comments, header = next((n, line) for n, line in enumerate(file) if line[0] != "#")
-        columns = [c for c in header.strip().split(",") if c.partition(".")[0] not in unwanted]
-        self._names = np.array([column.partition(".")[0] for column in columns])
-        reading = csv.ReadOptions(skip_rows=comments, use_threads=False, block_size=1 << 24)
-        parsing = csv.ParseOptions(
-            invalid_row_handler=lambda r: "skip" if r.text[0] == "#" else "error"
+        columns = [name for name in header.strip().split(",") if not name.startswith(_UNREAD)]
+        names = np.array([column.partition(".")[0] for column in columns])
+        places = {name: np.flatnonzero(names == name) for name in np.unique(names)}
+        self._draws = {name: _room_for(self.count * draws, len(at)) for name, at in places.items()}
+        options = (
+            csv.ReadOptions(skip_rows=comments, use_threads=False, block_size=1 << 25),
+            csv.ParseOptions(invalid_row_handler=lambda r: "skip" if r.text[0] == "#" else "error"),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(columns, "f8"), include_columns=columns, null_values=[]
+            ),
         )
-        numbers = csv.ConvertOptions(
-            column_types=dict.fromkeys(columns, "float64"), include_columns=columns, null_values=[]
-        )
-        self._draws = np.vstack(
-            [
-                np.asarray(part.to_tensor())
-                for f in files
-                for part in csv.open_csv(f, reading, parsing, numbers)
-            ]
-        )
-
-    def __contains__(self, name: str) -> bool:
-        return bool((self._names == name).any())
+        read = 0
+        for part in (part for path in files for part in csv.open_csv(path, *options)):
+            values = np.asarray(part.to_tensor())
+            for name, at in places.items():
+                self._draws[name][read : read + len(values)] = values[:, at]
+            read += len(values)
+        if read != self.count * draws:
+            raise RuntimeError(f"Stan wrote {read:,} draws, not {self.count * draws:,}.")
 
     def __getitem__(self, name: str) -> Floats:
         """With shape (draws, elements), a matrix's elements column after column."""
-        return self._draws[:, self._names == name]
+        return self._draws[name]
 
     @property
     def statistics(self) -> dict[str, Floats]:
@@ -124,4 +135,4 @@ class StanRun:
             refresh=settings["draws"],
             show_progress=False,
         )
-        return Chains(list(map(Path, fit.csv_files)), unwanted=("z",))
+        return Chains(fit.csv_files, settings["draws"])

@@ -6,7 +6,7 @@ areas of a spread of units. Other units then test the result.
 """
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement, islice
+from itertools import accumulate, combinations_with_replacement, islice
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -26,14 +26,15 @@ from partialpool.inference.spread import spread_of_units, typical_nodes
 _CANDIDATES = 2500
 _MOST_MATCHES = 8
 _GOOD_MOMENTS, _GOOD_AREAS = 1e-4, 1e-3
+_MANY_UNITS = 10_000  # so many pin the hyperparameters down, and each node costs much
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def _powers(rule: Rule) -> Floats:
+def _powers(rule: Rule, most: int = 10) -> Floats:
     deviations = rule.nodes - rule.weights @ rule.nodes
     standard = np.arcsinh(deviations / np.sqrt(rule.weights @ deviations**2) / 4)
     size = standard.shape[1]
-    degree = {1: 10, 2: 7, 3: 5, 4: 4}.get(size, 2 if size <= 25 else 1)
+    degree = min(most, {1: 10, 2: 7, 3: 5, 4: 4}.get(size, 2 if size <= 25 else 1))
     padded = np.vstack([np.ones(len(standard)), standard.T])
     choices = combinations_with_replacement(range(size + 1), degree)
     return np.array([padded[list(choice)].prod(axis=0) for choice in choices])
@@ -108,16 +109,23 @@ def thin(family: Family, rule: Rule) -> tuple[Rule, float, float]:
         fitted = np.vstack([fitted, *features[:2, held_out]])
     exact = features @ rule.weights
     variance = (exact[1] - exact[0] ** 2).clip(1e-300)
-    # Separate matches err in separate ways on the other units, so their average does better.
-    matches = _matches(rule.weights, np.vstack([_powers(rule), fitted]))
-    total, tried = np.zeros(len(rule.weights)), []
-    for found in islice(matches, _MOST_MATCHES):
-        total += found
+
+    def assess(total: Floats) -> tuple[Rule, float, float]:
         chosen = np.flatnonzero(total)
         weights = total[chosen] / total.sum()
         errors = np.abs(features[..., chosen] @ weights - exact)
         error = max((errors[0] / np.sqrt(variance)).max(), (errors[1] / variance / 2).max())
-        tried.append((Rule(rule.nodes[chosen], weights), float(error), float(errors[2:].max())))
-        if error < _GOOD_MOMENTS and errors[2:].max() < _GOOD_AREAS:
+        return Rule(rule.nodes[chosen], weights), float(error), float(errors[2:].max())
+
+    for degree in (2, 3) if len(family.unit_kinds[0]) >= _MANY_UNITS else ():
+        tiny = assess(next(_matches(rule.weights, _powers(rule, degree))))
+        if max(tiny[1:]) < _GOOD_MOMENTS:
+            return tiny
+    # Separate matches err in separate ways on the other units, so their average does better.
+    matches = _matches(rule.weights, np.vstack([_powers(rule), fitted]))
+    tried = []
+    for total in islice(accumulate(matches), _MOST_MATCHES):
+        tried.append(assess(total))
+        if tried[-1][1] < _GOOD_MOMENTS and tried[-1][2] < _GOOD_AREAS:
             break
     return min(tried, key=lambda attempt: max(attempt[1:]))

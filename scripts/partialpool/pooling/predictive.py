@@ -17,8 +17,8 @@ from partialpool.families.evidence.choice import evidence_of
 from partialpool.families.evidence.protocol import Evidence, Prediction
 from partialpool.families.protocol import Family
 from partialpool.inference import importance, quadrature
-from partialpool.inference.analytic import Integration, integrate_posterior
 from partialpool.inference.evaluation import in_blocks, log_density_of
+from partialpool.inference.integration import Integration, integrate_posterior
 from partialpool.inference.modes import Mode, find_modes
 from partialpool.inference.results import Accuracy, Rule, Solution
 from partialpool.inference.tails import require_proper

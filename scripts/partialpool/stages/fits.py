@@ -5,7 +5,6 @@ at a time however many there are.
 """
 
 import hashlib
-import pickle
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from typing import Any
 from partialpool.errors import UserError
 from partialpool.outcomes import Outcome, read_outcomes, write_outcomes
 from partialpool.stages.job import Job, explanation, shortage
+from partialpool.stages.storage import load, store
 from partialpool.stages.workers import in_parallel
 
 
@@ -48,8 +48,7 @@ class Fit:
         """The part, read afresh, or None if the fit failed before it was made."""
         for folder in self.folders:
             if (path := self.file(folder, part)).exists():
-                with path.open("rb") as file:
-                    return pickle.load(file)
+                return load(path)
         return None
 
 
@@ -87,8 +86,7 @@ def run_fits(
             return fit.outcome
         result = guarded(job, lambda: work(fit))
         for part, content in result.parts.items():
-            with fit.file(folder, part).open("wb") as file:
-                pickle.dump(content, file, protocol=5)
+            store(content, fit.file(folder, part))
         failed_in = job.rule if result.reasons else None
         own = Outcome(fit.value, failed_in, tuple(result.reasons), tuple(result.notes))
         return fit.outcome.followed_by(own)

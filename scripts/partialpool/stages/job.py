@@ -1,6 +1,7 @@
 """Run one stage as a job: with a log, progress, whole outputs or none, and no traceback."""
 
 import errno
+import gc
 import logging
 import os
 import shutil
@@ -72,6 +73,7 @@ def run(stage: Callable[[Job], None], snakemake: Any) -> None:
         for name, target in targets.items():
             remove(target)
             job.output[name].replace(target)
+        gc.freeze()  # or Python would search every module for garbage as it exits
     except Exception as error:
         message = shortage(error, job.log.parent) or explanation(error, job)
         remove(*job.output.values())

@@ -18,7 +18,7 @@ from partialpool.errors import UserError
 from partialpool.families.base import stacked
 from partialpool.families.protocol import Effects, Family, State
 from partialpool.hierarchy import SamplerSettings
-from partialpool.inference.analytic import integrate_posterior
+from partialpool.inference.integration import integrate_posterior
 from partialpool.inference.sampling import sample, take_draws
 from partialpool.simulation import draw_truth, resimulate
 from partialpool.studies.improper import improper_advice

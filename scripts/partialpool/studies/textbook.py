@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from partialpool.arrays import Floats
+from partialpool.arrays import LARGEST_STAN_INTEGER, Floats
 from partialpool.families.protocol import Family
 from partialpool.hierarchy import PRIOR_KINDS, SamplerSettings
 from partialpool.inference.results import Sample
@@ -23,7 +23,6 @@ from partialpool.studies.crosscheck import (
 )
 from partialpool.studies.rows import group_covariates, known_sds
 
-_LARGEST_INTEGER = 2**31 - 1  # in Stan
 _HOPELESS_R_HAT = 1.5  # chains this far apart do not meet in a longer run, which is the slowest
 
 
@@ -33,7 +32,7 @@ def _base(name: str) -> str:
 
 def _whole_if_possible(values: Floats) -> Any:
     """Stan reads an integer as a real, but not the reverse."""
-    whole = (values == values.round()).all() and np.abs(values).max() <= _LARGEST_INTEGER
+    whole = (values == values.round()).all() and np.abs(values).max() <= LARGEST_STAN_INTEGER
     return values.astype(np.int64) if whole else values
 
 
@@ -103,9 +102,9 @@ def sample_textbook(
     data = family.data
     counted = family.terms[-1].support != "real"
     trials = data.size.max() if family.terms[-1].support == "probability" else 0
-    if counted and max(data.outcome.max(), trials) > _LARGEST_INTEGER:
+    if counted and max(data.outcome.max(), trials) > LARGEST_STAN_INTEGER:
         raise BeyondSamplerError(
-            f"The textbook programs take counts of at most {_LARGEST_INTEGER:,}."
+            f"The textbook programs take counts of at most {LARGEST_STAN_INTEGER:,}."
         )
     first = {
         "chains": asked.chains,

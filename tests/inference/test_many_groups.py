@@ -1,0 +1,73 @@
+"""The short cuts that only large data take."""
+
+import mmap
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.trust.fitting import family_of, fit, simulated
+from partialpool.families import gridded
+from partialpool.families.protocol import LATENT
+from partialpool.hierarchy import SamplerSettings
+from partialpool.inference import stan_run, units
+from partialpool.inference.analytic import solve
+from partialpool.inference.mixture import summarise
+from partialpool.inference.sampling import sample
+
+LINES = {"mu": 1.0, "tau": 1.0, "sigma": 1.0, "rho": 0.5}
+
+
+def test_the_groups_are_the_same_on_any_number_of_cores(executable):
+    family = simulated("regression", (300,), 5, LINES, 1)
+    one, two = (sample(family, executable("regression"), SamplerSettings(), 1, n) for n in (1, 2))
+    pd.testing.assert_frame_equal(one.tables.groups, two.tables.groups, check_exact=True)
+
+
+def test_a_single_scale_is_worth_most_of_its_draws(executable):
+    family = simulated("normal", (30,), 5, {"mu": 0, "tau": 1}, 1, known_sd=1)
+    found = sample(family, executable("normal"), SamplerSettings(), 1, 1)
+    assert found.diagnostics["ess_bulk"].min() > 0.7 * len(found.state["tau"])
+
+
+def test_many_sampled_effects_verify_and_stay_on_disk(monkeypatch):
+    monkeypatch.setattr(stan_run, "_MOST_IN_MEMORY", 1_000_000)
+    family = simulated("logistic", (250,), 6, {"mu": -1, "tau": 0.8, "coef": 0.5}, 1, ("a",))
+    found = fit(family)
+    assert found.verdict.passed, found.verdict.reasons
+    assert (found.sample.settings["metric"], found.sample.notes) == ("unit_e", ())
+    assert isinstance(found.sample.state[LATENT].base.base, mmap.mmap)
+
+
+def test_a_chain_that_was_cut_short_is_refused(tmp_path):
+    path = tmp_path / "chain.csv"
+    path.write_text("# a, b\nlp__,z.1,hyper.1,hyper.2\n# step\n1,2,3,inf\n4,5,nan,0.1\n# time\n")
+    found = stan_run.Chains([path, path], 2)
+    np.testing.assert_array_equal(found["hyper"], [[3, np.inf], [np.nan, 0.1]] * 2)
+    with pytest.raises(RuntimeError, match="2 draws, not 3"):
+        stan_run.Chains([path], 3)
+
+
+def test_a_tiny_rule_serves_very_many_groups():
+    rng = np.random.default_rng(1)
+    exposure = rng.lognormal(2, 1, 12_000)
+    family = family_of("poisson", rng.poisson(exposure * rng.gamma(3, 0.1, 12_000)), exposure)
+    solution, some = solve(family, 1), np.arange(0, 12_000, 120)
+    assert len(solution.group_rule.weights) <= 10
+    exact = summarise(solution.rule.weights, family.conditional(solution.rule.nodes, some)["theta"])
+    found = solution.tables.groups.iloc[some, -7:].to_numpy()
+    assert np.abs((found - exact) / exact[:, 1:2]).max() < 2e-4
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [("binomial", {"concentration": 30}), ("poisson", {"shape": 0.7}), ("poisson", {"shape": 9})],
+)
+def test_three_points_serve_the_groups_of_a_large_region(model, truth, monkeypatch):
+    family = simulated(model, (4, 60), 40, {"mu": -1, "tau": 0.5} | truth, 1)
+    solution = solve(family, 1)
+    monkeypatch.setattr(gridded, "_WIDE", 1e9)
+    monkeypatch.setattr(units, "INNER_CDF_ERROR", 0)
+    exact = units.summarise_units(family, solution.group_rule)["theta"]
+    gaps = np.abs(solution.tables.groups.iloc[:, -5:].to_numpy() - exact[:, 2:7]) / exact[:, 1:2]
+    assert 0 < gaps.max() < 1e-3
