@@ -1,10 +1,10 @@
 """Random analyses, all computed correctly, so that every failed verdict is a false alarm.
 
-Usage: python -m benchmarks.trust.random_search [--count 500] [--first 0] [--wild] [--cores 2]
+Usage: python -m benchmarks.trust.random_search [--count 500] [--first 0] [--wild] [--many]
 
 Ordinary analyses have default priors. `--wild` adds extreme designs and random priors from the
 whole grammar. There a refusal or a failed verdict may be right, so it looks for crashes, hangs,
-and passes whose tables are impossible.
+and passes whose tables are impossible. `--many` has 200 to 5,000 groups, not 2 to 300.
 """
 
 import argparse
@@ -59,7 +59,6 @@ def _counts(rng: np.random.Generator, kind: str, groups: int, wild: bool) -> Fam
     tau = _log_uniform(rng, *((0.01, 5) if wild else (0.05, 1.5))) * (rng.uniform() > 0.1)
     per_region = int(rng.integers(2, 7)) if kind == "nested" else None
     model = str(rng.choice(["binomial", "poisson"])) if per_region else kind
-    groups = groups if model == kind != "logistic" else min(groups, 40)
     level = np.repeat(rng.normal(0, tau, groups), per_region or 1)
     level += rng.normal(0, rng.uniform(0, 0.5) * bool(per_region), len(level))
     adjusted = model != "binomial" and rng.uniform() < 0.4
@@ -89,9 +88,12 @@ def _random_prior(rng: np.random.Generator, family: Family, name: str) -> str:
     return str(rng.choice(choices))
 
 
-def random_family(seed: int, wild: bool) -> Family:
+def random_family(seed: int, wild: bool, many: bool = False) -> Family:
     rng = np.random.default_rng([seed, wild])
-    kind, groups = str(rng.choice(KINDS, p=_SHARES)), round(_log_uniform(rng, 2, 300))
+    kind = str(rng.choice(KINDS, p=None if many else _SHARES))
+    groups = round(_log_uniform(rng, *((200, 5000) if many else (2, 300))))
+    if kind in ("logistic", "nested"):  # Stan samples these effects
+        groups = min(groups, 250 if many else 40)
     make = _measurements if kind in ("estimates", "normal", "regression") else _counts
     family = make(rng, kind, groups, wild)
     if not wild:
@@ -118,12 +120,12 @@ def _hung(*_: object) -> None:
     raise TimeoutError
 
 
-def examine(seed: int, wild: bool) -> tuple[str, str]:
+def examine(seed: int, wild: bool, many: bool = False) -> tuple[str, str]:
     """One of verified, rerun, refused, failed, impossible and crashed; and what happened."""
     signal.signal(signal.SIGALRM, _hung)
     signal.alarm(_HANG)
     try:
-        family = random_family(seed, wild)
+        family = random_family(seed, wild, many)
         found = fit(family, seed)
     except UserError as error:
         return "refused", str(error)
@@ -144,10 +146,11 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--wild", action="store_true")
+    parser.add_argument("--many", action="store_true")
     parser.add_argument("--cores", type=int, default=2)
     asked = parser.parse_args()
     seeds, tally = range(asked.first, asked.first + asked.count), Counter[str]()
-    results = on_cores(partial(examine, wild=asked.wild), seeds, asked.cores)
+    results = on_cores(partial(examine, wild=asked.wild, many=asked.many), seeds, asked.cores)
     for seed, (outcome, words) in zip(seeds, results, strict=True):
         tally[outcome] += 1
         print(f"{seed} {outcome}: {words}", flush=True)

@@ -1,0 +1,170 @@
+"""Effective draws per second: partialpool, PyMC with nutpie, and the textbook Stan programs."""
+
+import multiprocessing
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy.special import ndtri
+
+from benchmarks.speed import CHAINS, sides
+from benchmarks.speed.cases import CASES, read_case, write_project
+from benchmarks.speed.measuring import least_ess
+from partialpool import families
+from partialpool.arrays import Floats
+from partialpool.families.protocol import Family
+from partialpool.inference.analytic import solve
+from partialpool.inference.verification import FALSE_ALARM_RATE
+
+Row = dict[str, Any]
+
+_TRIAL_DRAWS, _OUR_DRAWS = 1000, 2500
+
+
+@dataclass(frozen=True)
+class Contest:
+    family: Family
+    medians: Floats  # the analytic ones, in the order of a run's draws
+    cdf_error: float
+    limit: float
+    patience: float
+    repeats: int
+
+    def score(
+        self, variant: str, sampler: sides.Sampler, draws: int, seed: int, limit: float
+    ) -> Row:
+        row = {"variant": variant, "limit": limit}
+        try:
+            run = sampler(draws, seed, limit)
+        except TimeoutError:
+            return row | {"rate": np.nan}
+        parts = (run.population, run.groups)
+        ess = least_ess(*parts)
+        scores = []
+        for part, medians in zip(parts, np.split(self.medians, [len(parts[0])]), strict=True):
+            below = (part < medians[:, None, None]) * 1.0
+            error = np.hypot(0.5 / np.sqrt(array_stats.ess(below, method="mean")), self.cdf_error)
+            scores.extend((below.mean(axis=(1, 2)) - 0.5) / error)
+        z = float(np.abs(scores).max())
+        return row | {
+            "rate": ess / run.usage.seconds,
+            "ess": ess,
+            **vars(run.usage),
+            "divergences": run.divergences,
+            "z": z,
+            "agrees": z < -ndtri(FALSE_ALARM_RATE / 2 / len(scores)),
+        }
+
+
+class Race:
+    """One peer's variants on one case: each runs once, and the best is repeated."""
+
+    def __init__(self, contest: Contest, first_limit: float) -> None:
+        self.contest, self.first_limit = contest, first_limit
+        self.trials: list[Row] = []
+        self.entries: dict[str, tuple[sides.Sampler, int]] = {}
+
+    @property
+    def best(self) -> Row:
+        return max(self.trials, key=lambda row: np.nan_to_num(row["rate"]))
+
+    def enter(self, variant: str, sampler: sides.Sampler, draws: int = _TRIAL_DRAWS) -> None:
+        limit = self.contest.limit if self.trials else self.first_limit
+        if self.trials and self.best["rate"] > 0:  # stop when an ESS of twice the draws would lose
+            limit = min(limit, 2 * CHAINS * draws / self.best["rate"])
+        self.entries[variant] = sampler, draws
+        self.trials.append(self.contest.score(variant, sampler, draws, 1, limit))
+
+    def finish(self) -> list[Row]:
+        contest = self.contest
+        if self.best.get("seconds", np.inf) < contest.limit / 6:
+            # As many draws as partialpool takes dilute the warm-up.
+            variant = self.best["variant"]
+            self.enter(f"{variant}, long", self.entries[variant][0], _OUR_DRAWS)
+        best = self.best
+        seeds = range(2, 1 + contest.repeats * (best.get("seconds", np.inf) < contest.limit / 2))
+        entry = self.entries[best["variant"]]
+        again = [contest.score(best["variant"], *entry, seed, contest.limit) for seed in seeds]
+        return [row | {"counts": row["variant"] == best["variant"]} for row in self.trials + again]
+
+
+def _ours(contest: Contest) -> list[Row]:
+    sampler, seeds = sides.ours(contest.family), range(1, 1 + contest.repeats)
+    return [contest.score("default", sampler, 0, seed, np.inf) | {"counts": True} for seed in seeds]
+
+
+def _pymc(contest: Contest) -> list[Row]:
+    import nutpie
+
+    from benchmarks.speed.pymc_models import nutpie_sampler, pymc_model
+
+    family, race, compiled = contest.family, Race(contest, contest.limit * contest.patience), {}
+    for form in ["centred"] + ["non-centred"] * (family.spec.family != "binomial"):
+        compiled[form] = nutpie.compile_pymc_model(pymc_model(family, form == "centred"))
+        race.enter(form, nutpie_sampler(family, compiled[form], "diag"))
+    form = race.best["variant"]
+    race.enter(f"{form}, low-rank", nutpie_sampler(family, compiled[form], "low_rank"))
+    return race.finish()
+
+
+def _textbook(contest: Contest) -> list[Row]:
+    has_normal_effects = contest.family.spec.family not in ("binomial", "poisson")
+    race = Race(contest, contest.limit)
+    for form in ["centred"] + ["non-centred"] * has_normal_effects:
+        race.enter(form, sides.textbook(contest.family, form == "centred"))
+    return race.finish()
+
+
+SIDES = {"partialpool": _ours, "PyMC + nutpie": _pymc, "textbook Stan": _textbook}
+
+
+def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
+    case = CASES[name]
+    data, spec = read_case(write_project(case.make(), folder))
+    started = time.perf_counter()
+    family = families.build(data, spec)
+    solution = solve(family, 1)
+    about = {
+        "case": name,
+        "held_out": case.held_out,
+        "model": spec.family,
+        "groups": data.group_count,
+        "rows": data.row_count,
+        "coordinates": len(family.coordinates),
+        "analytic_seconds": time.perf_counter() - started,
+    }
+    groups, units = solution.tables.groups, sides.watched_units(family)
+    medians = [solution.tables.population["q50"].to_numpy()]
+    for term in sides.compared_terms(family):
+        medians.append(groups.loc[groups["parameter"] == term, "q50"].to_numpy()[units])
+    contest = Contest(
+        family,
+        np.concatenate(medians),
+        solution.accuracy.cdf_error,
+        options.limit,
+        case.patience,
+        options.repeats,
+    )
+    for side in options.sides:
+        # A process for each side, so that none inherits another's memory.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            rows = pool.submit(SIDES[side], contest).result()
+        yield from (about | {"side": side} | row for row in rows)
+
+
+def medians(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each case and side, from the runs of that side's best variant."""
+    counted = runs[runs["counts"]].groupby(["case", "side"], sort=False)
+    facts = ["held_out", "model", "groups", "rows", "coordinates", "analytic_seconds", "variant"]
+    return counted.agg(
+        **{name: (name, "first") for name in facts},
+        **{name: (name, "median") for name in ("rate", "seconds", "megabytes", "limit")},
+        runs=("rate", "count"),
+        agrees=("agrees", "all"),
+    ).reset_index()

@@ -1,0 +1,166 @@
+"""Each hierarchy in PyMC, with the family's priors and the rows as they are, sampled by nutpie."""
+
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor.tensor as pt
+
+from benchmarks.speed import CHAINS, CORES
+from benchmarks.speed.measuring import measured
+from benchmarks.speed.sides import Run, Sampler, collect
+from partialpool.families.protocol import Family
+from partialpool.studies.rows import group_covariates, known_sds
+
+
+def _prior(family: Family, bare: str) -> Any:
+    """A scalar, or a vector if the parameter has terms. Only default priors are covered."""
+    priors = [p for name, p in family.priors.items() if name.partition("[")[0] == bare]
+    arguments = np.array([prior.arguments for prior in priors]).T
+    first, *rest = arguments[:, 0] if bare in family.priors else arguments
+    match priors[0].name:
+        case "student_t":
+            return pm.HalfStudentT(bare, nu=first, sigma=rest[1])
+        case "lkj":
+            return pm.Deterministic(bare, 2 * pm.Beta("half_rho", first[0], first[0]) - 1)
+        case name:
+            kinds = {"normal": pm.Normal, "lognormal": pm.LogNormal, "beta": pm.Beta}
+            return (kinds | {"exponential": pm.Exponential})[name](bare, first, *rest)
+
+
+def _normal_effects(name: str, mean: Any, sd: Any, count: int, centred: bool) -> Any:
+    if centred:
+        return pm.Normal(name, mean, sd, shape=count)
+    return pm.Deterministic(name, mean + sd * pm.Normal(f"{name}_z", shape=count))
+
+
+def _levels(family: Family, count: int, centred: bool) -> Any:
+    return _normal_effects("level", _prior(family, "mu"), _prior(family, "tau"), count, centred)
+
+
+def _covariates(family: Family) -> Any:
+    return pt.dot(family.data.design(), _prior(family, "coef")) if family.data.covariates else 0
+
+
+def _measurements(family: Family, mean: Any) -> None:
+    sd = _prior(family, "sigma") if "sigma" in family.priors else known_sds(family)
+    pm.Normal("y", mean, sd, observed=family.data.outcome)
+
+
+def _normal(family: Family, centred: bool) -> None:
+    data = family.data
+    assert not group_covariates(data).any()
+    mu, tau = _prior(family, "mu"), _prior(family, "tau")
+    theta = _normal_effects("theta", mu, tau, data.group_count, centred)
+    _measurements(family, theta[data.group] + _covariates(family))
+
+
+def _regression(family: Family, centred: bool) -> None:
+    data, count = family.data, family.data.group_count
+    mu, tau, rho = (_prior(family, name) for name in ("mu", "tau", "rho"))
+    intercept = _normal_effects("intercept", mu[0], tau[0], count, centred)
+    expected = mu[1] + rho * tau[1] / tau[0] * (intercept - mu[0])
+    slope = _normal_effects("slope", expected, tau[1] * pt.sqrt(1 - rho**2), count, centred)
+    line = intercept[data.group] + slope[data.group] * data.varying.centred
+    _measurements(family, line + _covariates(family))
+
+
+def _binomial(family: Family, _centred: bool) -> None:
+    data, concentration = family.data, _prior(family, "concentration")
+    rate = _prior(family, "rate")
+    alpha = pm.Deterministic("alpha", rate * concentration)
+    beta = pm.Deterministic("beta", (1 - rate) * concentration)
+    pm.Deterministic("between_sd", pt.sqrt(rate * (1 - rate) / (concentration + 1)))
+    theta = pm.Beta("theta", alpha, beta, shape=data.group_count)
+    pm.Binomial("y", data.size, theta[data.group], observed=data.outcome)
+
+
+def _nested_binomial(family: Family, centred: bool) -> None:
+    data, concentration = family.data, _prior(family, "concentration")
+    region = pt.sigmoid(_levels(family, len(data.parent_labels), centred))
+    alpha, beta = concentration * region, concentration * (1 - region)
+    own = pm.Beta("own", alpha[data.parent], beta[data.parent])
+    pm.Deterministic("theta", pt.concatenate([region, own]))
+    pm.Binomial("y", data.size, own[data.group], observed=data.outcome)
+
+
+def _gamma_rates(family: Family, name: str, shape: Any, mean: Any, centred: bool) -> Any:
+    data = family.data
+    if centred:
+        rates = pm.Gamma(name, shape, shape / mean, shape=data.group_count)
+    else:
+        rates = pm.Deterministic(name, mean * pm.Gamma("z", shape, shape, shape=data.group_count))
+    expected = rates[data.group] * data.size * pt.exp(_covariates(family))
+    pm.Poisson("y", expected, observed=data.outcome)
+    return rates
+
+
+def _poisson(family: Family, centred: bool) -> None:
+    rate, shape = _prior(family, "rate"), _prior(family, "shape")
+    pm.Deterministic("between_sd", rate / pt.sqrt(shape))
+    _gamma_rates(family, "theta", shape, rate, centred)
+
+
+def _nested_poisson(family: Family, centred: bool) -> None:
+    region = pt.exp(_levels(family, len(family.data.parent_labels), centred))
+    own = _gamma_rates(family, "own", _prior(family, "shape"), region[family.data.parent], centred)
+    pm.Deterministic("theta", pt.concatenate([region, own]))
+
+
+def _logistic(family: Family, centred: bool) -> None:
+    data = family.data
+    level = _levels(family, data.group_count, centred)
+    pm.Deterministic("effect", level - pm.modelcontext(None)["mu"])
+    logit = level[data.group] + _covariates(family)
+    if (data.size == 1).all():
+        pm.Bernoulli("y", logit_p=logit, observed=data.outcome)
+    else:
+        pm.Binomial("y", data.size, logit_p=logit, observed=data.outcome)
+
+
+_MODELS = {
+    "normal": _normal,
+    "regression": _regression,
+    "binomial": _binomial,
+    "nested_binomial": _nested_binomial,
+    "poisson": _poisson,
+    "nested_poisson": _nested_poisson,
+    "logistic": _logistic,
+}
+
+
+def pymc_model(family: Family, centred: bool) -> Any:
+    with pm.Model() as model:
+        _MODELS[family.spec.family](family, centred)
+    return model
+
+
+def nutpie_sampler(family: Family, compiled: Any, adaptation: str, **settings: Any) -> Sampler:
+    def run(draws: int, seed: int, limit: float) -> Run:
+        with measured() as usage:
+            running = nutpie.sample(
+                compiled,
+                draws=draws,
+                chains=CHAINS,
+                cores=CORES,
+                seed=seed,
+                adaptation=adaptation,
+                save_warmup=False,
+                progress_bar=False,
+                blocking=False,
+                **settings,
+            )
+            try:
+                trace = running.wait(timeout=limit)
+            except TimeoutError:
+                running.cancel()
+                raise
+        return collect(
+            family,
+            lambda name: trace.posterior[name].to_numpy().reshape(CHAINS * draws, -1),
+            usage,
+            int(trace.sample_stats["diverging"].sum()),
+        )
+
+    return run

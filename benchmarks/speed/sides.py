@@ -1,0 +1,109 @@
+"""What every sampler in the efficiency benchmark offers, and the two that are written in Stan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from cmdstanpy import CmdStanModel
+
+from benchmarks.speed import CHAINS, CORES
+from benchmarks.speed.measuring import WATCHED_GROUPS, Usage, measured
+from benchmarks.trust.fitting import STAN
+from partialpool import families
+from partialpool.arrays import Floats, Ints, evenly_spaced
+from partialpool.families.base import stacked
+from partialpool.families.protocol import Family
+from partialpool.hierarchy import SamplerSettings
+from partialpool.inference.sampling import sample
+from partialpool.inference.spread import spread_of_units
+from partialpool.studies.textbook import textbook_data
+from partialpool.toolchain.programs import compile_program
+
+PEER_WARMUP = 400  # nutpie's default, and less than Stan's
+
+
+@dataclass(frozen=True)
+class Run:
+    """Draws have shape (quantities, chains, draws), in the order of the family's tables."""
+
+    usage: Usage
+    population: Floats
+    groups: Floats  # of `watched_units`, for each of `compared_terms`
+    divergences: int
+
+
+# Takes the draws for each chain, a seed and a time limit, past which it raises TimeoutError.
+Sampler = Callable[[int, int, float], Run]
+
+
+def watched_units(family: Family) -> Ints:
+    return spread_of_units(family, WATCHED_GROUPS)
+
+
+def compared_terms(family: Family) -> list[str]:
+    """The peers are spared a logistic model's rates on the whole case mix."""
+    return ["effect"] if family.spec.model == "logistic" else [term.name for term in family.terms]
+
+
+def by_chain(draws: Floats) -> Floats:
+    return draws.T.reshape(draws.shape[1], CHAINS, -1)
+
+
+def collect(
+    family: Family, variable: Callable[[str], Floats], usage: Usage, divergences: int
+) -> Run:
+    """`variable` gives all of a parameter's columns, chain after chain, by its bare name."""
+    bare = [name.partition("[")[0] for name in family.population]
+    columns = {name: iter(variable(name).T) for name in set(bare)}
+    population = np.column_stack([next(columns[name]) for name in bare])
+    units = watched_units(family)
+    groups = [variable(name.partition("[")[0])[:, units] for name in compared_terms(family)]
+    return Run(usage, by_chain(population), by_chain(np.hstack(groups)), divergences)
+
+
+def ours(family: Family) -> Sampler:
+    """On its defaults. Its time also has the reduction of the rows, diagnostics and summaries."""
+    executable = compile_program(STAN / f"{family.spec.program}.stan")
+
+    def run(_draws: int, seed: int, _limit: float) -> Run:
+        with measured() as usage:
+            built = families.build(family.data, family.spec)
+            found = sample(built, executable, SamplerSettings(), seed, CORES)
+        hyper = stacked(found.state, list(family.population))
+        kept = evenly_spaced(len(hyper), found.group_draw_count // CHAINS * CHAINS)
+        thinned = {name: values[kept] for name, values in found.state.items()}
+        drawn = family.draw_units(thinned, watched_units(family), np.random.default_rng(seed))
+        groups = np.hstack([drawn[name] for name in compared_terms(family)])
+        divergences = int(found.statistics["diverging"].sum())
+        return Run(usage, by_chain(hyper), by_chain(groups), divergences)
+
+    return run
+
+
+def textbook(family: Family, centred: bool) -> Sampler:
+    model = CmdStanModel(exe_file=compile_program(STAN / f"joint/{family.spec.program}.stan"))
+
+    def run(draws: int, seed: int, limit: float) -> Run:
+        with TemporaryDirectory() as folder, measured() as usage:
+            fit = model.sample(
+                textbook_data(family) | {"centred": int(centred)},
+                chains=CHAINS,
+                parallel_chains=CORES,
+                seed=seed,
+                iter_warmup=PEER_WARMUP,
+                iter_sampling=draws,
+                output_dir=Path(folder),
+                show_progress=False,
+                timeout=limit * CORES / CHAINS,  # for each chain
+            )
+            fit.draws()
+        return collect(
+            family,
+            lambda name: fit.stan_variable(name).reshape(CHAINS * draws, -1),
+            usage,
+            int(np.sum(fit.divergences)),
+        )
+
+    return run

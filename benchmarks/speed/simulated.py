@@ -1,0 +1,75 @@
+"""Tables of any size for each model, with the config that reads them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from partialpool.arrays import Floats, Ints
+
+Analysis = tuple[pd.DataFrame, dict[str, Any]]
+
+
+def _sizes(count: int, mean: float, balanced: bool, rng: np.random.Generator) -> Ints:
+    """Unbalanced sizes are lognormal: the largest of 1,000 is some 150 times the smallest."""
+    spread = np.ones(count) if balanced else rng.lognormal(0, 0.8, count)
+    return np.maximum(1, (mean * spread / spread.mean()).round()).astype(np.int64)
+
+
+def _with_covariates(
+    table: pd.DataFrame, count: int, rng: np.random.Generator
+) -> tuple[list[str], Floats]:
+    """Add them to the table. Returns their names and their summed effect."""
+    values = rng.normal(size=(len(table), count)).round(3)
+    names = [f"z{position}" for position in range(count)]
+    table[names] = values
+    return names, values @ rng.normal(0, 0.3, count)
+
+
+def simulate(
+    kind: str,
+    groups: int,
+    size: float,
+    balanced: bool = False,
+    covariates: int = 0,
+    regions: int = 0,
+    seed: int = 1,
+) -> Analysis:
+    """`size` is a group's mean rows, trials or exposure. `kind` is a model, or "meta-analysis"."""
+    rng = np.random.default_rng([seed, groups])
+    sizes = _sizes(groups, size, balanced, rng)
+    by_row = kind in ("normal", "regression", "logistic")
+    group = rng.permutation(np.arange(groups).repeat(sizes)) if by_row else np.arange(groups)
+    table = pd.DataFrame(
+        {"unit": pd.Categorical.from_codes(group, [f"g{j}" for j in range(groups)])}
+    )
+    keys: dict[str, Any] = {"model": kind, "group": "unit"}
+    names, shift = _with_covariates(table, covariates, rng)
+    if names:
+        keys["covariates"] = names
+    if regions:
+        table["region"], keys["group"] = group % regions, ["region", "unit"]
+        shift += rng.normal(0, 0.4, regions)[group % regions]
+    effect = rng.normal(size=groups)[group]
+    if kind == "binomial":
+        rate = expit(-1.5 + shift)
+        table["n"], table["y"] = sizes, rng.binomial(sizes, rng.beta(30 * rate, 30 * (1 - rate)))
+        return table, keys | {"successes": "y", "trials": "n"}
+    if kind == "poisson":
+        table["n"] = (sizes * (1 if balanced else rng.uniform(0.5, 1.5, groups))).round(3)
+        table["y"] = rng.poisson(table["n"] * rng.gamma(6, 0.2 / 6, groups) * np.exp(shift))
+        return table, keys | {"events": "y", "exposure": "n"}
+    if kind == "logistic":
+        table["y"] = (rng.logistic(size=len(table)) < -1 + 0.5 * effect + shift).astype(int)
+        return table, keys | {"successes": "y"}
+    noise = rng.normal(size=len(table))
+    if kind == "meta-analysis":
+        table["se"] = (4 * (1 if balanced else rng.uniform(0.8, 1.2, groups)) / sizes**0.5).round(5)
+        keys, noise = keys | {"model": "normal", "se": "se"}, noise * table["se"].to_numpy()
+    if kind == "regression":
+        table["x"], keys["varying"] = rng.normal(size=len(table)).round(3), ["x"]
+        slope = -0.5 + 0.2 * effect + 0.67 * rng.normal(size=groups)[group]
+        shift += slope * table["x"].to_numpy()
+    table["y"] = (1 + effect + shift + noise).round(4)
+    return table, keys | {"outcome": "y"}
