@@ -18,6 +18,7 @@ from partialpool.families.protocol import Family
 
 Case = Callable[[np.random.Generator], Family]
 _ONE_GIANT = np.append(100_000_000, np.full(11, 100))
+_GIANT_IN_A_CROWD = np.append(100_000_000, np.arange(101, 400))
 
 
 def _count_cases(model: str, per_region: int | None) -> dict[str, Case]:
@@ -33,6 +34,9 @@ def _count_cases(model: str, per_region: int | None) -> dict[str, Case]:
         "groups of size 1": lambda r: counts(r.binomial(1, 0.3, 42), 1),
         "n of 1e9 at 1e-7": lambda r: counts(r.poisson(r.gamma(20, 5, 12)), 1e9),
         "one giant group": lambda r: counts(r.binomial(_ONE_GIANT, 0.1), _ONE_GIANT),
+        "one giant among 300": lambda r: counts(
+            r.binomial(_GIANT_IN_A_CROWD, 0.1), _GIANT_IN_A_CROWD
+        ),
     }
 
 

@@ -38,7 +38,10 @@ def test_planted_bugs_fail_an_agreement_or_accuracy_check(design, run):
     assert {check.kind for check in verdict.checks if not check.passed} & {"agreement", "accuracy"}
 
 
-_QUICK = ("binomial", "normal", "poisson: 3", "regression: y", "logistic: one", "logistic: sep")
+_QUICK = (
+    *("binomial", "normal", "poisson: 3", "poisson: one", "regression: y"),
+    *("logistic: one giant group", "logistic: separation"),
+)
 _UNIDENTIFIED = ("normal: groups of size 1", "regression: groups of size 1")
 
 

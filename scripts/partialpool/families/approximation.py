@@ -110,7 +110,9 @@ class Approximation:
             return self
         working, weights = self.working, self.weights(np.array([self.dispersion]))[0] + _EMPTY
         region = self.region * bool(self.variance)
-        first, kind = distinct_rows(region, np.log1p(self.dispersion * working.inflation) // 1.5)
+        # A rough dispersion near 0 would class a giant with the rest; the true one may not.
+        parting = max(self.dispersion, 1 / (1 + np.median(working.inflation)))
+        first, kind = distinct_rows(region, np.log1p(parting * working.inflation) // 1.5)
         total = sum_by(kind, weights, len(first))
         rows = sum_by(kind, working.rows * weights[:, None], len(first)) / total[:, None]
         deviations = working.rows - rows[kind]
