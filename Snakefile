@@ -149,7 +149,7 @@ rule analytic:
         population="results/{analysis}/analytic/population.csv",
     log:
         "results/{analysis}/logs/analytic.log",
-    threads: plan.threads()
+    threads: plan.analytic_threads()
     resources:
         **plan.resources(FITTING),
     params:

@@ -10,11 +10,12 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from benchmarks.speed import CORES, commands, efficiency, growth, presentation
+from benchmarks.speed import CORES, analytic, commands, efficiency, growth, presentation
 from benchmarks.speed.cases import CASES
 
 PARTS = {
     "efficiency": (efficiency.measure, CASES),
+    "analytic": (analytic.measure, analytic.SOLVED),
     "commands": (commands.measure, commands.FORMULAS),
     "workflow": (growth.workflow, growth.WORKFLOWS),
     "reading": (growth.reading, growth.FORMATS),

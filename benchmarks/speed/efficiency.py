@@ -1,7 +1,6 @@
 """Effective draws per second: partialpool, PyMC with nutpie, and the textbook Stan programs."""
 
 import multiprocessing
-import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy.special import ndtri
 
-from benchmarks.speed import CHAINS, sides
+from benchmarks.speed import CHAINS, CORES, sides
 from benchmarks.speed.cases import CASES, read_case, write_project
 from benchmarks.speed.measuring import least_ess
 from partialpool import families
@@ -127,17 +126,14 @@ SIDES = {"partialpool": _ours, "PyMC + nutpie": _pymc, "textbook Stan": _textboo
 def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
     case = CASES[name]
     data, spec = read_case(write_project(case.make(), folder))
-    started = time.perf_counter()
     family = families.build(data, spec)
-    solution = solve(family, 1)
+    solution = solve(family, 1, cores=CORES)
     about = {
         "case": name,
         "held_out": case.held_out,
         "model": spec.family,
         "groups": data.group_count,
         "rows": data.row_count,
-        "coordinates": len(family.coordinates),
-        "analytic_seconds": time.perf_counter() - started,
     }
     groups, units = solution.tables.groups, sides.watched_units(family)
     medians = [solution.tables.population["q50"].to_numpy()]
@@ -161,10 +157,13 @@ def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
 def medians(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each case and side, from the runs of that side's best variant."""
     counted = runs[runs["counts"]].groupby(["case", "side"], sort=False)
-    facts = ["held_out", "model", "groups", "rows", "coordinates", "analytic_seconds", "variant"]
-    return counted.agg(
+    facts = ["held_out", "model", "groups", "rows", "variant"]
+    table = counted.agg(
         **{name: (name, "first") for name in facts},
-        **{name: (name, "median") for name in ("rate", "seconds", "megabytes", "limit")},
+        **{name: (name, "median") for name in ("rate", "seconds", "limit")},
         runs=("rate", "count"),
         agrees=("agrees", "all"),
-    ).reset_index()
+    )
+    # A side's later runs inherit memory from its earlier ones, so only the first is its own.
+    first = runs.groupby(["case", "side"])["megabytes"].first()
+    return table.assign(megabytes=first).reset_index()

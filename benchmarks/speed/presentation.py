@@ -47,7 +47,6 @@ def _efficiency(table: pd.DataFrame) -> Iterator[str]:
                     "Lead": "" if best is None else f"{_figure(lead)}×",
                     "MB, ours and best peer's": f"{_figure(own['megabytes'])}"
                     + ("" if best is None else f" / {_figure(best['megabytes'])}"),
-                    "Analytic, s": f"{own['analytic_seconds']:.1f}",
                 }
             )
         yield f"### {'Held out' if held_out else 'Tuning'} cases\n\n{_markdown(rows)}"
@@ -80,6 +79,15 @@ def _plot(table: pd.DataFrame, path: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=len(SIDES), frameon=False)
     figure.savefig(path, dpi=110)
+
+
+def _analytic(runs: pd.DataFrame) -> str:
+    return _markdown(
+        [
+            {"Case": str(name), "Hyperparameters": f"{count:.0f}", "Time": f"{seconds:.1f} s"}
+            for name, count, seconds in runs.groupby("case", sort=False).median().itertuples()
+        ]
+    )
 
 
 def _commands(runs: pd.DataFrame) -> str:
@@ -136,7 +144,8 @@ def present(folder: Path) -> str:
         table = medians(pd.read_csv(path))
         parts.extend(_efficiency(table))
         _plot(table, folder / "performance.png")
-    for name, render in (("commands", _commands), ("workflow", _workflow), ("reading", _reading)):
+    for render in (_analytic, _commands, _workflow, _reading):
+        name = render.__name__.removeprefix("_")
         if (path := folder / f"{name}.csv").exists():
             parts.append(f"### {name.capitalize()}\n\n{render(pd.read_csv(path))}")
     text = "\n\n".join(parts)

@@ -1,6 +1,9 @@
 """Array types, and the few array operations that several modules share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +11,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+T = TypeVar("T")
 
 LARGEST_STAN_INTEGER = 2**31 - 1
 
@@ -19,6 +23,16 @@ def blocks(count: int, width: int, budget: int = BLOCK) -> Iterator[slice]:
     """Cut `count` items of `width` numbers each into slices of about `budget` numbers."""
     step = max(1, budget // max(1, width))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def map_blocks(function: Callable[[slice], T], slices: Iterable[slice], cores: int) -> list[T]:
+    """On threads, which NumPy's loops leave free. Each call keeps the caller's `np.errstate`."""
+    slices = list(slices)
+    if min(cores, len(slices)) < 2:
+        return [function(block) for block in slices]
+    context = copy_context()
+    with ThreadPoolExecutor(cores) as pool:
+        return list(pool.map(lambda block: context.copy().run(function, block), slices))
 
 
 def sum_by(index: Ints, values: Floats, count: int) -> Floats:

@@ -8,7 +8,9 @@ import pytest
 
 from benchmarks.trust.fitting import family_of, fit, simulated
 from partialpool.families import gridded
+from partialpool.families.latent import softplus_sums
 from partialpool.families.protocol import LATENT
+from partialpool.families.ragged import sets_of
 from partialpool.hierarchy import SamplerSettings
 from partialpool.inference import stan_run, units
 from partialpool.inference.analytic import solve
@@ -22,6 +24,23 @@ def test_the_groups_are_the_same_on_any_number_of_cores(executable):
     family = simulated("regression", (300,), 5, LINES, 1)
     one, two = (sample(family, executable("regression"), SamplerSettings(), 1, n) for n in (1, 2))
     pd.testing.assert_frame_equal(one.tables.groups, two.tables.groups, check_exact=True)
+
+
+def test_the_analytic_tables_are_the_same_on_any_number_of_cores():
+    family = simulated("poisson", (10, 30), 50, {"mu": -2, "tau": 0.5, "shape": 5}, 1)
+    one, three = (solve(family, 1, cores=cores).tables for cores in (1, 3))
+    pd.testing.assert_frame_equal(one.groups, three.groups, check_exact=True)
+    pd.testing.assert_frame_equal(one.population, three.population, check_exact=True)
+
+
+@pytest.mark.parametrize("largest_effect", [3, 200])
+def test_sums_by_products_equal_sums_of_logarithms(largest_effect):
+    rng = np.random.default_rng(1)
+    sets = sets_of(np.repeat(np.arange(5), [1, 23, 24, 100, 2]))
+    logits, effects = rng.normal(0, 3, (2, 150)), rng.uniform(-1, 1, (2, 7, 5)) * largest_effect
+    wanted = sets.total(np.logaddexp(0, logits[:, None] + sets.spread(effects)))
+    found = softplus_sums(sets, np.exp(logits), None, effects)
+    np.testing.assert_allclose(found, wanted, rtol=1e-13, atol=1e-13)
 
 
 def test_a_single_scale_is_worth_most_of_its_draws(executable):

@@ -46,10 +46,18 @@ def softplus_sums(sets: Ragged, odds: Floats, weights: Floats | None, effects: F
     """By set, Σ weights × log(1 + odds × exp(effect)): the costly part of both likelihoods."""
     terms = sets.spread(bounded_exp(effects))
     terms *= odds[:, None]
-    np.log1p(terms, out=terms)
     if weights is not None:
+        np.log1p(terms, out=terms)
         terms *= weights[..., None, :]
-    return sets.total(terms)
+        return sets.total(terms)
+    # Logarithms are the dear part, so one serves a run of terms unless their product overflows.
+    terms += 1
+    starts, first_run = sets.runs
+    with np.errstate(over="ignore"):
+        products = np.multiply.reduceat(terms, starts, axis=-1)
+    if np.isinf(products).any():
+        return sets.total(np.log(terms))
+    return np.add.reduceat(np.log(products), first_run, axis=-1)
 
 
 class LatentEffects(Hierarchy):

@@ -9,6 +9,8 @@ from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
 from partialpool.dataset import Dataset
 from partialpool.families.condensing import condense, on_log_scale
 
+_LONGEST_RUN = 24
+
 
 @dataclass(frozen=True)
 class Ragged:
@@ -31,6 +33,12 @@ class Ragged:
     def total(self, by_item: Floats) -> Floats:
         """Each set's sum, from values in the order of `items` along the last axis."""
         return np.add.reduceat(by_item, self.starts, axis=-1)
+
+    @cached_property
+    def runs(self) -> tuple[Ints, Ints]:
+        """With the sets cut into short runs: where each run starts, and each set's first run."""
+        starts = np.union1d(self.starts, np.arange(0, len(self.items), _LONGEST_RUN))
+        return starts, np.searchsorted(starts, self.starts)
 
     def starts_for_stan(self) -> Ints:
         return np.asarray(np.append(self.starts, len(self.items)) + 1)

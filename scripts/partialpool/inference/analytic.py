@@ -12,16 +12,18 @@ from partialpool.inference.units import INNER_CDF_ERROR, rule_for_units, summari
 DRAWS = 10_000
 
 
-def solve(family: Family, seed: int, wanted: float | None = None) -> Solution:
+def solve(family: Family, seed: int, wanted: float | None = None, cores: int = 1) -> Solution:
     """`wanted` relaxes the error sought, in posterior sds, for studies that solve many fits."""
     rng = np.random.default_rng([seed, *b"analytic"])
-    integration, mode, tails, exists = integrate_posterior(family, rng, wanted)
+    integration, mode, tails, exists = integrate_posterior(family, rng, wanted, cores)
     population, cdf_error = summarise_population(family, integration)
     population[:, :2] *= exists
-    group_rule, thinning_error, thinning_cdf_error = rule_for_units(family, integration, wanted)
+    group_rule, thinning_error, thinning_cdf_error = rule_for_units(
+        family, integration, wanted, cores
+    )
     # A unit's moment counts as missing only through a tail that the arithmetic could ever reach.
     reachable = tails.select(np.isfinite(tails.slopes) & (tails.depths < 200))
-    units = summarise_units(family, group_rule, reachable)
+    units = summarise_units(family, group_rule, reachable, cores)
     draws = integration.draw(DRAWS, rng)
     with np.errstate(all="ignore"):
         inner_error = float(np.std(family.density_error(draws[:16])))

@@ -4,24 +4,23 @@ from collections.abc import Callable
 
 import numpy as np
 
-from partialpool.arrays import Floats, blocks
+from partialpool.arrays import Floats, blocks, map_blocks
 from partialpool.families.protocol import Family
 
 LogDensity = Callable[[Floats], Floats]
 
 
-def in_blocks(function: LogDensity, cost: int) -> LogDensity:
+def in_blocks(function: LogDensity, cost: int, cores: int = 1) -> LogDensity:
     """`function` on any number of nodes. Where it overflows, the result is −∞."""
 
     def evaluate(nodes: Floats) -> Floats:
-        values = np.empty(len(nodes))
         with np.errstate(all="ignore"):
-            for block in blocks(len(nodes), cost):
-                values[block] = function(nodes[block])
+            parts = map_blocks(lambda k: function(nodes[k]), blocks(len(nodes), cost), cores)
+        values = np.concatenate([np.empty(0), *parts])
         return np.where(np.isfinite(values), values, -np.inf)
 
     return evaluate
 
 
-def log_density_of(family: Family) -> LogDensity:
-    return in_blocks(family.log_density, family.cost)
+def log_density_of(family: Family, cores: int = 1) -> LogDensity:
+    return in_blocks(family.log_density, family.cost, cores)

@@ -10,10 +10,7 @@ from partialpool.families.protocol import Family
 from partialpool.inference import importance, quadrature
 from partialpool.inference.evaluation import log_density_of
 from partialpool.inference.lattice import TooManyNodesError
-from partialpool.inference.mixture import (
-    Moments,
-    moments,
-)
+from partialpool.inference.mixture import Moments, moments
 from partialpool.inference.modes import Mode, find_modes
 from partialpool.inference.results import Rule
 from partialpool.inference.tails import Tails, probe_tails, require_falling
@@ -50,10 +47,10 @@ def settled_moments(rule: Rule, quantity: Conditional, found: Moments) -> tuple[
 
 
 def integrate_posterior(
-    family: Family, rng: np.random.Generator, wanted: float | None = None
+    family: Family, rng: np.random.Generator, wanted: float | None = None, cores: int = 1
 ) -> tuple[Integration, Mode, Tails, Floats]:
     """Also returns a row per hyperparameter: 1 where its mean and sd exist, and NaN where not."""
-    density = log_density_of(family)
+    density = log_density_of(family, cores)
     modes = find_modes(density, family.coordinates)
     tails = probe_tails(density, family.coordinates, modes[0])
     require_falling(family, tails)

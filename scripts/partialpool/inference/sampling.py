@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partialpool.arrays import Floats, Ints, blocks, evenly_spaced
+from partialpool.arrays import Floats, Ints, blocks, evenly_spaced, map_blocks
 from partialpool.families.base import stacked
 from partialpool.families.protocol import LATENT, Family, State
 from partialpool.hierarchy import SamplerSettings
@@ -100,8 +99,7 @@ def summarise_state(family: Family, state: State, seed: int, cores: int) -> tupl
         for name, draws in family.draw_units(thinned, first[block], rng).items():
             rows[name][block] = summarise_draws(draws)
 
-    with ThreadPoolExecutor(cores) as pool:
-        list(pool.map(summarise, blocks(len(first), len(kept), family.draw_block)))
+    map_blocks(summarise, blocks(len(first), len(kept), family.draw_block), cores)
     groups = groups_table(family, {name: values[kind] for name, values in rows.items()})
     return Tables(population_table(family.population, summarise_draws(hyper)), groups), len(kept)
 

@@ -11,7 +11,7 @@ from itertools import accumulate, combinations_with_replacement, islice
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from partialpool.arrays import Floats, Ints, blocks
+from partialpool.arrays import Floats, Ints, blocks, map_blocks
 from partialpool.families.protocol import Family
 from partialpool.inference.mixture import (
     UNSETTLED_KURTOSIS,
@@ -40,7 +40,7 @@ def _powers(rule: Rule, most: int = 10) -> Floats:
     return np.array([padded[list(choice)].prod(axis=0) for choice in choices])
 
 
-def _unit_features(family: Family, rule: Rule, units: Ints) -> Floats:
+def _unit_features(family: Family, rule: Rule, units: Ints, cores: int) -> Floats:
     """By feature, quantity and node: two moments in posterior sds, then some tail areas."""
     smoother = smoother_for(family, rule)
     # Near the quantiles that will be reported, and different for each unit: equal units would
@@ -50,15 +50,18 @@ def _unit_features(family: Family, rule: Rule, units: Ints) -> Floats:
     for name, quantity in family.conditional(typical_nodes(rule, 32), units).items():
         found = moments(np.full(32, 1 / 32), quantity)
         rough[name] = found, quantiles(np.full(32, 1 / 32), quantity, found, areas_at).T
-    columns, parts = np.arange(len(units)), []
-    for block in blocks(len(rule.weights), len(units) * family.width):
+    columns = np.arange(len(units))
+
+    def at_nodes(block: slice) -> Floats:
         features = []
         for name, quantity in smoother.units(family, rule.nodes[block], units).items():
             found, points = rough[name]
             shift = (quantity.mean - found.mean) / found.sd
             areas = [quantity.cdf(x, columns) for x in points]
             features.append([shift, shift**2 + quantity.variance / found.sd**2, *areas])
-        parts.append(np.concatenate(features, axis=2))
+        return np.concatenate(features, axis=2)
+
+    parts = map_blocks(at_nodes, blocks(len(rule.weights), len(units) * family.width), cores)
     joined: Floats = np.concatenate(parts, axis=1).transpose(0, 2, 1)
     return np.nan_to_num(joined, posinf=0, neginf=0)
 
@@ -94,11 +97,11 @@ def match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
     return np.flatnonzero(found), found[found > 0]
 
 
-def thin(family: Family, rule: Rule) -> tuple[Rule, float, float]:
+def thin(family: Family, rule: Rule, cores: int = 1) -> tuple[Rule, float, float]:
     """The thinned rule, its error in means and sds (in sds), and its error in tail areas."""
     units = spread_of_units(family, 24 // len(family.terms))
     with np.errstate(all="ignore"):
-        features = _unit_features(family, rule, units).clip(-1e70, 1e70)
+        features = _unit_features(family, rule, units, cores).clip(-1e70, 1e70)
     squares = features[1]
     unsettled = squares**2 @ rule.weights > UNSETTLED_KURTOSIS * (squares @ rule.weights) ** 2
     fragile = np.repeat([has_fragile_moments(family, term) for term in family.terms], len(units))

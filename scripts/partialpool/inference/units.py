@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partialpool.arrays import Floats, blocks
+from partialpool.arrays import Floats, blocks, map_blocks
 from partialpool.families.protocol import Family
 from partialpool.inference import quadrature
 from partialpool.inference.integration import Integration
@@ -17,12 +17,15 @@ _THIN_ABOVE = 60_000  # nodes × units × numbers for each
 _WHOLE_RULE_UP_TO = 3_000_000  # past this, a thinned rule's error is reported instead of removed
 
 
-def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> dict[str, Floats]:
+def summarise_units(
+    family: Family, rule: Rule, tails: Tails | None = None, cores: int = 1
+) -> dict[str, Floats]:
     """For each term, a row per unit: the summary columns, then the kurtosis."""
     first, kind = family.unit_kinds
     smoother, slack = smoother_for(family, rule), INNER_CDF_ERROR / 2 * bool(family.latent_count)
     rows = {term.name: np.empty((len(first), 8)) for term in family.terms}
-    for block in blocks(len(first), len(rule.weights) * family.width):
+
+    def summarise(block: slice) -> None:
         with np.errstate(all="ignore"):
             for name, quantity in smoother.units(family, rule.nodes, first[block]).items():
                 found = moments(rule.weights, quantity)
@@ -35,6 +38,8 @@ def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> d
                     growth = tails.growth(quantity)
                     rows[name][block][~tails.has_moment(growth, 1), :2] = np.nan
                     rows[name][block][~tails.has_moment(growth, 2), 1] = np.nan
+
+    map_blocks(summarise, blocks(len(first), len(rule.weights) * family.width), cores)
     for term in family.terms:
         if has_fragile_moments(family, term):
             blank_unsettled(rows[term.name])
@@ -42,7 +47,7 @@ def summarise_units(family: Family, rule: Rule, tails: Tails | None = None) -> d
 
 
 def rule_for_units(
-    family: Family, integration: Integration, wanted: float | None = None
+    family: Family, integration: Integration, wanted: float | None = None, cores: int = 1
 ) -> tuple[Rule, float, float]:
     """The cheapest rule that serves the units, and what it adds to the two kinds of error."""
     # Integrated effects are dear, and the error that is reported is the coarser rule's anyway.
@@ -52,7 +57,7 @@ def rule_for_units(
     work = count * len(rule.weights) * family.width
     if count < 8 or len(rule.weights) < 60 or work < _THIN_ABOVE:
         return rule, 0.0, 0.0
-    thinned, error, cdf_error = thin(family, rule)
+    thinned, error, cdf_error = thin(family, rule, cores)
     wanted = wanted or quadrature.tolerance(rule.nodes.shape[1])
     if (error > wanted or cdf_error > max(wanted, 2e-5)) and work < _WHOLE_RULE_UP_TO:
         return rule, 0.0, 0.0

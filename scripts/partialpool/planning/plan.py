@@ -105,19 +105,22 @@ class Plan:
     def threads(self, alone: Callable[[Analysis], int] = lambda _: 1) -> Callable[..., int]:
         return self.each(lambda analysis: resources.WORKERS if analysis.by else alone(analysis))
 
+    def _rows(self, analysis: Analysis) -> float:
+        data = Path(self._locate(analysis.data)) if analysis.data else None
+        return resources.estimated_rows(analysis, data)
+
+    def analytic_threads(self) -> Callable[..., int]:
+        return self.threads(lambda a: resources.analytic_threads(a, self._rows(a)))
+
     def resources(
         self, appetite: resources.Appetite = resources.ORDINARY
     ) -> dict[str, Callable[..., int]]:
-        def rows(analysis: Analysis) -> float:
-            data = Path(self._locate(analysis.data)) if analysis.data else None
-            return resources.estimated_rows(analysis, data)
-
         def mem_mb(wildcards: Wildcards, threads: int, attempt: int) -> int:
             analysis = self.analyses[wildcards.analysis]
-            return resources.memory_mb(appetite, rows(analysis), threads, attempt)
+            return resources.memory_mb(appetite, self._rows(analysis), threads, attempt)
 
         def runtime(wildcards: Wildcards, attempt: int) -> int:
             analysis = self.analyses[wildcards.analysis]
-            return resources.minutes(appetite, rows(analysis), bool(analysis.by), attempt)
+            return resources.minutes(appetite, self._rows(analysis), bool(analysis.by), attempt)
 
         return {"mem_mb": mem_mb, "runtime": runtime}

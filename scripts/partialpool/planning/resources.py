@@ -33,6 +33,12 @@ def estimated_rows(analysis: Analysis, data: Path | None) -> float:
     return data.stat().st_size * PACKED.get(data.suffix.lower(), 1) / BYTES_PER_ROW
 
 
+def analytic_threads(analysis: Analysis, rows: float) -> int:
+    """A small fit with closed forms is over at once, and leaves the cores to other jobs."""
+    spec = analysis.model_spec()
+    return 4 if spec.model == "logistic" or spec.levels == 3 or rows > 50_000 else 1
+
+
 def memory_mb(appetite: Appetite, rows: float, workers: int, attempt: int) -> int:
     return round((appetite.mem_mb + 300 * (workers - 1) + rows * 200e-6) * 2.0 ** (attempt - 1))
 

@@ -2,15 +2,18 @@
 
 from partialpool.inference.analytic import solve
 from partialpool.stages.csv_files import combined_tables, write_tables
-from partialpool.stages.fits import Fit, Result, run_fits
+from partialpool.stages.fits import Fit, Result, read_fits, run_fits
 from partialpool.stages.job import Job
 from partialpool.stages.model import proper_family
 
 
 def analytic(job: Job) -> None:
+    fits = read_fits(job.input["fits"])
+    cores = max(1, job.threads // len(fits))
+
     def work(fit: Fit) -> Result:
         family = proper_family(fit, job.settings["spec"])
-        solution = solve(family, fit.seed(job.settings["seed"]))
+        solution = solve(family, fit.seed(job.settings["seed"]), cores=cores)
         priors = {name: str(prior) for name, prior in family.priors.items()}
         return Result(
             {
@@ -21,5 +24,5 @@ def analytic(job: Job) -> None:
             }
         )
 
-    fits = run_fits(job, work)
+    fits = run_fits(job, work, fits)
     write_tables(combined_tables(fits, "analytic_tables", job.settings["by"]), job.output)

@@ -1,0 +1,31 @@
+"""The analytic route alone, from the rows to the groups' quantiles."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed import CORES
+from benchmarks.speed.cases import CASES, read_case, simulated, write_project
+from partialpool import families
+from partialpool.inference.analytic import solve
+
+_SHARED = ("regression 1,000 × 20, balanced", "logistic 1,000 × 20", "cbpp", "Mmmec")
+SOLVED = {
+    "meta-analysis 1,000": simulated("meta-analysis", 1000, 20),
+    "normal 1,000 × 20": simulated("normal", 1000, 20),
+    "binomial 1,000": simulated("binomial", 1000, 200),
+    "Poisson 1,000": simulated("poisson", 1000, 50),
+    "binomial 20 × 50": simulated("binomial", 1000, 100, regions=20),
+    "Poisson 20 × 50": simulated("poisson", 1000, 50, regions=20),
+} | {name: CASES[name] for name in _SHARED}
+
+
+def measure(name: str, folder: Path, options: Any) -> Iterator[dict[str, Any]]:
+    data, spec = read_case(write_project(SOLVED[name].make(), folder))
+    for seed in range(1, 1 + options.repeats):
+        started = time.perf_counter()
+        family = families.build(data, spec)
+        solve(family, seed, cores=CORES)
+        seconds = time.perf_counter() - started
+        yield {"case": name, "coordinates": len(family.coordinates), "seconds": seconds}
