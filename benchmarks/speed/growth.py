@@ -20,6 +20,7 @@ WORKFLOWS: dict[str, Callable[[int], Analysis]] = {
     "binomial, 100,000 groups": lambda k: simulate("binomial", 10_000 * k, 200),
     "Poisson, 100,000 groups": lambda k: simulate("poisson", 10_000 * k, 50),
     "binomial, 200 × 500 groups": lambda k: simulate("binomial", 10_000 * k, 100, regions=200),
+    "logistic, 5,000 groups of 10": lambda k: simulate("logistic", 500 * k, 10, covariates=3),
     "logistic, 100,000 rows in 200 groups": lambda k: simulate(
         "logistic", 200, 50 * k, covariates=10
     ),
