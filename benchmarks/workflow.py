@@ -69,10 +69,9 @@ def examples(scratch: Path, options: argparse.Namespace) -> None:
     show("all examples, new folder, warm cache", statistics.median(times), "target 45 s")
     times = [seconds(RUN, folder) for folder in folders]
     show("nothing to do", statistics.median(times), "target 2 s")
-    for table in ("stan/groups.csv", "groups.csv"):
-        command = [*RUN, f"results/rat_tumours/{table}"]
-        times = [seconds(command, new_project(scratch)) for _ in range(options.repeats)]
-        show(f"rat tumours, from CSV to {table}", statistics.median(times))
+    command = [*RUN, "results/rat_tumours/groups.csv"]
+    times = [seconds(command, new_project(scratch)) for _ in range(options.repeats)]
+    show("rat tumours, from CSV to the verified groups.csv", statistics.median(times))
 
 
 def by(scratch: Path, options: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""The data sets of the benchmarks. No held-out case was run while the code was being tuned."""
+"""The data sets of the benchmarks. No held-out case was timed while the sampler was being tuned."""
 
 import json
 from collections.abc import Callable

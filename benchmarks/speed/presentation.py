@@ -84,7 +84,7 @@ def _plot(table: pd.DataFrame, path: Path) -> None:
 def _analytic(runs: pd.DataFrame) -> str:
     return _markdown(
         [
-            {"Case": str(name), "Hyperparameters": f"{count:.0f}", "Time": f"{seconds:.1f} s"}
+            {"Case": str(name), "Hyperparameters": f"{count:.0f}", "Time": f"{_figure(seconds)} s"}
             for name, count, seconds in runs.groupby("case", sort=False).median().itertuples()
         ]
     )
