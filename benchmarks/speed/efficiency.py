@@ -157,11 +157,9 @@ def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
 def medians(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each case and side, from the runs of that side's best variant."""
     counted = runs[runs["counts"]].groupby(["case", "side"], sort=False)
-    facts = ["held_out", "model", "groups", "rows", "variant"]
     table = counted.agg(
-        **{name: (name, "first") for name in facts},
-        **{name: (name, "median") for name in ("rate", "seconds", "limit")},
-        runs=("rate", "count"),
+        **{name: (name, "first") for name in ("held_out", "groups", "rows")},
+        **{name: (name, "median") for name in ("rate", "limit")},
         agrees=("agrees", "all"),
     )
     # A side's later runs inherit memory from its earlier ones, so only the first is its own.

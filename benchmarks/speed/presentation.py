@@ -137,6 +137,9 @@ def _reading(runs: pd.DataFrame) -> str:
     return _markdown(rows)
 
 
+_TABLES = {"analytic": _analytic, "commands": _commands, "workflow": _workflow, "reading": _reading}
+
+
 def present(folder: Path) -> str:
     """Write tables.md and performance.png for the parts that `folder` holds. Returns the first."""
     parts = []
@@ -144,8 +147,7 @@ def present(folder: Path) -> str:
         table = medians(pd.read_csv(path))
         parts.extend(_efficiency(table))
         _plot(table, folder / "performance.png")
-    for render in (_analytic, _commands, _workflow, _reading):
-        name = render.__name__.removeprefix("_")
+    for name, render in _TABLES.items():
         if (path := folder / f"{name}.csv").exists():
             parts.append(f"### {name.capitalize()}\n\n{render(pd.read_csv(path))}")
     text = "\n\n".join(parts)

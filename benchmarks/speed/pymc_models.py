@@ -136,7 +136,7 @@ def pymc_model(family: Family, centred: bool) -> Any:
     return model
 
 
-def nutpie_sampler(family: Family, compiled: Any, adaptation: str, **settings: Any) -> Sampler:
+def nutpie_sampler(family: Family, compiled: Any, adaptation: str) -> Sampler:
     def run(draws: int, seed: int, limit: float) -> Run:
         with measured() as usage:
             running = nutpie.sample(
@@ -149,7 +149,6 @@ def nutpie_sampler(family: Family, compiled: Any, adaptation: str, **settings: A
                 save_warmup=False,
                 progress_bar=False,
                 blocking=False,
-                **settings,
             )
             try:
                 trace = running.wait(timeout=limit)

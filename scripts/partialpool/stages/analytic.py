@@ -2,14 +2,14 @@
 
 from partialpool.inference.analytic import solve
 from partialpool.stages.csv_files import combined_tables, write_tables
-from partialpool.stages.fits import Fit, Result, read_fits, run_fits
+from partialpool.stages.fits import Fit, Result, cores_for_each, read_fits, run_fits
 from partialpool.stages.job import Job
 from partialpool.stages.model import proper_family
 
 
 def analytic(job: Job) -> None:
     fits = read_fits(job.input["fits"])
-    cores = max(1, job.threads // len(fits))
+    cores = cores_for_each(job, fits)
 
     def work(fit: Fit) -> Result:
         family = proper_family(fit, job.settings["spec"])

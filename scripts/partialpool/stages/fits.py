@@ -66,6 +66,11 @@ def read_fits(folders: Iterable[Path]) -> list[Fit]:
     return [Fit(place, outcome, stages) for place, outcome in enumerate(read_outcomes(stages))]
 
 
+def cores_for_each(job: Job, fits: Sequence[Fit]) -> int:
+    """Fits run side by side, so each may use only the threads that this leaves over."""
+    return max(1, job.threads // len(fits))
+
+
 def run_fits(
     job: Job,
     work: Callable[[Fit], Result],

@@ -2,7 +2,7 @@
 
 from partialpool.inference.sampling import sample as run_sampler
 from partialpool.stages.csv_files import combined_tables, write_tables
-from partialpool.stages.fits import Fit, Result, read_fits, run_fits
+from partialpool.stages.fits import Fit, Result, cores_for_each, read_fits, run_fits
 from partialpool.stages.job import Job
 from partialpool.stages.model import proper_family
 from partialpool.stages.toolchain import compiled_program
@@ -11,7 +11,7 @@ from partialpool.stages.toolchain import compiled_program
 def sample(job: Job) -> None:
     settings = job.settings
     fits = read_fits(job.input["fits"])
-    cores = max(1, job.threads // len(fits))
+    cores = cores_for_each(job, fits)
 
     def work(fit: Fit) -> Result:
         family = proper_family(fit, settings["spec"])
