@@ -102,8 +102,8 @@ rule simulate:
         settings=plan.settings(
             "simulate",
             lambda a: {
-                "spec": a.model_spec(),
-                "plan": a.simulation_spec(),
+                "spec": a.description(),
+                "plan": a.simulation_plan(),
                 "seed": a.seed,
                 "names": a.names(),
                 "has_sizes": a.model not in ("normal", "regression"),
@@ -116,7 +116,9 @@ rule simulate:
 rule sample:
     input:
         fits=work("data"),
-        program=plan.each(lambda a: f"results/.stan/programs/{a.model_spec().program}"),
+        program=plan.each(
+            lambda a: f"results/.stan/programs/{choose_engine(a.description()).program}"
+        ),
     output:
         work=directory("results/{analysis}/work/sample"),
         groups="results/{analysis}/stan/groups.csv",
@@ -130,10 +132,10 @@ rule sample:
         settings=plan.settings(
             "sample",
             lambda a: {
-                "spec": a.model_spec(),
+                "spec": a.description(),
                 "sampler": a.sampler_settings(),
                 "seed": a.seed,
-                "by": a.by,
+                "by": keys(a, "by")["by"],
             },
         ),
     script:
@@ -154,7 +156,8 @@ rule analytic:
         **plan.resources(FITTING),
     params:
         settings=plan.settings(
-            "analytic", lambda a: {"spec": a.model_spec(), "seed": a.seed, "by": a.by}
+            "analytic",
+            lambda a: {"spec": a.description(), "seed": a.seed, "by": keys(a, "by")["by"]},
         ),
     script:
         "scripts/analytic.py"
@@ -172,7 +175,7 @@ rule verify:
     resources:
         **plan.resources(),
     params:
-        settings=plan.settings("verify", lambda a: {"seed": a.seed, "by": a.by}),
+        settings=plan.settings("verify", lambda a: {"seed": a.seed, "by": keys(a, "by")["by"]}),
     script:
         "scripts/verify.py"
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from partialpool.toolchain.cmdstan import provide_cmdstan
+from partialpool.sampler.toolchain.cmdstan import provide_cmdstan
 
 BY_DESIGN = (
     # The pieces of the warp, and the switch to Stirling's series, join smoothly.

@@ -11,55 +11,57 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from partialpool import families
-from partialpool.findings.criticism import criticise
-from partialpool.findings.decisions import decide
-from partialpool.findings.sensitivity import prior_sensitivity
-from partialpool.hierarchy import ModelSpec, SimulationSpec
-from partialpool.inference.analytic import solve
-from partialpool.pooling.assessment import assess
-from partialpool.simulation import simulate
+from partialpool import engines
+from partialpool.checks.criticism import criticise
+from partialpool.checks.sensitivity import prior_sensitivity
+from partialpool.compare.assessment import assess
+from partialpool.decisions.columns import decide
+from partialpool.engines.analytic.solution import solve
+from partialpool.model.simulation import simulate
+from partialpool.model.simulation_plan import SimulationPlan
+from tests.support.fitting import model_of
 
 LINES = {"mu": 1, "tau": 0.8, "sigma": 1}
 WELL_SPECIFIED = [
-    ("binomial", SimulationSpec((40,), 50, {"rate": 0.15, "concentration": 15})),
-    ("poisson", SimulationSpec((30,), 4, {"rate": 2, "shape": 5})),
-    ("normal", SimulationSpec((15,), 8, LINES | {"coef": 0.5}, covariates=("z",))),
-    ("regression", SimulationSpec((20,), 6, LINES, varying="x")),
-    ("logistic", SimulationSpec((20,), 80, {"mu": -1.5, "tau": 0.5})),
-    ("binomial", SimulationSpec((8, 4), 40, {"mu": 1, "tau": 0.5, "concentration": 30})),
-    ("poisson", SimulationSpec((8, 4), 10, {"mu": 1, "tau": 0.5, "shape": 10})),
+    ("binomial", SimulationPlan((40,), 50, {"rate": 0.15, "concentration": 15})),
+    ("poisson", SimulationPlan((30,), 4, {"rate": 2, "shape": 5})),
+    ("normal", SimulationPlan((15,), 8, LINES | {"coef": 0.5})),
+    ("regression", SimulationPlan((20,), 6, LINES)),
+    ("logistic", SimulationPlan((20,), 80, {"mu": -1.5, "tau": 0.5})),
+    ("binomial", SimulationPlan((8, 4), 40, {"mu": 1, "tau": 0.5, "concentration": 30})),
+    ("poisson", SimulationPlan((8, 4), 10, {"mu": 1, "tau": 0.5, "shape": 10})),
 ]
 EQUAL = [
     *(
-        ("binomial", SimulationSpec((n,), 1000, {"rate": 0.1, "concentration": 1e12}))
+        ("binomial", SimulationPlan((n,), 1000, {"rate": 0.1, "concentration": 1e12}))
         for n in (2, 20)
     ),
-    *(("normal", SimulationSpec((n,), 10, LINES | {"tau": 0})) for n in (2, 20)),
+    *(("normal", SimulationPlan((n,), 10, LINES | {"tau": 0})) for n in (2, 20)),
 ]
 
 
-def posterior(model: str, plan: SimulationSpec, seed: int) -> tuple:
-    spec = ModelSpec(model, 1 + len(plan.groups), plan.varying is not None, correlated=False)
-    family = families.build(simulate(spec, plan, seed), spec)
-    solution = solve(family, seed)
-    nodes = solution.draws[: 2000 if family.latent_count else 4000]
-    return family, family.draw_state(nodes, np.random.default_rng(seed)), solution
+def posterior(model: str, plan: SimulationPlan, seed: int) -> tuple:
+    fixed = ["z"] * ("coef" in plan.truth)
+    spec = model_of(model, 1 + len(plan.groups), model == "regression", fixed, correlated=False)
+    engine = engines.build(simulate(spec, plan, seed), spec)
+    solution = solve(engine, seed)
+    nodes = solution.draws[: 2000 if engine.latent_count else 4000]
+    return engine, engine.draw_state(nodes, np.random.default_rng(seed)), solution
 
 
-def flags(model: str, plan: SimulationSpec, seed: int) -> dict[str, bool]:
-    family, state, solution = posterior(model, plan, seed)
+def flags(model: str, plan: SimulationPlan, seed: int) -> dict[str, bool]:
+    engine, state, solution = posterior(model, plan, seed)
     findings = [
-        *criticise(family, state, seed).sentences,
-        *prior_sensitivity(family, state, seed)[1],
+        *criticise(engine, state, seed).sentences,
+        *prior_sensitivity(engine, state, seed)[1],
     ]
     raised = {finding.topic for finding in findings if finding.flagged}
     found = {topic: topic in raised for topic in ("fit", "exchangeability", "prior")}
-    found["outlier"] = len(assess(family, solution, seed).held_out.outliers) > 0
+    found["outlier"] = len(assess(engine, solution, seed).held_out.outliers) > 0
     return found | {"any": any(found.values())}
 
 
-def stands_out(model: str, plan: SimulationSpec, seed: int) -> dict[str, bool]:
+def stands_out(model: str, plan: SimulationPlan, seed: int) -> dict[str, bool]:
     groups = decide(*posterior(model, plan, seed), seed=seed).groups
     return {"any": bool((groups["stands_out"] != "").any())}
 

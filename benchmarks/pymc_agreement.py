@@ -15,19 +15,20 @@ import pymc as pm
 from arviz_stats.base import array_stats
 from scipy.special import expit, ndtri
 
-from benchmarks.trust.fitting import fit
-from benchmarks.trust.real_data import real_family
+from benchmarks.trust.real_data import real_engine
 from partialpool.arrays import Floats
-from partialpool.families.base import coefficient_names
-from partialpool.families.protocol import Family
+from partialpool.engines.base import coefficient_names
+from partialpool.engines.choice import choose_engine
+from partialpool.engines.protocol import Engine
+from tests.support.fitting import fit
 
 CHAINS = 4
 
 
-def _shared_priors(family: Family) -> tuple[Any, Any, Any]:
-    priors = {name: prior.arguments for name, prior in family.priors.items()}
+def _shared_priors(engine: Engine) -> tuple[Any, Any, Any]:
+    priors = {name: prior.arguments for name, prior in engine.priors.items()}
     df, _, scale = priors["tau"]
-    mean, sd = np.array([priors[name] for name in coefficient_names(family.data)]).T
+    mean, sd = np.array([priors[name] for name in coefficient_names(engine.data)]).T
     return (
         pm.Normal("mu", *priors["mu"]),
         pm.HalfStudentT("tau", df, scale),
@@ -52,10 +53,10 @@ def _sample(draws: int) -> dict[str, Floats]:
     }
 
 
-def _logistic(family: Family, draws: int) -> Floats:
-    data, design = family.data, family.data.design()
+def _logistic(engine: Engine, draws: int) -> Floats:
+    data, design = engine.data, engine.data.covariate_matrix()
     with pm.Model():
-        mu, tau, coef = _shared_priors(family)
+        mu, tau, coef = _shared_priors(engine)
         effect = pm.Deterministic("effect", tau * pm.Normal("z", shape=data.group_count))
         pm.Binomial(
             "y", data.size, logit_p=mu + effect[data.group] + design @ coef, observed=data.outcome
@@ -67,18 +68,18 @@ def _logistic(family: Family, draws: int) -> Floats:
     return np.concatenate([[found["mu"], found["tau"]], found["coef"], found["effect"], theta])
 
 
-def _three_level_poisson(family: Family, draws: int) -> Floats:
-    data = family.data
+def _three_level_poisson(engine: Engine, draws: int) -> Floats:
+    data = engine.data
     with pm.Model():
-        mu, tau, coef = _shared_priors(family)
-        shape = pm.LogNormal("shape", *family.priors["shape"].arguments)
+        mu, tau, coef = _shared_priors(engine)
+        shape = pm.LogNormal("shape", *engine.priors["shape"].arguments)
         region = pm.LogNormal("region", mu, tau, shape=len(data.parent_labels))
         theta = pm.Deterministic(
             "theta", region[data.parent] * pm.Gamma("own", shape, shape, shape=data.group_count)
         )
         pm.Poisson(
             "y",
-            theta[data.group] * data.size * pm.math.exp(data.design() @ coef),
+            theta[data.group] * data.size * pm.math.exp(data.covariate_matrix() @ coef),
             observed=data.outcome,
         )
         found = _sample(draws)
@@ -88,9 +89,11 @@ def _three_level_poisson(family: Family, draws: int) -> Floats:
 
 def agrees(name: str, draws: int) -> bool:
     print(name)
-    family = real_family(name)
-    ours = fit(family)
-    theirs = (_logistic if family.spec.model == "logistic" else _three_level_poisson)(family, draws)
+    engine = real_engine(name)
+    ours = fit(engine)
+    theirs = (
+        _logistic if choose_engine(engine.model).program == "logistic" else _three_level_poisson
+    )(engine, draws)
     tables, error = ours.solution.tables, ours.solution.accuracy.error
     mean, sd, median = np.vstack(
         [t[["mean", "sd", "q50"]] for t in (tables.population, tables.groups)]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from partialpool.planning.closing import closing_lines
+from partialpool.workflow.planning.closing import closing_lines
 
 is_standalone = workflow.main_snakefile == str(plan.root / "Snakefile")
 if is_standalone and (missing := plan.missing_files()):
@@ -26,7 +26,7 @@ def print_verdicts():
     index = Path("results/index.html")
     if not index.exists() and any(index.parent.glob("*/report.html")):
         # Its rule did not run, for a job failed outright or the targets left it out.
-        from partialpool.planning.index import write_index_of
+        from partialpool.workflow.planning.index import write_index_of
 
         with suppress(OSError):  # a full disk has been reported already
             write_index_of(plan.names(), index)

@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 
 from partialpool.config import load_config
+from partialpool.engines.choice import choose_engine
 from partialpool.errors import UserError
-from partialpool.planning.plan import Plan
-from partialpool.planning.resources import FITTING
+from partialpool.workflow.planning.plan import Plan
+from partialpool.workflow.planning.resources import FITTING
 
 gc.freeze()  # Snakemake's own modules; searching them for garbage is a tenth of a short run
 
@@ -45,7 +46,8 @@ def work(*stages):
 
 
 def keys(analysis, *names):
-    return {name: getattr(analysis, name) for name in names}
+    found = {name: getattr(analysis, name) for name in names}
+    return found | {"by": next(iter(analysis.by), None)} if "by" in found else found
 
 
 def is_log_ratio(analysis):

@@ -1,6 +1,6 @@
 # The heavier studies: `snakemake crosscheck`, `recover` and `calibrate`. See docs/studies.md.
 
-from partialpool.planning.resources import Appetite
+from partialpool.workflow.planning.resources import Appetite
 from partialpool.studies.batches import batches
 from partialpool.studies.improper import improper_advice
 
@@ -53,7 +53,9 @@ rule crosscheck:
 rule joint:
     input:
         fits=work("data", "analytic"),
-        program=plan.each(lambda a: f"results/.stan/programs/joint/{a.model_spec().family}"),
+        program=plan.each(
+            lambda a: f"results/.stan/programs/joint/{choose_engine(a.description()).textbook}"
+        ),
     output:
         work=directory("results/{analysis}/work/joint"),
         groups="results/{analysis}/joint/groups.csv",
@@ -116,8 +118,8 @@ rule recover_batch:
         settings=batch_settings(
             "recover",
             lambda a: {
-                "spec": a.model_spec(),
-                "plan": a.simulation_spec(),
+                "spec": a.description(),
+                "plan": a.simulation_plan(),
                 "seed": a.seed,
                 **keys(a.recover, "sizes", "spreads"),
             },
@@ -160,7 +162,9 @@ rule calibrate:
 rule calibrate_batch:
     input:
         fits=work("data"),
-        program=plan.each(lambda a: f"results/.stan/programs/{a.model_spec().program}"),
+        program=plan.each(
+            lambda a: f"results/.stan/programs/{choose_engine(a.description()).program}"
+        ),
     output:
         rows="results/{analysis}/work/calibrate/{batch,[0-9]+}.pickle",
     log:
@@ -168,7 +172,7 @@ rule calibrate_batch:
     resources:
         **plan.resources(STUDYING),
     params:
-        settings=batch_settings("calibrate", lambda a: {"spec": a.model_spec(), "seed": a.seed}),
+        settings=batch_settings("calibrate", lambda a: {"spec": a.description(), "seed": a.seed}),
     script:
         "../scripts/calibrate_batch.py"
 

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.calibrate_batch import calibrate_batch
-from partialpool.stages.job import run
+from partialpool.workflow.calibrate_batch import calibrate_batch
+from partialpool.workflow.job import run
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

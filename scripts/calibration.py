@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.calibration import calibration
-from partialpool.stages.job import run
+from partialpool.workflow.calibration import calibration
+from partialpool.workflow.job import run
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.toolchain import build
+from partialpool.workflow.job import run
+from partialpool.workflow.toolchain import build
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

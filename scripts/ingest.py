@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.ingest import ingest
-from partialpool.stages.job import run
+from partialpool.workflow.ingest import ingest
+from partialpool.workflow.job import run
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

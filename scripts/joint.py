@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.joint import joint
+from partialpool.workflow.job import run
+from partialpool.workflow.joint import joint
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

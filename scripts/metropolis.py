@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.metropolis import metropolis
+from partialpool.workflow.job import run
+from partialpool.workflow.metropolis import metropolis
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

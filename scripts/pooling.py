@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.pooling import pooling
+from partialpool.workflow.job import run
+from partialpool.workflow.pooling import pooling
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

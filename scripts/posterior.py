@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.posterior import posterior
+from partialpool.workflow.job import run
+from partialpool.workflow.posterior import posterior
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.publish import publish
+from partialpool.workflow.job import run
+from partialpool.workflow.publish import publish
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

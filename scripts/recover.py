@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.conclusions import recover
-from partialpool.stages.job import run
+from partialpool.workflow.conclusions import recover
+from partialpool.workflow.job import run
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.recovery import recovery
+from partialpool.workflow.job import run
+from partialpool.workflow.recovery import recovery
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

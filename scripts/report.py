@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.report import report
+from partialpool.workflow.job import run
+from partialpool.workflow.report import report
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

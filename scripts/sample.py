@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.sample import sample
+from partialpool.workflow.job import run
+from partialpool.workflow.sample import sample
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

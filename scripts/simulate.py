@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.simulate import simulate
+from partialpool.workflow.job import run
+from partialpool.workflow.simulate import simulate
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from partialpool.stages.job import run
-from partialpool.stages.verify import verify
+from partialpool.workflow.job import run
+from partialpool.workflow.verify import verify
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from partialpool.toolchain.programs import compile_program
+from partialpool.sampler.toolchain.programs import compile_program
 
 # Tests run on every core already, so BLAS threads would only compete with them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -7,8 +7,8 @@ from typing import Any
 
 from benchmarks.speed import CORES
 from benchmarks.speed.cases import CASES, read_case, simulated, write_project
-from partialpool import families
-from partialpool.inference.analytic import solve
+from partialpool import engines
+from partialpool.engines.analytic.solution import solve
 
 _SHARED = ("regression 1,000 × 20, balanced", "logistic 1,000 × 20", "cbpp", "Mmmec")
 SOLVED = {
@@ -25,7 +25,7 @@ def measure(name: str, folder: Path, options: Any) -> Iterator[dict[str, Any]]:
     data, spec = read_case(write_project(SOLVED[name].make(), folder))
     for seed in range(1, 1 + options.repeats):
         started = time.perf_counter()
-        family = families.build(data, spec)
-        solve(family, seed, cores=CORES)
+        engine = engines.build(data, spec)
+        solve(engine, seed, cores=CORES)
         seconds = time.perf_counter() - started
-        yield {"case": name, "coordinates": len(family.coordinates), "seconds": seconds}
+        yield {"case": name, "coordinates": len(engine.coordinates), "seconds": seconds}

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.speed import CORES, sides
 from benchmarks.speed.cases import CASES, read_case, write_project
 from benchmarks.speed.measuring import PARTIALPOOL, WATCHED_GROUPS, least_ess, run_command
-from partialpool import families
+from partialpool import engines
 from partialpool.arrays import evenly_spaced
 
 # By case: Bambi's response and family, rstanarm's, and the terms that they share.
@@ -53,7 +53,7 @@ def measure(name: str, folder: Path, options: Any) -> Iterator[dict[str, Any]]:
     if rscript := shutil.which("Rscript"):
         commands["rstanarm"] = [rscript, "-e", _RSTANARM, f"{rstanarm} ~ {terms}", r_family]
     # The workflow's seed is 1 too, so these are the chains that the command draws.
-    own = sides.ours(families.build(*read_case(config)))(0, 1, np.inf)
+    own = sides.ours(engines.build(*read_case(config)))(0, 1, np.inf)
     limit = 2 * options.limit
     for side, command in commands.items():
         about = {"case": name, "side": side, "limit": limit}

@@ -15,11 +15,12 @@ from scipy.special import ndtri
 from benchmarks.speed import CHAINS, CORES, sides
 from benchmarks.speed.cases import CASES, read_case, write_project
 from benchmarks.speed.measuring import least_ess
-from partialpool import families
+from partialpool import engines
 from partialpool.arrays import Floats
-from partialpool.families.protocol import Family
-from partialpool.inference.analytic import solve
-from partialpool.inference.verification import FALSE_ALARM_RATE
+from partialpool.engines.analytic.solution import solve
+from partialpool.engines.choice import choose_engine
+from partialpool.engines.protocol import Engine
+from partialpool.verify.agreement import FALSE_ALARM_RATE
 
 Row = dict[str, Any]
 
@@ -28,7 +29,7 @@ _TRIAL_DRAWS, _OUR_DRAWS = 1000, 2500
 
 @dataclass(frozen=True)
 class Contest:
-    family: Family
+    engine: Engine
     medians: Floats  # the analytic ones, in the order of a run's draws
     cdf_error: float
     limit: float
@@ -94,7 +95,7 @@ class Race:
 
 
 def _ours(contest: Contest) -> list[Row]:
-    sampler, seeds = sides.ours(contest.family), range(1, 1 + contest.repeats)
+    sampler, seeds = sides.ours(contest.engine), range(1, 1 + contest.repeats)
     return [contest.score("default", sampler, 0, seed, np.inf) | {"counts": True} for seed in seeds]
 
 
@@ -103,20 +104,22 @@ def _pymc(contest: Contest) -> list[Row]:
 
     from benchmarks.speed.pymc_models import nutpie_sampler, pymc_model
 
-    family, race, compiled = contest.family, Race(contest, contest.limit * contest.patience), {}
-    for form in ["centred"] + ["non-centred"] * (family.spec.family != "binomial"):
-        compiled[form] = nutpie.compile_pymc_model(pymc_model(family, form == "centred"))
-        race.enter(form, nutpie_sampler(family, compiled[form], "diag"))
+    engine, race, compiled = contest.engine, Race(contest, contest.limit * contest.patience), {}
+    for form in ["centred"] + ["non-centred"] * (
+        choose_engine(engine.model).textbook != "binomial"
+    ):
+        compiled[form] = nutpie.compile_pymc_model(pymc_model(engine, form == "centred"))
+        race.enter(form, nutpie_sampler(engine, compiled[form], "diag"))
     form = race.best["variant"]
-    race.enter(f"{form}, low-rank", nutpie_sampler(family, compiled[form], "low_rank"))
+    race.enter(f"{form}, low-rank", nutpie_sampler(engine, compiled[form], "low_rank"))
     return race.finish()
 
 
 def _textbook(contest: Contest) -> list[Row]:
-    has_normal_effects = contest.family.spec.family not in ("binomial", "poisson")
+    has_normal_effects = choose_engine(contest.engine.model).textbook not in ("binomial", "poisson")
     race = Race(contest, contest.limit)
     for form in ["centred"] + ["non-centred"] * has_normal_effects:
-        race.enter(form, sides.textbook(contest.family, form == "centred"))
+        race.enter(form, sides.textbook(contest.engine, form == "centred"))
     return race.finish()
 
 
@@ -126,8 +129,8 @@ SIDES = {"partialpool": _ours, "PyMC + nutpie": _pymc, "textbook Stan": _textboo
 def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
     case = CASES[name]
     data, spec = read_case(write_project(case.make(), folder))
-    family = families.build(data, spec)
-    solution = solve(family, 1, cores=CORES)
+    engine = engines.build(data, spec)
+    solution = solve(engine, 1, cores=CORES)
     about = {
         "case": name,
         "held_out": case.held_out,
@@ -135,12 +138,12 @@ def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
         "groups": data.group_count,
         "rows": data.row_count,
     }
-    groups, units = solution.tables.groups, sides.watched_units(family)
+    groups, units = solution.tables.groups, sides.watched_units(engine)
     medians = [solution.tables.population["q50"].to_numpy()]
-    for term in sides.compared_terms(family):
+    for term in sides.compared_terms(engine):
         medians.append(groups.loc[groups["parameter"] == term, "q50"].to_numpy()[units])
     contest = Contest(
-        family,
+        engine,
         np.concatenate(medians),
         solution.accuracy.cdf_error,
         options.limit,

@@ -10,15 +10,16 @@ import pytensor.tensor as pt
 from benchmarks.speed import CHAINS, CORES
 from benchmarks.speed.measuring import measured
 from benchmarks.speed.sides import Run, Sampler, collect
-from partialpool.families.protocol import Family
+from partialpool.engines.choice import choose_engine
+from partialpool.engines.protocol import Engine
 from partialpool.studies.rows import group_covariates, known_sds
 
 
-def _prior(family: Family, bare: str) -> Any:
+def _prior(engine: Engine, bare: str) -> Any:
     """A scalar, or a vector if the parameter has terms. Only default priors are covered."""
-    priors = [p for name, p in family.priors.items() if name.partition("[")[0] == bare]
+    priors = [p for name, p in engine.priors.items() if name.partition("[")[0] == bare]
     arguments = np.array([prior.arguments for prior in priors]).T
-    first, *rest = arguments[:, 0] if bare in family.priors else arguments
+    first, *rest = arguments[:, 0] if bare in engine.priors else arguments
     match priors[0].name:
         case "student_t":
             return pm.HalfStudentT(bare, nu=first, sigma=rest[1])
@@ -35,40 +36,44 @@ def _normal_effects(name: str, mean: Any, sd: Any, count: int, centred: bool) ->
     return pm.Deterministic(name, mean + sd * pm.Normal(f"{name}_z", shape=count))
 
 
-def _levels(family: Family, count: int, centred: bool) -> Any:
-    return _normal_effects("level", _prior(family, "mu"), _prior(family, "tau"), count, centred)
+def _levels(engine: Engine, count: int, centred: bool) -> Any:
+    return _normal_effects("level", _prior(engine, "mu"), _prior(engine, "tau"), count, centred)
 
 
-def _covariates(family: Family) -> Any:
-    return pt.dot(family.data.design(), _prior(family, "coef")) if family.data.covariates else 0
+def _covariates(engine: Engine) -> Any:
+    return (
+        pt.dot(engine.data.covariate_matrix(), _prior(engine, "coef"))
+        if engine.data.covariates
+        else 0
+    )
 
 
-def _measurements(family: Family, mean: Any) -> None:
-    sd = _prior(family, "sigma") if "sigma" in family.priors else known_sds(family)
-    pm.Normal("y", mean, sd, observed=family.data.outcome)
+def _measurements(engine: Engine, mean: Any) -> None:
+    sd = _prior(engine, "sigma") if "sigma" in engine.priors else known_sds(engine)
+    pm.Normal("y", mean, sd, observed=engine.data.outcome)
 
 
-def _normal(family: Family, centred: bool) -> None:
-    data = family.data
+def _normal(engine: Engine, centred: bool) -> None:
+    data = engine.data
     assert not group_covariates(data).any()
-    mu, tau = _prior(family, "mu"), _prior(family, "tau")
+    mu, tau = _prior(engine, "mu"), _prior(engine, "tau")
     theta = _normal_effects("theta", mu, tau, data.group_count, centred)
-    _measurements(family, theta[data.group] + _covariates(family))
+    _measurements(engine, theta[data.group] + _covariates(engine))
 
 
-def _regression(family: Family, centred: bool) -> None:
-    data, count = family.data, family.data.group_count
-    mu, tau, rho = (_prior(family, name) for name in ("mu", "tau", "rho"))
+def _regression(engine: Engine, centred: bool) -> None:
+    data, count = engine.data, engine.data.group_count
+    mu, tau, rho = (_prior(engine, name) for name in ("mu", "tau", "rho"))
     intercept = _normal_effects("intercept", mu[0], tau[0], count, centred)
     expected = mu[1] + rho * tau[1] / tau[0] * (intercept - mu[0])
     slope = _normal_effects("slope", expected, tau[1] * pt.sqrt(1 - rho**2), count, centred)
     line = intercept[data.group] + slope[data.group] * data.varying.centred
-    _measurements(family, line + _covariates(family))
+    _measurements(engine, line + _covariates(engine))
 
 
-def _binomial(family: Family, _centred: bool) -> None:
-    data, concentration = family.data, _prior(family, "concentration")
-    rate = _prior(family, "rate")
+def _binomial(engine: Engine, _centred: bool) -> None:
+    data, concentration = engine.data, _prior(engine, "concentration")
+    rate = _prior(engine, "rate")
     alpha = pm.Deterministic("alpha", rate * concentration)
     beta = pm.Deterministic("beta", (1 - rate) * concentration)
     pm.Deterministic("between_sd", pt.sqrt(rate * (1 - rate) / (concentration + 1)))
@@ -76,43 +81,43 @@ def _binomial(family: Family, _centred: bool) -> None:
     pm.Binomial("y", data.size, theta[data.group], observed=data.outcome)
 
 
-def _nested_binomial(family: Family, centred: bool) -> None:
-    data, concentration = family.data, _prior(family, "concentration")
-    region = pt.sigmoid(_levels(family, len(data.parent_labels), centred))
+def _nested_binomial(engine: Engine, centred: bool) -> None:
+    data, concentration = engine.data, _prior(engine, "concentration")
+    region = pt.sigmoid(_levels(engine, len(data.parent_labels), centred))
     alpha, beta = concentration * region, concentration * (1 - region)
     own = pm.Beta("own", alpha[data.parent], beta[data.parent])
     pm.Deterministic("theta", pt.concatenate([region, own]))
     pm.Binomial("y", data.size, own[data.group], observed=data.outcome)
 
 
-def _gamma_rates(family: Family, name: str, shape: Any, mean: Any, centred: bool) -> Any:
-    data = family.data
+def _gamma_rates(engine: Engine, name: str, shape: Any, mean: Any, centred: bool) -> Any:
+    data = engine.data
     if centred:
         rates = pm.Gamma(name, shape, shape / mean, shape=data.group_count)
     else:
         rates = pm.Deterministic(name, mean * pm.Gamma("z", shape, shape, shape=data.group_count))
-    expected = rates[data.group] * data.size * pt.exp(_covariates(family))
+    expected = rates[data.group] * data.size * pt.exp(_covariates(engine))
     pm.Poisson("y", expected, observed=data.outcome)
     return rates
 
 
-def _poisson(family: Family, centred: bool) -> None:
-    rate, shape = _prior(family, "rate"), _prior(family, "shape")
+def _poisson(engine: Engine, centred: bool) -> None:
+    rate, shape = _prior(engine, "rate"), _prior(engine, "shape")
     pm.Deterministic("between_sd", rate / pt.sqrt(shape))
-    _gamma_rates(family, "theta", shape, rate, centred)
+    _gamma_rates(engine, "theta", shape, rate, centred)
 
 
-def _nested_poisson(family: Family, centred: bool) -> None:
-    region = pt.exp(_levels(family, len(family.data.parent_labels), centred))
-    own = _gamma_rates(family, "own", _prior(family, "shape"), region[family.data.parent], centred)
+def _nested_poisson(engine: Engine, centred: bool) -> None:
+    region = pt.exp(_levels(engine, len(engine.data.parent_labels), centred))
+    own = _gamma_rates(engine, "own", _prior(engine, "shape"), region[engine.data.parent], centred)
     pm.Deterministic("theta", pt.concatenate([region, own]))
 
 
-def _logistic(family: Family, centred: bool) -> None:
-    data = family.data
-    level = _levels(family, data.group_count, centred)
+def _logistic(engine: Engine, centred: bool) -> None:
+    data = engine.data
+    level = _levels(engine, data.group_count, centred)
     pm.Deterministic("effect", level - pm.modelcontext(None)["mu"])
-    logit = level[data.group] + _covariates(family)
+    logit = level[data.group] + _covariates(engine)
     if (data.size == 1).all():
         pm.Bernoulli("y", logit_p=logit, observed=data.outcome)
     else:
@@ -130,13 +135,13 @@ _MODELS = {
 }
 
 
-def pymc_model(family: Family, centred: bool) -> Any:
+def pymc_model(engine: Engine, centred: bool) -> Any:
     with pm.Model() as model:
-        _MODELS[family.spec.family](family, centred)
+        _MODELS[choose_engine(engine.model).textbook](engine, centred)
     return model
 
 
-def nutpie_sampler(family: Family, compiled: Any, adaptation: str) -> Sampler:
+def nutpie_sampler(engine: Engine, compiled: Any, adaptation: str) -> Sampler:
     def run(draws: int, seed: int, limit: float) -> Run:
         with measured() as usage:
             running = nutpie.sample(
@@ -156,7 +161,7 @@ def nutpie_sampler(family: Family, compiled: Any, adaptation: str) -> Sampler:
                 running.cancel()
                 raise
         return collect(
-            family,
+            engine,
             lambda name: trace.posterior[name].to_numpy().reshape(CHAINS * draws, -1),
             usage,
             int(trace.sample_stats["diverging"].sum()),

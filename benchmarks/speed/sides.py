@@ -10,16 +10,17 @@ from cmdstanpy import CmdStanModel
 
 from benchmarks.speed import CHAINS, CORES
 from benchmarks.speed.measuring import WATCHED_GROUPS, Usage, measured
-from benchmarks.trust.fitting import STAN
-from partialpool import families
+from partialpool import engines
 from partialpool.arrays import Floats, Ints, evenly_spaced
-from partialpool.families.base import stacked
-from partialpool.families.protocol import Family
-from partialpool.hierarchy import SamplerSettings
-from partialpool.inference.sampling import sample
-from partialpool.inference.spread import spread_of_units
+from partialpool.engines.analytic.spread import spread_of_units
+from partialpool.engines.base import stacked
+from partialpool.engines.choice import choose_engine
+from partialpool.engines.protocol import Engine
+from partialpool.sampler.sampling import sample
+from partialpool.sampler.settings import SamplerSettings
+from partialpool.sampler.toolchain.programs import compile_program
 from partialpool.studies.textbook import textbook_data
-from partialpool.toolchain.programs import compile_program
+from tests.support.fitting import STAN
 
 PEER_WARMUP = 400  # nutpie's default, and less than Stan's
 
@@ -38,13 +39,17 @@ class Run:
 Sampler = Callable[[int, int, float], Run]
 
 
-def watched_units(family: Family) -> Ints:
-    return spread_of_units(family, WATCHED_GROUPS)
+def watched_units(engine: Engine) -> Ints:
+    return spread_of_units(engine, WATCHED_GROUPS)
 
 
-def compared_terms(family: Family) -> list[str]:
+def compared_terms(engine: Engine) -> list[str]:
     """The peers are spared a logistic model's rates on the whole case mix."""
-    return ["effect"] if family.spec.model == "logistic" else [term.name for term in family.terms]
+    return (
+        ["effect"]
+        if choose_engine(engine.model).program == "logistic"
+        else [term.name for term in engine.model.estimands]
+    )
 
 
 def by_chain(draws: Floats) -> Floats:
@@ -52,43 +57,45 @@ def by_chain(draws: Floats) -> Floats:
 
 
 def collect(
-    family: Family, variable: Callable[[str], Floats], usage: Usage, divergences: int
+    engine: Engine, variable: Callable[[str], Floats], usage: Usage, divergences: int
 ) -> Run:
     """`variable` gives all of a parameter's columns, chain after chain, by its bare name."""
-    bare = [name.partition("[")[0] for name in family.population]
+    bare = [name.partition("[")[0] for name in engine.population]
     columns = {name: iter(variable(name).T) for name in set(bare)}
     population = np.column_stack([next(columns[name]) for name in bare])
-    units = watched_units(family)
-    groups = [variable(name.partition("[")[0])[:, units] for name in compared_terms(family)]
+    units = watched_units(engine)
+    groups = [variable(name.partition("[")[0])[:, units] for name in compared_terms(engine)]
     return Run(usage, by_chain(population), by_chain(np.hstack(groups)), divergences)
 
 
-def ours(family: Family) -> Sampler:
+def ours(engine: Engine) -> Sampler:
     """On its defaults. Its time also has the reduction of the rows, diagnostics and summaries."""
-    executable = compile_program(STAN / f"{family.spec.program}.stan")
+    executable = compile_program(STAN / f"{choose_engine(engine.model).program}.stan")
 
     def run(_draws: int, seed: int, _limit: float) -> Run:
         with measured() as usage:
-            built = families.build(family.data, family.spec)
+            built = engines.build(engine.data, engine.model)
             found = sample(built, executable, SamplerSettings(), seed, CORES)
-        hyper = stacked(found.state, list(family.population))
+        hyper = stacked(found.state, list(engine.population))
         kept = evenly_spaced(len(hyper), found.group_draw_count // CHAINS * CHAINS)
         thinned = {name: values[kept] for name, values in found.state.items()}
-        drawn = family.draw_units(thinned, watched_units(family), np.random.default_rng(seed))
-        groups = np.hstack([drawn[name] for name in compared_terms(family)])
+        drawn = engine.draw_units(thinned, watched_units(engine), np.random.default_rng(seed))
+        groups = np.hstack([drawn[name] for name in compared_terms(engine)])
         divergences = int(found.statistics["diverging"].sum())
         return Run(usage, by_chain(hyper), by_chain(groups), divergences)
 
     return run
 
 
-def textbook(family: Family, centred: bool) -> Sampler:
-    model = CmdStanModel(exe_file=compile_program(STAN / f"joint/{family.spec.program}.stan"))
+def textbook(engine: Engine, centred: bool) -> Sampler:
+    model = CmdStanModel(
+        exe_file=compile_program(STAN / f"joint/{choose_engine(engine.model).textbook}.stan")
+    )
 
     def run(draws: int, seed: int, limit: float) -> Run:
         with TemporaryDirectory() as folder, measured() as usage:
             fit = model.sample(
-                textbook_data(family) | {"centred": int(centred)},
+                textbook_data(engine) | {"centred": int(centred)},
                 chains=CHAINS,
                 parallel_chains=CORES,
                 seed=seed,
@@ -100,7 +107,7 @@ def textbook(family: Family, centred: bool) -> Sampler:
             )
             fit.draws()
         return collect(
-            family,
+            engine,
             lambda name: fit.stan_variable(name).reshape(CHAINS * draws, -1),
             usage,
             int(np.sum(fit.divergences)),

@@ -12,24 +12,24 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.trust.fitting import fit, on_cores, simulated
-from partialpool.inference.results import QUANTILE_COLUMNS
-from partialpool.inference.verification import verify
+from partialpool.results import QUANTILE_COLUMNS
+from partialpool.verify.agreement import verify
+from tests.support.fitting import fit, on_cores, simulated
 
 SIZES = (8, 100, 2000)
 _TARGETS = ("mu", "tau", "every group", "one group")
 
 
 def least_biases(seed: int, groups: int) -> list[float]:
-    family = simulated("normal", (groups,), 5, {"mu": 0, "tau": 1}, seed, known_sd=2)
-    found, rng = fit(family, seed), np.random.default_rng(seed)
+    engine = simulated("normal", (groups,), 5, {"mu": 0, "tau": 1}, seed, known_sd=2)
+    found, rng = fit(engine, seed), np.random.default_rng(seed)
     tables = found.solution.tables
 
     def passes(name: str, rows: list[int], bias: float) -> bool:
         table = getattr(tables, name).copy()
         table.loc[rows, ["mean", *QUANTILE_COLUMNS]] += bias * table.loc[rows, ["sd"]].to_numpy()
         solution = replace(found.solution, tables=replace(tables, **{name: table}))
-        return verify(family, found.sample, solution).passed
+        return verify(engine, found.sample, solution).passed
 
     def least(name: str, rows: list[int]) -> float:
         low, high, sign = 0.0, 0.16, rng.choice([-1, 1])

@@ -12,17 +12,17 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.trust.fitting import family_of, fit, on_cores
+from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
-from partialpool.families.protocol import Family
+from tests.support.fitting import engine_of, fit, on_cores
 
-Case = Callable[[np.random.Generator], Family]
+Case = Callable[[np.random.Generator], Engine]
 _ONE_GIANT = np.append(100_000_000, np.full(11, 100))
 _GIANT_IN_A_CROWD = np.append(100_000_000, np.arange(101, 400))
 
 
 def _count_cases(model: str, per_region: int | None) -> dict[str, Case]:
-    counts = partial(family_of, model, per_region=per_region)
+    counts = partial(engine_of, model, per_region=per_region)
     each = per_region or 1
     return {
         "2 groups": lambda r: counts(r.binomial(10_000, r.beta(100, 1900, 2 * each)), 10_000),
@@ -49,14 +49,14 @@ def _lines(
     shift: float = 0,
     x_varies: bool = True,
     model: str = "regression",
-) -> Family:
+) -> Engine:
     group = np.repeat(np.arange(groups), rows)
     x = rng.normal(size=len(group)) if x_varies else rng.normal(size=groups)[group]
     level, slope = rng.normal(0, spread, (2, groups))[:, group]
     y = shift + level + noise * rng.normal(size=len(group))
     if model == "normal":
-        return family_of(model, y, group=group)
-    return family_of(model, y + (2 + slope) * x, group=group, x=x)
+        return engine_of(model, y, group=group)
+    return engine_of(model, y + (2 + slope) * x, group=group, x=x)
 
 
 def _measurement_cases(model: str) -> dict[str, Case]:
@@ -72,19 +72,19 @@ def _measurement_cases(model: str) -> dict[str, Case]:
     }
 
 
-def separated(rng: np.random.Generator) -> Family:
+def separated(rng: np.random.Generator) -> Engine:
     """Everyone with the risk factor dies, and no one in the rare category does."""
     group, factor = np.repeat(np.arange(15), 20), rng.uniform(size=300) < 0.1
     rare = (np.arange(300) % 60 == 0) & ~factor
     died = (factor | (rng.uniform(size=300) < 0.1)) & ~rare
-    return family_of("logistic", died, group=group, covariates={"factor": factor, "rare": rare})
+    return engine_of("logistic", died, group=group, covariates={"factor": factor, "rare": rare})
 
 
 _SIX_ORDERS = np.geomspace(1e-3, 1e3, 12)
 _BY_MODEL: dict[str, dict[str, Case]] = {
     "binomial": _count_cases("binomial", None)
     | {
-        "two modes": lambda _: family_of(
+        "two modes": lambda _: engine_of(
             "binomial", [2000] * 4 + [0, 8, 0, 7], [10_000] * 4 + [11] * 4
         )
     },
@@ -94,14 +94,14 @@ _BY_MODEL: dict[str, dict[str, Case]] = {
     "three-level poisson": _count_cases("poisson", 3),
     "normal": _measurement_cases("normal")
     | {
-        "ses over six orders": lambda r: family_of(
+        "ses over six orders": lambda r: engine_of(
             "normal", r.normal(0, _SIX_ORDERS), se=_SIX_ORDERS
         ),
-        "one giant group": lambda r: family_of(
+        "one giant group": lambda r: engine_of(
             "normal", r.normal(0, _ONE_GIANT**-0.5), se=_ONE_GIANT**-0.5
         ),
         # Precise studies that agree, and vague ones that do not: tau is near 0.01 or near 4.
-        "two modes": lambda _: family_of(
+        "two modes": lambda _: engine_of(
             "normal", [0, 0.01, -0.01, 0.005, 8.6, -8.6, 0], se=[0.01] * 4 + [2] * 3
         ),
     },

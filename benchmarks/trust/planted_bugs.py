@@ -15,21 +15,21 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.trust.fitting import STAN, fit, simulated
-from partialpool import families
-from partialpool.families import effect_integral
-from partialpool.families.protocol import Family
-from partialpool.hierarchy import SamplerSettings
-from partialpool.inference import importance, quadrature
-from partialpool.inference.analytic import solve
-from partialpool.inference.results import SUMMARY_COLUMNS, Solution, Tables, Verdict
-from partialpool.inference.verification import verify
+from partialpool import engines
+from partialpool.engines.analytic.solution import solve
+from partialpool.engines.choice import choose_engine
+from partialpool.engines.protocol import Engine
+from partialpool.integrate import effect_integral, importance, quadrature
+from partialpool.results import SUMMARY_COLUMNS, Solution, Tables, Verdict
+from partialpool.sampler.settings import SamplerSettings
+from partialpool.sampler.toolchain.programs import compile_program
 from partialpool.studies.textbook import sample_textbook
-from partialpool.toolchain.programs import compile_program
+from partialpool.verify.agreement import verify
+from tests.support.fitting import STAN, fit, simulated
 
 _LINES = {"mu": 1.0, "tau": 1.0, "sigma": 1.0, "rho": 0.5}
 _VANISHING = {"tau": "gamma(2, 0.2)"}  # at 0, so the posterior is proper even without its Jacobian
-DESIGNS: dict[str, Callable[[], Family]] = {
+DESIGNS: dict[str, Callable[[], Engine]] = {
     "binomial": partial(simulated, "binomial", (70,), 25, {"rate": 0.15, "concentration": 15}, 1),
     "normal": partial(
         simulated, "normal", (8,), 5, {"mu": 8, "tau": 5}, 1, known_sd=25, priors=_VANISHING
@@ -45,33 +45,33 @@ DESIGNS: dict[str, Callable[[], Family]] = {
 }
 
 
-def in_stan(file: str, right: str, wrong: str, family: Family) -> Verdict:
+def in_stan(file: str, right: str, wrong: str, engine: Engine) -> Verdict:
     with TemporaryDirectory() as folder:
         stan = Path(shutil.copytree(STAN, Path(folder, "stan")))
         text = (stan / file).read_text()
         assert right in text, f"{file} no longer has {right!r}"
         (stan / file).write_text(text.replace(right, wrong))
-        return fit(family, stan=stan).verdict
+        return fit(engine, stan=stan).verdict
 
 
-def _in_analytic(solver: Callable[[Family], Solution], family: Family) -> Verdict:
-    return verify(family, fit(family).sample, solver(family))
+def _in_analytic(solver: Callable[[Engine], Solution], engine: Engine) -> Verdict:
+    return verify(engine, fit(engine).sample, solver(engine))
 
 
-def _patched(owner: Any, name: str, wrap: Callable[..., Any], family: Family) -> Solution:
+def _patched(owner: Any, name: str, wrap: Callable[..., Any], engine: Engine) -> Solution:
     """Solve with one function replaced. `owner` None stands for the family."""
-    owner = family if owner is None else owner
+    owner = engine if owner is None else owner
     with patch.object(owner, name, partial(wrap, getattr(owner, name))):
-        return solve(family, 1)
+        return solve(engine, 1)
 
 
-def _in_function(owner: Any, name: str, wrap: Callable[..., Any]) -> Callable[[Family], Verdict]:
+def _in_function(owner: Any, name: str, wrap: Callable[..., Any]) -> Callable[[Engine], Verdict]:
     return partial(_in_analytic, partial(_patched, owner, name, wrap))
 
 
-def _in_groups(change: Callable[[Any], Any]) -> Callable[[Family], Verdict]:
-    def solver(family: Family) -> Solution:
-        solution = solve(family, 1)
+def _in_groups(change: Callable[[Any], Any]) -> Callable[[Engine], Verdict]:
+    def solver(engine: Engine) -> Solution:
+        solution = solve(engine, 1)
         groups = solution.tables.groups.copy()
         groups[SUMMARY_COLUMNS] = change(groups[SUMMARY_COLUMNS].to_numpy())
         return replace(solution, tables=Tables(solution.tables.population, groups))
@@ -79,28 +79,28 @@ def _in_groups(change: Callable[[Any], Any]) -> Callable[[Family], Verdict]:
     return partial(_in_analytic, solver)
 
 
-def _without_top_group(family: Family) -> Family:
-    data = family.data
+def _without_top_group(engine: Engine) -> Engine:
+    data = engine.data
     kept = data.group != data.group[data.outcome.argmax()]
     emptied = replace(data, outcome=data.outcome * kept, size=data.size * kept)
-    priors = {name: str(prior) for name, prior in family.priors.items()}
-    return families.build(emptied, replace(family.spec, priors=priors))
+    priors = {name: str(prior) for name, prior in engine.priors.items()}
+    return engines.build(emptied, replace(engine.model, priors=priors))
 
 
-def _in_shared_statistics(family: Family) -> Verdict:
+def _in_shared_statistics(engine: Engine) -> Verdict:
     """Both fast routes read the faulty statistics, so only the textbook program can object."""
-    faulty = _without_top_group(family)
+    faulty = _without_top_group(engine)
     assert fit(faulty).verdict.passed
-    executable = compile_program(STAN / "joint" / f"{family.spec.program}.stan")
-    textbook = sample_textbook(family, executable, SamplerSettings(), 1, 1)
-    return verify(family, textbook, solve(faulty, 1))
+    executable = compile_program(STAN / "joint" / f"{choose_engine(engine.model).textbook}.stan")
+    textbook = sample_textbook(engine, executable, SamplerSettings(), 1, 1)
+    return verify(engine, textbook, solve(faulty, 1))
 
 
-def _wrong_conditional(family: Family) -> Verdict:
+def _wrong_conditional(engine: Engine) -> Verdict:
     """The Python conditional is wrong wherever it is used, so only Stan's own draws can object."""
-    right = family._updated  # type: ignore[attr-defined]
-    with patch.object(family, "_updated", lambda a, b, units: right(a + 1, b, units)):
-        return fit(family).verdict
+    right = engine._updated  # type: ignore[attr-defined]
+    with patch.object(engine, "_updated", lambda a, b, units: right(a + 1, b, units)):
+        return fit(engine).verdict
 
 
 def _narrow_proposal(right: Callable[..., Any], *arguments: Any) -> Any:
@@ -111,7 +111,7 @@ def _narrow_proposal(right: Callable[..., Any], *arguments: Any) -> Any:
 JACOBIAN_DROPPED = partial(in_stan, "functions/priors.stanfunctions", "jacobian += free;", "")
 
 # What is wrong, in which route, on which design.
-BUGS: list[tuple[str, str, str, Callable[[Family], Verdict]]] = [
+BUGS: list[tuple[str, str, str, Callable[[Engine], Verdict]]] = [
     ("log τ's Jacobian dropped", "Stan", "normal", JACOBIAN_DROPPED),
     (
         "a variance used as an sd in the groups' draws",
@@ -157,7 +157,7 @@ BUGS: list[tuple[str, str, str, Callable[[Family], Verdict]]] = [
         "a group left out",
         "analytic",
         "poisson",
-        partial(_in_analytic, lambda family: solve(_without_top_group(family), 1)),
+        partial(_in_analytic, lambda engine: solve(_without_top_group(engine), 1)),
     ),
     (
         "the grid cut off where the density has fallen by 3",

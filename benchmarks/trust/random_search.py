@@ -18,12 +18,12 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.trust.fitting import Fit, family_of, fit, on_cores
-from partialpool import families
+from partialpool import engines
+from partialpool.engines.choice import choose_engine
+from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
-from partialpool.families.protocol import Family
-from partialpool.inference.results import QUANTILE_COLUMNS
-from partialpool.priors.choice import kind_of
+from partialpool.results import QUANTILE_COLUMNS
+from tests.support.fitting import Fit, engine_of, fit, on_cores
 
 KINDS = ("binomial", "estimates", "normal", "regression", "poisson", "logistic", "nested")
 _SHARES = np.array([4, 4, 3, 3, 3, 2, 1]) / 20
@@ -34,7 +34,7 @@ def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _measurements(rng: np.random.Generator, kind: str, groups: int, wild: bool) -> Family:
+def _measurements(rng: np.random.Generator, kind: str, groups: int, wild: bool) -> Engine:
     tau = _log_uniform(rng, *((1e-4, 1e4) if wild else (0.05, 3))) * (rng.uniform() > 0.1)
     unit = _log_uniform(rng, 1e-6, 1e6)
     sizes = 1 + rng.poisson(_log_uniform(rng, 2, 30), groups)
@@ -47,7 +47,7 @@ def _measurements(rng: np.random.Generator, kind: str, groups: int, wild: bool) 
         + noise * rng.normal(size=len(group))
         + z * bool(covariates)
     )
-    common = partial(family_of, group=group, covariates=covariates)
+    common = partial(engine_of, group=group, covariates=covariates)
     if kind != "regression":
         return common("normal", unit * y, se=unit * noise if kind == "estimates" else None)
     y += rng.normal(1, tau * rng.uniform(0, 2), groups)[group] * x
@@ -55,7 +55,7 @@ def _measurements(rng: np.random.Generator, kind: str, groups: int, wild: bool) 
     return common("regression", unit * y, x=x + rng.normal(), correlated=correlated, center=center)
 
 
-def _counts(rng: np.random.Generator, kind: str, groups: int, wild: bool) -> Family:
+def _counts(rng: np.random.Generator, kind: str, groups: int, wild: bool) -> Engine:
     tau = _log_uniform(rng, *((0.01, 5) if wild else (0.05, 1.5))) * (rng.uniform() > 0.1)
     per_region = int(rng.integers(2, 7)) if kind == "nested" else None
     model = str(rng.choice(["binomial", "poisson"])) if per_region else kind
@@ -69,13 +69,13 @@ def _counts(rng: np.random.Generator, kind: str, groups: int, wild: bool) -> Fam
     risk = expit(rng.uniform(-12 if wild else -4, 1) + level[group] + 0.5 * z * adjusted)
     y = rng.poisson(size * risk) if model == "poisson" else rng.binomial(size.astype(int), risk)
     covariates = {"z": z} if adjusted else None
-    return family_of(model, y, size, group=group, covariates=covariates, per_region=per_region)
+    return engine_of(model, y, size, group=group, covariates=covariates, per_region=per_region)
 
 
-def _random_prior(rng: np.random.Generator, family: Family, name: str) -> str:
+def _random_prior(rng: np.random.Generator, engine: Engine, name: str) -> str:
     """Within a factor of ten or so of the default's scale."""
-    default, factor = family.priors[name], _log_uniform(rng, 0.1, 10)
-    kind, numbers = kind_of(name, family.spec), default.arguments
+    default, factor = engine.priors[name], _log_uniform(rng, 0.1, 10)
+    kind, numbers = engine.model.kind_of(name), default.arguments
     if kind == "location":
         return str(rng.choice(["flat", f"normal({numbers[0]}, {numbers[1] * factor / 5})"]))
     if kind != "positive":
@@ -88,20 +88,20 @@ def _random_prior(rng: np.random.Generator, family: Family, name: str) -> str:
     return str(rng.choice(choices))
 
 
-def random_family(seed: int, wild: bool, many: bool = False) -> Family:
+def random_engine(seed: int, wild: bool, many: bool = False) -> Engine:
     rng = np.random.default_rng([seed, wild])
     kind = str(rng.choice(KINDS, p=None if many else _SHARES))
     groups = round(_log_uniform(rng, *((200, 5000) if many else (2, 300))))
     if kind in ("logistic", "nested"):  # Stan samples these effects
         groups = min(groups, 250 if many else 40)
     make = _measurements if kind in ("estimates", "normal", "regression") else _counts
-    family = make(rng, kind, groups, wild)
+    engine = make(rng, kind, groups, wild)
     if not wild:
-        return family
+        return engine
     priors = {
-        name: _random_prior(rng, family, name) for name in family.priors if rng.uniform() < 0.5
+        name: _random_prior(rng, engine, name) for name in engine.priors if rng.uniform() < 0.5
     }
-    return families.build(family.data, replace(family.spec, priors=priors))
+    return engines.build(engine.data, replace(engine.model, priors=priors))
 
 
 def _is_possible(found: Fit) -> bool:
@@ -125,15 +125,17 @@ def examine(seed: int, wild: bool, many: bool = False) -> tuple[str, str]:
     signal.signal(signal.SIGALRM, _hung)
     signal.alarm(_HANG)
     try:
-        family = random_family(seed, wild, many)
-        found = fit(family, seed)
+        engine = random_engine(seed, wild, many)
+        found = fit(engine, seed)
     except UserError as error:
         return "refused", str(error)
     except Exception:
         return "crashed", traceback.format_exc()[-1500:]
     finally:
         signal.alarm(0)
-    about = f"{family.spec.family}, {len(family.units)} units, {family.spec.priors}"
+    about = (
+        f"{choose_engine(engine.model).textbook}, {len(engine.units)} units, {engine.model.priors}"
+    )
     if not found.verdict.passed:
         return "failed", f"{about}: {' '.join(found.verdict.reasons)}"
     if not _is_possible(found):

@@ -22,7 +22,7 @@ STARTER_FILES = (
 def workflow_folder() -> Path:
     """Inside the package if it came from a wheel, and two folders up in a checkout."""
     package = Path(__file__).resolve().parent
-    packaged = package / "workflow"
+    packaged = package / "bundled"
     return packaged if packaged.is_dir() else package.parents[1]
 
 

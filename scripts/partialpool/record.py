@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
+from partialpool.checks.results import Findings
+from partialpool.compare.results import Pooling
 from partialpool.config import Analysis
-from partialpool.dataset import Dataset
-from partialpool.families.protocol import Family
-from partialpool.findings.results import Findings
-from partialpool.inference.results import Sample, Solution, Tables, Verdict
-from partialpool.outcomes import Outcome
-from partialpool.pooling.results import Pooling
+from partialpool.engines.protocol import Engine
+from partialpool.model.design import Design
+from partialpool.results import Sample, Solution, Tables, Verdict
+from partialpool.workflow.outcomes import Outcome
 
 
 @dataclass
@@ -23,13 +23,13 @@ class FitRecord:
     load: Callable[[str], Any]
 
     @cached_property
-    def data(self) -> Dataset | None:
+    def data(self) -> Design | None:
         """For a fit that has no family. Otherwise this is `family.data`."""
-        return self.family.data if self.family else cast(Dataset | None, self.load("data"))
+        return self.engine.data if self.engine else cast(Design | None, self.load("data"))
 
     @cached_property
-    def family(self) -> Family | None:
-        return cast(Family | None, self.load("family"))
+    def engine(self) -> Engine | None:
+        return cast(Engine | None, self.load("engine"))
 
     @cached_property
     def sample(self) -> Sample | None:

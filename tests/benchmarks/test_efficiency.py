@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.speed import efficiency, sides
-from benchmarks.trust.fitting import simulated
-from partialpool.inference.analytic import solve
+from partialpool.engines.analytic.solution import solve
+from tests.support.fitting import simulated
 
 
 def test_both_stan_sides_reach_the_analytic_posterior(tmp_path):
@@ -20,11 +20,11 @@ def test_both_stan_sides_reach_the_analytic_posterior(tmp_path):
 
 
 def test_another_posterior_and_a_passed_limit_are_reported():
-    family = simulated("binomial", (30,), 25, {"rate": 0.15, "concentration": 15}, 1)
-    tables = solve(family, 1).tables
+    engine = simulated("binomial", (30,), 25, {"rate": 0.15, "concentration": 15}, 1)
+    tables = solve(engine, 1).tables
     medians = np.append(tables.population["q50"], tables.groups["q50"])
-    contest = efficiency.Contest(family, medians, 0, 120, 1, 1)
-    sampler = sides.textbook(family, centred=True)
+    contest = efficiency.Contest(engine, medians, 0, 120, 1, 1)
+    sampler = sides.textbook(engine, centred=True)
     assert contest.score("right", sampler, 1000, 1, 120)["agrees"]
     wrong = replace(contest, medians=1.1 * medians)
     assert not wrong.score("wrong", sampler, 1000, 1, 120)["agrees"]

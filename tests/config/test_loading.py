@@ -10,7 +10,9 @@ import yaml
 
 from partialpool.config import Analysis, Config, Names, limits, load_config, sections
 from partialpool.errors import UserError
-from partialpool.hierarchy import ModelSpec, SamplerSettings, SimulationSpec
+from partialpool.model.description import GroupTerm, Model
+from partialpool.model.simulation_plan import SimulationPlan
+from partialpool.sampler.settings import SamplerSettings
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = yaml.safe_load((ROOT / "config/config.yaml").read_text("utf-8"))
@@ -27,9 +29,19 @@ def load(keys, top=""):
 def test_the_examples():
     analyses = load_config(EXAMPLES).analyses
     lines, trial = analyses["simulated_lines"], analyses["clinical_trial"]
-    assert lines.model_spec() == ModelSpec("regression", 2, True, False, None, lines.priors)
-    assert lines.simulation_spec() == SimulationSpec((75,), 5, lines.simulate.truth, "x", (), False)
-    assert trial.model_spec().family == "nested_binomial"
+    assert lines.description() == Model(
+        "gaussian",
+        (GroupTerm("group", ("intercept", "x"), "normal", False),),
+        (),
+        lines.priors,
+        None,
+        True,
+    )
+    assert lines.simulation_plan() == SimulationPlan((75,), 5, lines.simulate.truth, False)
+    assert trial.description().terms == (
+        GroupTerm("region"),
+        GroupTerm("centre", population="beta"),
+    )
     assert trial.names() == Names("centre", "region", "survived", "patients")
 
 
@@ -51,7 +63,7 @@ def test_what_yaml_does_to_unquoted_values():
     analysis = load(
         f"{BINOMIAL}, by: 2020, threshold: 1e-5, success_value: yes, baseline: 2024-01-31"
     )
-    assert (analysis.by, analysis.threshold) == ("2020", 1e-5)
+    assert (analysis.by, analysis.threshold) == (("2020",), 1e-5)
     assert (analysis.success_value, analysis.baseline) == (True, ("2024-01-31",))
 
 
@@ -103,7 +115,7 @@ def test_an_empty_key_is_absent():
 def test_bracketed_priors():
     priors = {"tau[x]": "flat", "coef[k=a b]": "normal(0, 1)", "rho[intercept,x]": "lkj(2)"}
     analysis = load(f"{REGRESSION}, varying: x, covariates: k, priors: {json.dumps(priors)}")
-    assert analysis.model_spec().priors == priors
+    assert analysis.description().priors == priors
 
 
 def test_nothing_heavy_is_imported():

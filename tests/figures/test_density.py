@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from scipy.special import betaln, expit
 
-from partialpool import families
-from partialpool.dataset import Dataset
+from partialpool import engines
+from partialpool.engines.analytic.solution import solve
 from partialpool.figures.density import Density
-from partialpool.hierarchy import ModelSpec
-from partialpool.inference.analytic import solve
+from tests.support.fitting import design_of, model_of
 
 DATA = Path(__file__).parents[2] / "data"
 
@@ -17,9 +16,9 @@ DATA = Path(__file__).parents[2] / "data"
 def density_of(model, priors, outcome, size=None, se=None):
     count = len(outcome)
     size = np.ones(count) if size is None else size
-    data = Dataset(tuple(map(str, range(count))), np.arange(count), outcome, size, se)
-    family = families.build(data, ModelSpec(model, priors=priors))
-    return Density(family, solve(family, 1))
+    data = design_of(tuple(map(str, range(count))), np.arange(count), outcome, size, se)
+    engine = engines.build(data, model_of(model, priors=priors))
+    return Density(engine, solve(engine, 1))
 
 
 def assert_proportional(surface, log_density):

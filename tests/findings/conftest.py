@@ -8,53 +8,53 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from partialpool import families
-from partialpool.dataset import Dataset
-from partialpool.hierarchy import ModelSpec, SimulationSpec
-from partialpool.inference.analytic import solve
-from partialpool.simulation import simulate
+from partialpool import engines
+from partialpool.engines.analytic.solution import solve
+from partialpool.model.simulation import simulate
+from partialpool.model.simulation_plan import SimulationPlan
+from tests.support.fitting import design_of, model_for, model_of
 
 DATA = Path(__file__).parents[2] / "data"
 LINE = {"mu": 1, "tau": 0.8, "sigma": 1, "rho": 0.3}
 PLANS = {
-    "binomial": ("binomial", SimulationSpec((12,), 40, {"rate": 0.3, "concentration": 15})),
+    "binomial": ("binomial", SimulationPlan((12,), 40, {"rate": 0.3, "concentration": 15})),
     "poisson": (
         "poisson",
-        SimulationSpec((12,), 6, {"rate": 3, "shape": 5, "coef": 0.3}, covariates=("z",)),
+        SimulationPlan((12,), 6, {"rate": 3, "shape": 5, "coef": 0.3}),
     ),
     "normal": (
         "normal",
-        SimulationSpec((12,), 5, {"mu": 5, "tau": 1, "sigma": 1, "coef": 1}, covariates=("z",)),
+        SimulationPlan((12,), 5, {"mu": 5, "tau": 1, "sigma": 1, "coef": 1}),
     ),
-    "regression": ("regression", SimulationSpec((12,), 6, LINE, varying="x")),
-    "logistic": ("logistic", SimulationSpec((12,), 60, {"mu": -1, "tau": 0.7})),
+    "regression": ("regression", SimulationPlan((12,), 6, LINE)),
+    "logistic": ("logistic", SimulationPlan((12,), 60, {"mu": -1, "tau": 0.7})),
     "nested_binomial": (
         "binomial",
-        SimulationSpec((6, 3), 40, {"mu": 1, "tau": 0.6, "concentration": 20}),
+        SimulationPlan((6, 3), 40, {"mu": 1, "tau": 0.6, "concentration": 20}),
     ),
-    "nested_poisson": ("poisson", SimulationSpec((6, 3), 10, {"mu": 1, "tau": 0.5, "shape": 8})),
+    "nested_poisson": ("poisson", SimulationPlan((6, 3), 10, {"mu": 1, "tau": 0.5, "shape": 8})),
 }
 
 
 class Posterior(NamedTuple):
-    family: object
+    engine: object
     state: dict
     solution: object
 
 
 def posterior_of(data, spec):
-    family = families.build(data, spec)
-    solution = solve(family, 1)
-    nodes = solution.draws[: 4000 if family.latent_count else None]
-    return Posterior(family, family.draw_state(nodes, np.random.default_rng(1)), solution)
+    engine = engines.build(data, spec)
+    solution = solve(engine, 1)
+    nodes = solution.draws[: 4000 if engine.latent_count else None]
+    return Posterior(engine, engine.draw_state(nodes, np.random.default_rng(1)), solution)
 
 
 def _fit(model, outcome, size=1.0, group=None, priors=None, known_sd=None, **columns):
     outcome = np.asarray(outcome, dtype=float)
     group = np.arange(len(outcome)) if group is None else np.asarray(group)
     labels = tuple(f"g{number}" for number in range(group.max() + 1))
-    data = Dataset(labels, group, outcome, np.ones(len(outcome)) * size, **columns)
-    spec = ModelSpec(model, 2, "varying" in columns, False, known_sd, priors or {})
+    data = design_of(labels, group, outcome, np.ones(len(outcome)) * size, **columns)
+    spec = model_for(data, model, correlated=False, known_sd=known_sd, priors=priors)
     return posterior_of(data, spec)
 
 
@@ -67,7 +67,9 @@ def fit():
 @cache
 def _simulated(name):
     model, plan = PLANS[name]
-    spec = ModelSpec(model, 1 + len(plan.groups), plan.varying is not None)
+    spec = model_of(
+        model, 1 + len(plan.groups), model == "regression", ["z"] * ("coef" in plan.truth)
+    )
     return posterior_of(simulate(spec, plan, 1), spec)
 
 
@@ -77,7 +79,7 @@ def simulated():
 
 
 @pytest.fixture(params=PLANS)
-def any_family(request):
+def any_engine(request):
     return _simulated(request.param)
 
 

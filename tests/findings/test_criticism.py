@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from partialpool.dataset import Predictor
-from partialpool.findings import replicates
-from partialpool.findings.criticism import criticise
+from partialpool.checks import replicates
+from partialpool.checks.criticism import criticise
+from partialpool.model.design import Predictor
 
 GROUP = np.repeat(np.arange(30), 10)
 
@@ -14,7 +14,7 @@ def rng():
 
 
 def criticism_of(posterior):
-    return criticise(posterior.family, posterior.state, 1)
+    return criticise(posterior.engine, posterior.state, 1)
 
 
 def flags(posterior):
@@ -26,8 +26,8 @@ def flags(posterior):
     return names, " ".join(finding.text for finding in found.sentences if finding.flagged)
 
 
-def test_data_from_the_model_raise_no_flag(any_family):
-    found = criticism_of(any_family)
+def test_data_from_the_model_raise_no_flag(any_engine):
+    found = criticism_of(any_engine)
     assert not any(finding.flagged for finding in found.sentences)
     assert {finding.topic for finding in found.sentences} == {"fit", "exchangeability"}
     assert found.replicated.shape == (len(found.checks), 999)
@@ -121,7 +121,7 @@ def test_many_rows_are_sampled_and_misfit_still_shows(fit, rng, monkeypatch):
     found = criticism_of(posterior)
     assert "skewness" in set(found.checks.query("flagged")["statistic"])
     assert any("% of the rows" in finding.text for finding in found.sentences)
-    rows = replicates.choose_rows(posterior.family, rng).rows
+    rows = replicates.choose_rows(posterior.engine, rng).rows
     assert rows.group_count == 30 and abs(rows.row_count - 600) < 4 * np.sqrt(600)
 
 

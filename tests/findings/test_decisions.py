@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from partialpool.dataset import Predictor
+from partialpool.decisions import ranks
+from partialpool.decisions.columns import decide
+from partialpool.decisions.ranks import RankTally
 from partialpool.errors import UserError
-from partialpool.findings import ranks
-from partialpool.findings.decisions import decide
-from partialpool.findings.ranks import RankTally
+from partialpool.model.design import Predictor
 
 
 def assert_probabilities_agree(found, wanted, draws):
@@ -24,14 +24,14 @@ def assert_is_quantile(found, draws, probability):
     assert (np.mean(draws <= np.asarray(found), axis=0) > probability - slack).all()
 
 
-def test_every_column_matches_brute_force(any_family):
-    family, state, solution = any_family
-    everyone, parents = np.arange(len(family.units)), len(family.data.parent_labels)
+def test_every_column_matches_brute_force(any_engine):
+    engine, state, solution = any_engine
+    everyone, parents = np.arange(len(engine.units)), len(engine.data.parent_labels)
     threshold = solution.tables.groups["q50"].iloc[-1]
-    table = decide(*any_family, better="lower", threshold=threshold, baseline=2, seed=1).groups
+    table = decide(*any_engine, better="lower", threshold=threshold, baseline=2, seed=1).groups
     pd.testing.assert_frame_equal(table[solution.tables.groups.columns], solution.tables.groups)
-    typical = family.typical(state, everyone)
-    for name, draws in family.draw_units(state, everyone, np.random.default_rng(5)).items():
+    typical = engine.typical(state, everyone)
+    for name, draws in engine.draw_units(state, everyone, np.random.default_rng(5)).items():
         rows, count = table[table["parameter"] == name], len(draws)
         for level in filter(len, np.split(everyone, [parents])):
             found, values = rows.iloc[level], draws[:, level]
@@ -59,7 +59,7 @@ def test_every_column_matches_brute_force(any_family):
         assert rows["p_beats_baseline"].notna().sum() == len(others)
         np.testing.assert_allclose(rows["p_beats_baseline"], 1 - rows["p_above_baseline"])
 
-        if name == family.terms[-1].name:
+        if name == engine.model.estimands[-1].name:
             wanted = (draws > threshold).mean(0)
             assert_probabilities_agree(rows["p_above_threshold"], wanted, count)
             assert rows["p_above_threshold"].iloc[-1] == pytest.approx(0.5, abs=1e-4)

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from partialpool.dataset import Cases, Predictor
-from partialpool.findings.examine import examine
-from partialpool.findings.predictions import predict
-from partialpool.tables import read_cases
+from partialpool.checks.examine import examine
+from partialpool.data import read_cases
+from partialpool.model.design import Cases, Factor, Predictor
+from partialpool.predict.predictions import predict
 
 SUMMARY = ["mean", "sd", "q2.5", "q25", "q50", "q75", "q97.5"]
 
@@ -19,7 +19,7 @@ def pick(table, **values):
 def cases_from(tmp_path, text, posterior, **reading):
     (tmp_path / "cases.csv").write_text(text)
     reading |= {"data": "data.csv"}
-    return read_cases(tmp_path / "cases.csv", reading, posterior.family.data)
+    return read_cases(tmp_path / "cases.csv", reading, posterior.engine.data)
 
 
 def test_the_rats_new_experiment_is_the_known_answer(rats):
@@ -40,11 +40,11 @@ def test_a_new_school_adds_the_spread_to_the_doubt_about_the_mean(schools):
     assert again["sd"] == pytest.approx(np.hypot(8.341, 15), rel=4 / np.sqrt(2 * 10_000))
 
 
-def test_new_groups_match_simulation_from_the_population(any_family):
-    family, state, _ = any_family
-    findings, rows = examine(*any_family, seed=1), family.data
-    unseen = Cases(rows, np.full(rows.group_count, -1), np.full(len(rows.parent_labels), -1))
-    for name, draws in family.draw_cases(state, unseen, np.random.default_rng(2)).items():
+def test_new_groups_match_simulation_from_the_population(any_engine):
+    engine, state, _ = any_engine
+    findings, rows = examine(*any_engine, seed=1), engine.data
+    unseen = Cases.unseen(rows)
+    for name, draws in engine.draw_cases(state, unseen, np.random.default_rng(2)).items():
         row = findings.new_group(name)
         for column, p in (("q2.5", 0.025), ("q50", 0.5), ("q97.5", 0.975)):
             error = np.sqrt(2 * p * (1 - p) / len(draws))
@@ -84,7 +84,7 @@ def test_a_line_is_followed_to_the_cases_predictor(simulated, tmp_path):
     keys = {"model": "regression", "group": ["g"], "outcome": "y", "varying": ["x"]}
     cases = cases_from(tmp_path, "g,x\ng03,4\n,4\n", posterior, **keys)
     table, tables = predict(*posterior, cases, seed=1), posterior.solution.tables
-    step = [1, 4 - posterior.family.data.varying.centre]
+    step = [1, 4 - posterior.engine.data.varying.centre]
     lines = (tables.groups.query("group == 'g03'")["mean"], tables.population["mean"][:2])
     for group, line in zip(("g03", "new g 1"), lines, strict=True):
         row = pick(table, group=group, parameter="observation")
@@ -96,11 +96,11 @@ def test_a_moderator_moves_a_new_groups_theta(fit):
     outcome = 2 * dose.values + np.random.default_rng(1).normal(size=8)
     posterior = fit("normal", outcome, se=np.ones(8), covariates=(dose,))
     rows = replace(
-        posterior.family.data.take(np.array([0])),
-        labels=("far",),
+        posterior.engine.data.take(np.array([0])),
+        factors=(Factor(("far",), np.array([0])),),
         covariates=(replace(dose, values=np.array([13.5])),),
     )
-    table = predict(*posterior, Cases(rows, np.array([-1])), seed=1)
+    table = predict(*posterior, Cases.unseen(rows), seed=1)
     mu, _, slope = posterior.solution.tables.population["mean"]
     far, typical = (pick(table, group=g, parameter="theta") for g in ("far", "new group"))
     assert (typical["mean"], far["mean"]) == pytest.approx((mu, mu + 10 * slope), abs=1e-5)
@@ -119,8 +119,8 @@ def test_a_new_centre_follows_its_region_if_that_is_known(simulated):
 
 
 def test_a_file_with_no_case_for_this_fit_leaves_the_new_group(rats):
-    rows = replace(rats.family.data.take(np.arange(0)), labels=())
-    table = predict(*rats, Cases(rows, np.arange(0)), seed=1)
+    rows = rats.engine.data.take(np.arange(0)).without_empty_levels()
+    table = predict(*rats, Cases.unseen(rows), seed=1)
     assert table["group"].tolist() == ["new group"] * 2
 
 

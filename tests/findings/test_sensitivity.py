@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from partialpool.findings.sensitivity import prior_sensitivity
+from partialpool.checks.sensitivity import prior_sensitivity
 
 
 def assess(posterior):
-    table, findings = prior_sensitivity(posterior.family, posterior.state, 1)
+    table, findings = prior_sensitivity(posterior.engine, posterior.state, 1)
     return table.set_index("quantity"), " ".join(f.text for f in findings if f.flagged)
 
 
@@ -14,8 +14,8 @@ def test_the_ordinary_examples_are_not_driven_by_their_priors(rats, schools):
         assert assess(posterior)[1] == ""
 
 
-def test_no_family_is_on_ordinary_data(any_family):
-    assert assess(any_family)[1] == ""
+def test_no_family_is_on_ordinary_data(any_engine):
+    assert assess(any_engine)[1] == ""
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from benchmarks.trust.fitting import family_of
-from partialpool.inference.analytic import solve
-from partialpool.inference.results import PROBABILITIES, QUANTILE_COLUMNS
-from partialpool.inference.smoothing import smoother_for
+from partialpool.engines.analytic.smoothing import smoother_for
+from partialpool.engines.analytic.solution import solve
+from partialpool.results import PROBABILITIES, QUANTILE_COLUMNS
+from tests.support.fitting import engine_of
 
 Y, N = np.array([3, 9, 1, 14, 6, 0]), np.array([20, 30, 15, 25, 40, 10])
 
@@ -22,7 +22,7 @@ def grid(*axes):
     return [axis.ravel() for axis in points], sum(weights).ravel()
 
 
-def error(family, log_weights, hyper, means, variances):
+def error(engine, log_weights, hyper, means, variances):
     """The largest error of a mean or sd in either table, in posterior sds."""
     weights = special.softmax(log_weights)
     hyper = [value if isinstance(value, tuple) else (value, 0 * value) for value in hyper]
@@ -30,7 +30,7 @@ def error(family, log_weights, hyper, means, variances):
     variances = np.column_stack([*(variance for _, variance in hyper), variances])
     mean = weights @ means
     sd = np.sqrt(weights @ (variances + (means - mean) ** 2))
-    tables = solve(family, 1).tables
+    tables = solve(engine, 1).tables
     found = np.vstack([tables.population[["mean", "sd"]], tables.groups[["mean", "sd"]]])
     return np.abs((found - np.column_stack([mean, sd])) / sd[:, None]).max()
 
@@ -45,8 +45,8 @@ def test_binomial():
         1
     )
     hyper = [rate, kappa, a[:, 0], b[:, 0], stats.beta.std(a, b)[:, 0]]
-    family = family_of("binomial", Y, N, priors=priors)
-    assert error(family, log_weights, hyper, *stats.beta.stats(a + Y, b + N - Y)) < 1e-6
+    engine = engine_of("binomial", Y, N, priors=priors)
+    assert error(engine, log_weights, hyper, *stats.beta.stats(a + Y, b + N - Y)) < 1e-6
 
 
 def test_poisson():
@@ -57,7 +57,7 @@ def test_poisson():
     log_weights += stats.nbinom.logpmf(Y, shape, shape / (shape + rate * N)).sum(axis=1)
     hyper = [rate[:, 0], shape[:, 0], (rate / np.sqrt(shape))[:, 0]]
     moments = stats.gamma.stats(shape + Y, scale=1 / (shape / rate + N))
-    assert error(family_of("poisson", Y, N, priors=priors), log_weights, hyper, *moments) < 1e-6
+    assert error(engine_of("poisson", Y, N, priors=priors), log_weights, hyper, *moments) < 1e-6
 
 
 def condition(y, design, prior, noise):
@@ -65,8 +65,8 @@ def condition(y, design, prior, noise):
     covariance = design @ prior @ design.T + noise[..., None] * np.eye(len(y))
     inverse = np.linalg.inv(covariance)
     gain = prior @ design.T @ inverse
-    evidence = -(np.linalg.slogdet(covariance)[1] + inverse @ y @ y) / 2
-    return evidence, gain @ y, np.diagonal(prior - gain @ design @ prior, axis1=1, axis2=2)
+    estimators = -(np.linalg.slogdet(covariance)[1] + inverse @ y @ y) / 2
+    return estimators, gain @ y, np.diagonal(prior - gain @ design @ prior, axis1=1, axis2=2)
 
 
 @pytest.mark.parametrize("known", [True, False])
@@ -78,10 +78,10 @@ def test_normal_with_a_covariate(known):
     loading = np.vstack([np.eye(2), np.column_stack([np.ones(4), z])])
     prior = 9 * loading @ loading.T + scales[0][:, None, None] ** 2 * np.diag([0, 0, 1, 1, 1, 1])
     noise = se[None] ** 2 if known else scales[1][:, None] ** 2
-    evidence, mean, variance = condition(y, np.eye(6)[2 + group], prior, noise)
+    estimators, mean, variance = condition(y, np.eye(6)[2 + group], prior, noise)
     priors = {"mu": "normal(0, 3)", "coef": "normal(0, 3)", "tau": "uniform(0, 6)"}
     priors |= {} if known else {"sigma": "uniform(0.2, 4)"}
-    family = family_of(
+    engine = engine_of(
         "normal",
         y,
         group=group,
@@ -91,7 +91,7 @@ def test_normal_with_a_covariate(known):
         priors=priors,
     )
     hyper = [(mean[:, 0], variance[:, 0]), *scales, (mean[:, 1], variance[:, 1])]
-    assert error(family, log_weights + evidence, hyper, mean[:, 2:], variance[:, 2:]) < 1e-6
+    assert error(engine, log_weights + estimators, hyper, mean[:, 2:], variance[:, 2:]) < 1e-6
 
 
 @pytest.mark.parametrize("correlated", [False, True])
@@ -108,12 +108,12 @@ def test_regression(correlated):
     prior = np.tile(9 * loading @ loading.T, (len(sigma), 1, 1))
     prior[:, 2:, 2:] += np.kron(between.transpose(2, 0, 1), np.eye(4))
     design = np.eye(10)[2 + group] + x[:, None] * np.eye(10)[6 + group]
-    evidence, mean, variance = condition(y, design, prior, sigma[:, None] ** 2)
+    estimators, mean, variance = condition(y, design, prior, sigma[:, None] ** 2)
     priors = {"mu": "normal(0, 3)", "tau[x]": "uniform(0, 3)", "sigma": "uniform(0.5, 2)"}
     priors |= {"tau[intercept]": f"normal(0, {axes[0][1] / 6})"} | (
         {"rho": "lkj(2)"} if correlated else {}
     )
-    family = family_of(
+    engine = engine_of(
         "regression", y, group=group, x=x, center=False, correlated=correlated, priors=priors
     )
     hyper = [
@@ -123,7 +123,7 @@ def test_regression(correlated):
         *[rho] * correlated,
         sigma,
     ]
-    assert error(family, log_weights + evidence, hyper, mean[:, 2:], variance[:, 2:]) < 1e-4
+    assert error(engine, log_weights + estimators, hyper, mean[:, 2:], variance[:, 2:]) < 1e-4
 
 
 def standard_normal_rule(count):
@@ -146,8 +146,8 @@ def test_logistic():
     log_terms = log_terms + special.xlogy(Y, theta) + special.xlog1py(N - Y, -theta)
     log_weights += stats.norm.logpdf(mu, -1, 1) + special.logsumexp(log_terms, axis=0).sum(axis=1)
     moments = np.concatenate([over_effects(log_terms, v) for v in (effect, theta)], axis=2)
-    family = family_of("logistic", Y, N, priors={"mu": "normal(-1, 1)", "tau": "uniform(0, 3)"})
-    assert error(family, log_weights, [mu, tau], *moments) < 1e-6
+    engine = engine_of("logistic", Y, N, priors={"mu": "normal(-1, 1)", "tau": "uniform(0, 3)"})
+    assert error(engine, log_weights, [mu, tau], *moments) < 1e-6
 
 
 @pytest.mark.parametrize("model", ["binomial", "poisson"])
@@ -173,16 +173,16 @@ def test_three_levels(model):
     ]
     priors = {"mu": "normal(-1, 0.7)", "tau": "uniform(0, 1.5)"}
     priors["concentration" if model == "binomial" else "shape"] = "uniform(4, 20)"
-    family = family_of(model, Y, N, per_region=2, priors=priors)
-    assert error(family, log_weights, [mu, tau, spread], *np.concatenate(parts, axis=2)) < 1e-4
+    engine = engine_of(model, Y, N, per_region=2, priors=priors)
+    assert error(engine, log_weights, [mu, tau, spread], *np.concatenate(parts, axis=2)) < 1e-4
 
 
 def test_thinning_owns_up_to_its_error_on_equal_units_with_skewed_posteriors():
-    family = family_of("poisson", np.zeros(12), 20, per_region=3)
-    solution, units = solve(family, 1), np.array([0, 4])
+    engine = engine_of("poisson", np.zeros(12), 20, per_region=3)
+    solution, units = solve(engine, 1), np.array([0, 4])
     quantiles = solution.tables.groups.loc[units, QUANTILE_COLUMNS].to_numpy()
     kept = solution.rule.weights > 1e-7
-    whole = smoother_for(family, solution.rule).units(family, solution.rule.nodes[kept], units)[
+    whole = smoother_for(engine, solution.rule).units(engine, solution.rule.nodes[kept], units)[
         "theta"
     ]
     areas = solution.rule.weights[kept] @ whole.cdf(quantiles.ravel(), np.repeat([0, 1], 5))

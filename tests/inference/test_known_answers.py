@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from benchmarks.trust.fitting import family_of
-from benchmarks.trust.random_search import random_family
+from benchmarks.trust.random_search import random_engine
+from partialpool.engines.analytic.solution import solve
+from partialpool.engines.analytic.tails import require_proper
 from partialpool.errors import UserError
-from partialpool.inference.analytic import solve
-from partialpool.inference.results import PROBABILITIES, QUANTILE_COLUMNS
-from partialpool.inference.tails import require_proper
+from partialpool.results import PROBABILITIES, QUANTILE_COLUMNS
+from tests.support.fitting import engine_of
 
 TEXTBOOK = {"rate": "beta(1, 1)", "concentration": "power(-1.5)"}
 FLAT = {"mu": "flat", "tau": "flat"}
@@ -20,8 +20,8 @@ def assert_digits(found, written):
         assert value == pytest.approx(float(text), abs=10.0 ** -len(text.partition(".")[2]))
 
 
-def tables_of(family):
-    tables = solve(family, 1).tables
+def tables_of(engine):
+    tables = solve(engine, 1).tables
     return tables.population.set_index("parameter"), tables.groups
 
 
@@ -38,15 +38,15 @@ def test_rat_tumours(rats):
 
 
 def test_rat_mode_on_the_textbook_scale(rats):
-    family = rats(**TEXTBOOK)
+    engine = rats(**TEXTBOOK)
 
     def on_textbook_scale(node):
-        found = family.hyperparameters(np.array([node, np.add(node, [0, 1])]))
+        found = engine.hyperparameters(np.array([node, np.add(node, [0, 1])]))
         logit = np.log(found["alpha"].mean / found["beta"].mean)[:, 0]
         return logit[0], np.log(found["concentration"].mean[0, 0]), logit[1] - logit[0]
 
     def depth(node):
-        return np.log(on_textbook_scale(node)[2]) - family.log_density(node[None])[0]
+        return np.log(on_textbook_scale(node)[2]) - engine.log_density(node[None])[0]
 
     mode = optimize.minimize(depth, [0, 0], method="Nelder-Mead", tol=1e-9).x
     assert_digits(on_textbook_scale(mode)[:2], "-1.7858 2.7415")
@@ -84,14 +84,14 @@ def test_moments_are_empty_until_they_exist(schools, count, means, sds):
         (lambda schools: schools(2, **FLAT), "tau grows"),
         (lambda schools: schools(tau="power(-1)"), "tau nears 0"),
         (
-            lambda _: family_of("binomial", [0, 9, 0, 9], 9, priors=TEXTBOOK),
+            lambda _: engine_of("binomial", [0, 9, 0, 9], 9, priors=TEXTBOOK),
             "concentration nears 0",
         ),
-        (lambda _: family_of("binomial", [1, 4, 2], 9, priors={"concentration": "flat"}), "grows"),
-        (lambda _: family_of("poisson", [0, 0, 0], 9, priors={"rate": "power(-1)"}), "rate falls"),
-        (lambda _: family_of("logistic", [0, 0, 0], 9, priors={"mu": "flat"}), "mu falls"),
+        (lambda _: engine_of("binomial", [1, 4, 2], 9, priors={"concentration": "flat"}), "grows"),
+        (lambda _: engine_of("poisson", [0, 0, 0], 9, priors={"rate": "power(-1)"}), "rate falls"),
+        (lambda _: engine_of("logistic", [0, 0, 0], 9, priors={"mu": "flat"}), "mu falls"),
         (
-            lambda _: family_of(
+            lambda _: engine_of(
                 "normal",
                 [1, 5, 2],
                 se=1,
@@ -109,9 +109,9 @@ def test_improper_posteriors_are_refused(schools, build, cause):
 
 @pytest.mark.parametrize("example", ["rats", "schools"])
 def test_independent_draws_follow_the_quantiles(rats, schools, example):
-    family = rats(**TEXTBOOK) if example == "rats" else schools(**FLAT)
-    solution = solve(family, 1)
-    state = family.draw_state(solution.draws, np.random.default_rng(1))
+    engine = rats(**TEXTBOOK) if example == "rats" else schools(**FLAT)
+    solution = solve(engine, 1)
+    state = engine.draw_state(solution.draws, np.random.default_rng(1))
     quantiles = solution.tables.population[QUANTILE_COLUMNS].to_numpy()
     shares = np.array(
         [(state[n][:, None] < q).mean(axis=0) for n, q in zip(state, quantiles, strict=True)]
@@ -125,13 +125,13 @@ def test_default_priors_keep_a_clear_ab_difference(rate):
     trials = round(2000 / rate)
     gap = 4 * np.sqrt(2 * rate * (1 - rate) / trials)
     successes = np.round(trials * np.array([rate, rate + gap]))
-    means = tables_of(family_of("binomial", successes, trials))[1]["mean"]
+    means = tables_of(engine_of("binomial", successes, trials))[1]["mean"]
     assert 0.885 < (means[1] - means[0]) / (np.diff(successes)[0] / trials) < 1
 
 
 def test_a_moment_lost_in_a_tail_that_no_ray_follows_is_empty():
     """The rate's sd is infinite only where the shape is small. The random search found this."""
-    solution = solve(random_family(61, wild=True), 1)
+    solution = solve(random_engine(61, wild=True), 1)
     population = solution.tables.population.set_index("parameter")
     assert population.loc["rate", ["mean", "sd"]].isna().tolist() == [False, True]
     assert solution.accuracy.error < 1e-3

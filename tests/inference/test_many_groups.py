@@ -6,29 +6,30 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.trust.fitting import family_of, fit, simulated
-from partialpool.families import gridded
-from partialpool.families.latent import softplus_sums
-from partialpool.families.protocol import LATENT
-from partialpool.families.ragged import sets_of
-from partialpool.hierarchy import SamplerSettings
-from partialpool.inference import stan_run, units
-from partialpool.inference.analytic import solve
-from partialpool.inference.mixture import summarise
-from partialpool.inference.sampling import sample
+from partialpool.engines.analytic import units
+from partialpool.engines.analytic.solution import solve
+from partialpool.engines.latent.core import softplus_sums
+from partialpool.engines.protocol import LATENT
+from partialpool.integrate import gridded
+from partialpool.integrate.mixture import summarise
+from partialpool.ragged import sets_of
+from partialpool.sampler import stan_run
+from partialpool.sampler.sampling import sample
+from partialpool.sampler.settings import SamplerSettings
+from tests.support.fitting import engine_of, fit, simulated
 
 LINES = {"mu": 1.0, "tau": 1.0, "sigma": 1.0, "rho": 0.5}
 
 
 def test_the_groups_are_the_same_on_any_number_of_cores(executable):
-    family = simulated("regression", (300,), 5, LINES, 1)
-    one, two = (sample(family, executable("regression"), SamplerSettings(), 1, n) for n in (1, 2))
+    engine = simulated("regression", (300,), 5, LINES, 1)
+    one, two = (sample(engine, executable("regression"), SamplerSettings(), 1, n) for n in (1, 2))
     pd.testing.assert_frame_equal(one.tables.groups, two.tables.groups, check_exact=True)
 
 
 def test_the_analytic_tables_are_the_same_on_any_number_of_cores():
-    family = simulated("poisson", (10, 30), 50, {"mu": -2, "tau": 0.5, "shape": 5}, 1)
-    one, three = (solve(family, 1, cores=cores).tables for cores in (1, 3))
+    engine = simulated("poisson", (10, 30), 50, {"mu": -2, "tau": 0.5, "shape": 5}, 1)
+    one, three = (solve(engine, 1, cores=cores).tables for cores in (1, 3))
     pd.testing.assert_frame_equal(one.groups, three.groups, check_exact=True)
     pd.testing.assert_frame_equal(one.population, three.population, check_exact=True)
 
@@ -44,15 +45,15 @@ def test_sums_by_products_equal_sums_of_logarithms(largest_effect):
 
 
 def test_a_single_scale_is_worth_most_of_its_draws(executable):
-    family = simulated("normal", (30,), 5, {"mu": 0, "tau": 1}, 1, known_sd=1)
-    found = sample(family, executable("normal"), SamplerSettings(), 1, 1)
+    engine = simulated("normal", (30,), 5, {"mu": 0, "tau": 1}, 1, known_sd=1)
+    found = sample(engine, executable("normal"), SamplerSettings(), 1, 1)
     assert found.diagnostics["ess_bulk"].min() > 0.7 * len(found.state["tau"])
 
 
 def test_many_sampled_effects_verify_and_stay_on_disk(monkeypatch):
     monkeypatch.setattr(stan_run, "_MOST_IN_MEMORY", 1_000_000)
-    family = simulated("logistic", (250,), 6, {"mu": -1, "tau": 0.8, "coef": 0.5}, 1, ("a",))
-    found = fit(family)
+    engine = simulated("logistic", (250,), 6, {"mu": -1, "tau": 0.8, "coef": 0.5}, 1, ("a",))
+    found = fit(engine)
     assert found.verdict.passed, found.verdict.reasons
     assert (found.sample.settings["metric"], found.sample.notes) == ("unit_e", ())
     assert isinstance(found.sample.state[LATENT].base.base, mmap.mmap)
@@ -70,10 +71,10 @@ def test_a_chain_that_was_cut_short_is_refused(tmp_path):
 def test_a_tiny_rule_serves_very_many_groups():
     rng = np.random.default_rng(1)
     exposure = rng.lognormal(2, 1, 12_000)
-    family = family_of("poisson", rng.poisson(exposure * rng.gamma(3, 0.1, 12_000)), exposure)
-    solution, some = solve(family, 1), np.arange(0, 12_000, 120)
+    engine = engine_of("poisson", rng.poisson(exposure * rng.gamma(3, 0.1, 12_000)), exposure)
+    solution, some = solve(engine, 1), np.arange(0, 12_000, 120)
     assert len(solution.group_rule.weights) <= 10
-    exact = summarise(solution.rule.weights, family.conditional(solution.rule.nodes, some)["theta"])
+    exact = summarise(solution.rule.weights, engine.conditional(solution.rule.nodes, some)["theta"])
     found = solution.tables.groups.iloc[some, -7:].to_numpy()
     assert np.abs((found - exact) / exact[:, 1:2]).max() < 2e-4
 
@@ -83,10 +84,10 @@ def test_a_tiny_rule_serves_very_many_groups():
     [("binomial", {"concentration": 30}), ("poisson", {"shape": 0.7}), ("poisson", {"shape": 9})],
 )
 def test_three_points_serve_the_groups_of_a_large_region(model, truth, monkeypatch):
-    family = simulated(model, (4, 60), 40, {"mu": -1, "tau": 0.5} | truth, 1)
-    solution = solve(family, 1)
+    engine = simulated(model, (4, 60), 40, {"mu": -1, "tau": 0.5} | truth, 1)
+    solution = solve(engine, 1)
     monkeypatch.setattr(gridded, "_WIDE", 1e9)
     monkeypatch.setattr(units, "INNER_CDF_ERROR", 0)
-    exact = units.summarise_units(family, solution.group_rule)["theta"]
+    exact = units.summarise_units(engine, solution.group_rule)["theta"]
     gaps = np.abs(solution.tables.groups.iloc[:, -5:].to_numpy() - exact[:, 2:7]) / exact[:, 1:2]
     assert 0 < gaps.max() < 1e-3

@@ -6,11 +6,11 @@ import pytest
 import xarray as xr
 
 from benchmarks.trust import hard_data, planted_bugs, random_search
-from benchmarks.trust.fitting import fit, simulated
-from partialpool.hierarchy import SamplerSettings
-from partialpool.inference.diagnostics import diagnose, diagnostic_checks
-from partialpool.inference.posterior_file import write_posterior
-from partialpool.inference.sampling import sample
+from partialpool.sampler.posterior_file import write_posterior
+from partialpool.sampler.sampling import sample
+from partialpool.sampler.settings import SamplerSettings
+from partialpool.verify.diagnostics import diagnose, diagnostic_checks
+from tests.support.fitting import fit, simulated
 
 
 def failed(verdict):
@@ -52,8 +52,8 @@ def test_hard_data(name):
 
 
 def test_both_modes_of_tau_hold_mass():
-    family = hard_data.CASES["normal: two modes"](None)
-    found = fit(family)
+    engine = hard_data.CASES["normal: two modes"](None)
+    found = fit(engine)
     assert found.verdict.passed
     tau = found.sample.state["tau"]
     assert min((tau < 0.1).mean(), (tau > 1).mean()) > 4 * ((tau > 0.1) & (tau < 1)).mean()
@@ -102,12 +102,13 @@ def test_diagnostics_reject_a_stray_chain_in_any_unit(unit):
 def test_the_posterior_file_opens_in_arviz_with_labels(schools, tmp_path):
     from arviz_stats import summary
 
-    family = schools()
-    family.data = replace(family.data, labels=("007", "NA", "é", "北京", "a/b", "$x$", "1e5", "H"))
-    found = fit(family)
-    write_posterior(family, found.sample, 1, tmp_path / "posterior.nc")
+    engine = schools()
+    labels = ("007", "NA", "é", "北京", "a/b", "$x$", "1e5", "H")
+    engine.data = replace(engine.data, factors=(replace(engine.data.factors[0], labels=labels),))
+    found = fit(engine)
+    write_posterior(engine, found.sample, 1, tmp_path / "posterior.nc")
     with xr.open_datatree(tmp_path / "posterior.nc") as tree:
-        assert tuple(tree.posterior["group"].values) == family.data.labels
+        assert tuple(tree.posterior["group"].values) == engine.data.labels
         assert not tree.sample_stats["diverging"].any()
         table = summary(tree, var_names="theta", round_to="none")
     gaps = table["mean"].to_numpy() - found.solution.tables.groups["mean"].to_numpy()

@@ -11,18 +11,24 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from partialpool import families, simulation, tables
+from partialpool import data as tables
+from partialpool import engines
+from partialpool.checks.examine import examine
+from partialpool.compare.assessment import assess
 from partialpool.config import load_config
+from partialpool.decisions.columns import decide
+from partialpool.engines.analytic import solution as analytic
+from partialpool.engines.analytic import tails
+from partialpool.engines.choice import choose_engine
 from partialpool.errors import UserError
 from partialpool.figures import drawing
-from partialpool.findings.decisions import decide
-from partialpool.findings.examine import examine
-from partialpool.inference import analytic, sampling, tails, verification
-from partialpool.outcomes import Outcome
-from partialpool.pooling.assessment import assess
+from partialpool.model import simulation
 from partialpool.record import AnalysisRecord, FitRecord
 from partialpool.report.page import write_report
-from partialpool.stages.verification_file import write_verification
+from partialpool.sampler import sampling
+from partialpool.verify import agreement as verification
+from partialpool.workflow.outcomes import Outcome
+from partialpool.workflow.verification_file import write_verification
 
 
 @dataclass
@@ -49,16 +55,16 @@ def fit_one(analysis, value, data, executable):
         if isinstance(data, UserError):
             raise data
         parts["data"], stage = data, "sample"
-        family = families.build(data, analysis.model_spec())
-        tails.require_proper(family)
-        program = executable(family.spec.program)
-        sample = sampling.sample(family, program, analysis.sampler_settings(), seed, 1)
-        solution = analytic.solve(family, seed)
-        verdict = verification.verify(family, sample, solution)
+        engine = engines.build(data, analysis.description())
+        tails.require_proper(engine)
+        program = executable(choose_engine(engine.model).program)
+        sample = sampling.sample(engine, program, analysis.sampler_settings(), seed, 1)
+        solution = analytic.solve(engine, seed)
+        verdict = verification.verify(engine, sample, solution)
     except UserError as error:
         return StoredFit(Outcome(value, stage, (str(error),)), parts)
-    parts |= {"family": family, "sample": sample, "solution": solution, "verdict": verdict}
-    parts["priors"] = {name: str(prior) for name, prior in family.priors.items()}
+    parts |= {"engine": engine, "sample": sample, "solution": solution, "verdict": verdict}
+    parts["priors"] = {name: str(prior) for name, prior in engine.priors.items()}
     parts["sampling"] = {"settings": sample.settings, "seed": seed, "cmdstan": "2.39.0"}
     notes = data.notes + verdict.notes
     if not verdict.passed:
@@ -66,22 +72,23 @@ def fit_one(analysis, value, data, executable):
     shared = {"log_ratio": str(analysis.measure).startswith("log_"), "seed": seed}
     baseline = tables.find_group(data, analysis.baseline) if analysis.baseline else None
     choices = {"better": analysis.better, "threshold": analysis.threshold, "baseline": baseline}
-    parts["answer"] = decide(family, sample.state, solution, **choices, **shared)
+    parts["answer"] = decide(engine, sample.state, solution, **choices, **shared)
     cases = None
     if analysis.predict:
-        cases = tables.read_cases(analysis.predict, analysis.reading(), data, value)
-    parts["findings"] = examine(family, sample.state, solution, cases, **shared)
-    parts["pooling"] = assess(family, solution, seed)
+        cases = tables.read_cases(analysis.predict, analysis.reading(), data, [value] * bool(value))
+    parts["findings"] = examine(engine, sample.state, solution, cases, **shared)
+    parts["pooling"] = assess(engine, solution, seed)
     return StoredFit(Outcome(value, notes=notes), parts)
 
 
 def fit_all(keys, executable):
     analysis = load_config({"analyses": {"example": keys}}).analyses["example"]
-    if plan := analysis.simulation_spec():
-        datasets = {None: simulation.simulate(analysis.model_spec(), plan, analysis.seed)}
+    if plan := analysis.simulation_plan():
+        datasets = {None: simulation.simulate(analysis.description(), plan, analysis.seed)}
     else:
         try:
-            datasets = tables.read_datasets(analysis.reading())
+            found = tables.read_datasets(analysis.reading())
+            datasets = {key[0] if key else None: data for key, data in found.items()}
         except UserError as error:
             datasets = {None: error}
     return analysis, [fit_one(analysis, *item, executable) for item in datasets.items()]
@@ -89,7 +96,7 @@ def fit_all(keys, executable):
 
 def record_of(name, analysis, fits, folder):
     path = folder / "verification.json"
-    write_verification(fits, analysis.seed, analysis.by, path)
+    write_verification(fits, analysis.seed, next(iter(analysis.by), None), path)
 
     def records():
         return (FitRecord(fit.outcome, analysis.seed, fit.get) for fit in fits)

@@ -1,8 +1,9 @@
 import pytest
 
-from partialpool import families
-from partialpool.hierarchy import ModelSpec, SimulationSpec
-from partialpool.simulation import simulate
+from partialpool import engines
+from partialpool.model.simulation import simulate
+from partialpool.model.simulation_plan import SimulationPlan
+from tests.support.fitting import model_of
 
 
 @pytest.fixture(scope="session")
@@ -11,9 +12,9 @@ def simulated():
 
     def make(model, groups, size, truth, covariates=(), varying="x", center=True, **keys):
         varying = varying if model == "regression" else None
-        spec = ModelSpec(model, levels=1 + len(groups), has_slope=varying is not None, **keys)
-        plan = SimulationSpec(groups, size, truth, varying, covariates, center)
-        return families.build(simulate(spec, plan, seed=1), spec)
+        spec = model_of(model, 1 + len(groups), varying is not None, covariates, **keys)
+        plan = SimulationPlan(groups, size, truth, center)
+        return engines.build(simulate(spec, plan, seed=1), spec)
 
     return make
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from partialpool import families
+from partialpool import engines
 from partialpool.errors import UserError
 from partialpool.studies.calibration import (
     analytic_route,
@@ -28,8 +28,8 @@ def run(design, routes, replicates):
 
 
 def test_a_correct_route_passes_and_one_with_a_variance_for_an_sd_does_not(design):
-    def variance_for_sd(family, rng):
-        state = analytic_route(family, rng)
+    def variance_for_sd(engine, rng):
+        state = analytic_route(engine, rng)
         return state | {"tau": state["tau"] ** 2}
 
     rows = run(design, {"analytic": analytic_route, "wrong": variance_for_sd}, 100)
@@ -52,10 +52,10 @@ def test_both_routes_rank_the_same_truths_alike(design, executable):
 
 
 def test_failed_replicates_are_counted(design):
-    def fragile(family, rng):
-        if family.data.outcome[0] > family.data.outcome[1]:
+    def fragile(engine, rng):
+        if engine.data.outcome[0] > engine.data.outcome[1]:
             raise FloatingPointError("overflow")
-        return analytic_route(family, rng)
+        return analytic_route(engine, rng)
 
     rows = run(design, {"fragile": fragile}, 12)
     table = summarise_ranks(rows).table
@@ -66,11 +66,11 @@ def test_failed_replicates_are_counted(design):
 
 def test_frozen_priors_do_not_follow_the_data(design):
     scaled = replace(design.data, outcome=100 * design.data.outcome)
-    assert families.build(scaled, design.spec).priors == design.priors
+    assert engines.build(scaled, design.model).priors == design.priors
 
 
 def test_improper_priors_are_told_what_to_set(design):
-    flat = families.build(design.data, replace(design.spec, priors={"tau": "flat"}))
+    flat = engines.build(design.data, replace(design.model, priors={"tau": "flat"}))
     with pytest.raises(UserError, match=r"tau: flat\. Remove this from `priors:`"):
         frozen(flat)
 

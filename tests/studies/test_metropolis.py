@@ -4,21 +4,21 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from partialpool import families
+from partialpool import engines
+from partialpool.engines.analytic.solution import solve
 from partialpool.errors import UserError
-from partialpool.inference.analytic import solve
-from partialpool.inference.diagnostics import ess_of_means
 from partialpool.studies.crosscheck import as_sample, crosscheck
 from partialpool.studies.metropolis import sample_lines
 from partialpool.studies.three_poolings import SETTINGS, sample_poolings
+from partialpool.verify.diagnostics import ess_of_means
 
 SHORT = {"chains": 8, "warmup": 500, "draws": 800, "thin": 2}
 LINES = {"mu": 1, "tau[intercept]": 1, "tau[x]": 0.7, "sigma": 1}
 
 
-def as_route(family, settings):
-    draws = sample_lines(family, "hierarchical", settings, seed=1)
-    return as_sample(family, draws.state, draws.effects, settings["chains"], {}, settings)
+def as_route(engine, settings):
+    draws = sample_lines(engine, "hierarchical", settings, seed=1)
+    return as_sample(engine, draws.state, draws.effects, settings["chains"], {}, settings)
 
 
 @pytest.fixture(scope="module")
@@ -49,17 +49,17 @@ def test_chains_that_are_too_short_are_inconclusive(reference_experiment, refere
 @pytest.mark.parametrize("method", ["none", "complete"])
 def test_the_extremes_match_least_squares(simulated, method):
     """With flat lines and a prior of 1/sigma, each coefficient is t and the variance inverse χ²."""
-    family = simulated(
+    engine = simulated(
         "regression", (6,), 6, LINES, correlated=False, priors={"sigma": "power(-1)"}
     )
-    data = family.data
+    data = engine.data
     member = np.eye(6)[data.group] if method == "none" else np.ones((36, 1))
     design = np.hstack([member, member * data.varying.centred[:, None]])
     estimate, (squares,), *_ = np.linalg.lstsq(design, data.outcome)
     df = 36 - design.shape[1]
     se = np.sqrt(squares / df * np.diag(np.linalg.inv(design.T @ design)))
 
-    draws = sample_lines(family, method, SHORT, seed=1)
+    draws = sample_lines(engine, method, SHORT, seed=1)
     lines = np.hstack([values[:, : member.shape[1]] for values in draws.effects.values()])
     uniform = np.column_stack(
         [
@@ -76,10 +76,10 @@ def test_the_extremes_match_least_squares(simulated, method):
 
 
 def test_a_group_with_one_x_value_has_no_line_of_its_own(simulated):
-    family = simulated("regression", (6,), 4, LINES, correlated=False)
-    family = families.build(family.data.take(np.arange(3, 24)), family.spec)
+    engine = simulated("regression", (6,), 4, LINES, correlated=False)
+    engine = engines.build(engine.data.take(np.arange(3, 24)), engine.model)
     with pytest.raises(UserError, match="one x value"):
-        sample_lines(family, "none", SHORT, seed=1)
+        sample_lines(engine, "none", SHORT, seed=1)
 
 
 @pytest.mark.system
@@ -91,9 +91,9 @@ def test_a_group_with_one_x_value_has_no_line_of_its_own(simulated):
     ],
 )
 def test_other_regressions_agree_and_report_every_run(simulated, truth, keys):
-    family = simulated("regression", (15,), 6, truth, **keys)
-    poolings = sample_poolings(family, seed=1)
-    found = crosscheck(family, poolings.hierarchical, solve(family, seed=1))
+    engine = simulated("regression", (15,), 6, truth, **keys)
+    poolings = sample_poolings(engine, seed=1)
+    found = crosscheck(engine, poolings.hierarchical, solve(engine, seed=1))
     assert found.conclusion == "agrees", found.verdict.reasons
     assert poolings.runs["converged"].all()
     assert list(poolings.estimates["method"].unique()) == ["none", "complete", "hierarchical"]

@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 
 from partialpool.errors import UserError
-from partialpool.hierarchy import ModelSpec, SimulationSpec
+from partialpool.model.simulation_plan import SimulationPlan
 from partialpool.studies.figures import recovery_figure
 from partialpool.studies.recovery import recover_once, sizes_around, with_spread
 from partialpool.studies.replicates import failure_notes
 from partialpool.studies.scores import summarise_recovery
+from tests.support.fitting import model_of
 
 
 def run(spec, plan, sizes, spreads, replicates):
@@ -18,7 +19,7 @@ def run(spec, plan, sizes, spreads, replicates):
 def means():
     """Twelve groups with a standard error of 1, and hyperparameters drawn from their priors."""
     priors = {"mu": "normal(0, 2)", "tau": "uniform(0, 2)"}
-    spec, plan = ModelSpec("normal", known_sd=2.0, priors=priors), SimulationSpec((12,), 4)
+    spec, plan = model_of("normal", known_sd=2.0, priors=priors), SimulationPlan((12,), 4)
     return summarise_recovery(run(spec, plan, [4], [1], 80)).set_index("method")
 
 
@@ -39,7 +40,7 @@ def test_unpooled_means_have_their_known_error_and_its_known_monte_carlo_error(m
 
 
 def test_a_size_at_which_every_fit_fails_is_shown_with_its_count_and_reason():
-    spec, plan = ModelSpec("normal"), SimulationSpec((6,), 3, {"mu": 0, "tau": 1, "sigma": 1})
+    spec, plan = model_of("normal"), SimulationPlan((6,), 3, {"mu": 0, "tau": 1, "sigma": 1})
     rows = run(spec, plan, [1, 3], [1], 2)
     table = summarise_recovery(rows).set_index("size")
     assert table.loc[1, ["replicates", "failed"]].to_numpy().tolist() == [[0, 2]] * 4
@@ -62,8 +63,8 @@ def test_a_size_at_which_every_fit_fails_is_shown_with_its_count_and_reason():
     ],
 )
 def test_count_models_are_scored_even_with_no_spread(model, groups, truth):
-    spec = ModelSpec(model, levels=1 + len(groups))
-    rows = run(spec, SimulationSpec(groups, 20, truth), [20], [0], 1)
+    spec = model_of(model, levels=1 + len(groups))
+    rows = run(spec, SimulationPlan(groups, 20, truth), [20], [0], 1)
     table = summarise_recovery(rows)
     assert (table["failed"] == 0).all()
     assert ("level" in table) == (len(groups) == 2)

@@ -16,8 +16,8 @@ MODELS = {
 @pytest.mark.parametrize("model", MODELS)
 def test_the_log_likelihood_differs_from_scipys_by_a_constant(simulated, model):
     groups, truth, covariates = MODELS[model]
-    family = simulated(model, groups, 6, truth, covariates)
-    data, factors = family.data, np.array([1, 0.8, 0.5])
+    engine = simulated(model, groups, 6, truth, covariates)
+    data, factors = engine.data, np.array([1, 0.8, 0.5])
     state = {name: value * factors for name, value in data.truth.population.items()}
     effects = {name: np.outer(factors, values) for name, values in data.truth.groups.items()}
     own = [values[:, len(data.parent_labels) + data.group] for values in effects.values()]
@@ -30,4 +30,4 @@ def test_the_log_likelihood_differs_from_scipys_by_a_constant(simulated, model):
             y, own[0] + own[1] * data.varying.centred + z, state["sigma"][:, None]
         ),
     }[model](data.outcome)
-    assert np.diff(log_likelihood(family, state, effects)) == pytest.approx(np.diff(by_row.sum(1)))
+    assert np.diff(log_likelihood(engine, state, effects)) == pytest.approx(np.diff(by_row.sum(1)))

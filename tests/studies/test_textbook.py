@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from partialpool import families
-from partialpool.dataset import Predictor
-from partialpool.hierarchy import SamplerSettings
-from partialpool.inference.analytic import solve
+from partialpool import engines
+from partialpool.engines.analytic.solution import solve
+from partialpool.engines.choice import choose_engine
+from partialpool.model.design import Predictor
+from partialpool.sampler.settings import SamplerSettings
 from partialpool.studies.crosscheck import BeyondSamplerError, crosscheck
 from partialpool.studies.textbook import sample_textbook
 
@@ -48,10 +49,10 @@ CASES = {
 }
 
 
-def checked(family, executable, **settings):
-    program = executable(f"joint/{family.spec.family}")
-    sample = sample_textbook(family, program, SamplerSettings(**settings), seed=1, cores=2)
-    return crosscheck(family, sample, solve(family, seed=1))
+def checked(engine, executable, **settings):
+    program = executable(f"joint/{choose_engine(engine.model).textbook}")
+    sample = sample_textbook(engine, program, SamplerSettings(**settings), seed=1, cores=2)
+    return crosscheck(engine, sample, solve(engine, seed=1))
 
 
 def assert_agrees(found):
@@ -79,37 +80,37 @@ def test_the_reference_experiment_agrees(reference_experiment, executable):
 @pytest.mark.system
 @pytest.mark.parametrize("name", ["normal", "regression, no slope", "poisson"])
 def test_a_covariate_of_whole_groups_and_uneven_shuffled_rows(simulated, executable, name):
-    family, rng = case(simulated, name), np.random.default_rng(0)
-    data = family.data
+    engine, rng = case(simulated, name), np.random.default_rng(0)
+    data = engine.data
     of_groups = Predictor("w", rng.normal(2, 1, data.group_count)[data.group], centre=1.5)
     rows = rng.permutation(np.flatnonzero(np.arange(data.row_count) % 5 > 0))
     data = replace(data, covariates=(*data.covariates, of_groups)).take(rows)
-    assert_agrees(checked(families.build(data, family.spec), executable))
+    assert_agrees(checked(engines.build(data, engine.model), executable))
 
 
 @pytest.mark.system
 def test_a_meta_regression_with_standard_errors(simulated, executable):
-    family = simulated("normal", (15,), 1, {"mu": 3, "tau": 1, "coef": 1}, ("z",), known_sd=1.0)
-    data = replace(family.data, se=np.geomspace(0.5, 3, 15))
-    assert_agrees(checked(families.build(data, replace(family.spec, known_sd=None)), executable))
+    engine = simulated("normal", (15,), 1, {"mu": 3, "tau": 1, "coef": 1}, ("z",), known_sd=1.0)
+    data = replace(engine.data, se=np.geomspace(0.5, 3, 15))
+    assert_agrees(checked(engines.build(data, replace(engine.model, known_sd=None)), executable))
 
 
 @pytest.mark.system
 def test_an_outside_risk_model_and_rows_with_no_trials(simulated, executable):
-    family = case(simulated, "logistic")
-    data, kept = family.data, np.arange(family.data.row_count) % 7 > 0
+    engine = case(simulated, "logistic")
+    data, kept = engine.data, np.arange(engine.data.row_count) % 7 > 0
     offset = np.random.default_rng(0).normal(-1, 0.7, data.row_count)
     data = replace(data, offset=offset, size=data.size * kept, outcome=data.outcome * kept)
-    assert_agrees(checked(families.build(data, family.spec), executable))
+    assert_agrees(checked(engines.build(data, engine.model), executable))
 
 
 @pytest.mark.system
 def test_a_program_caught_in_its_funnel_is_inconclusive(simulated, executable):
-    family = simulated(
+    engine = simulated(
         *("binomial", (3,), 1000, {"rate": 0.3, "concentration": 1e9}),
         priors={"concentration": "lognormal(12, 4)"},
     )
-    found = checked(family, executable, draws=200)
+    found = checked(engine, executable, draws=200)
     assert found.conclusion == "inconclusive"
     assert not found.verdict.passed
     assert "agreement" not in {check.kind for check in found.verdict.checks}
@@ -119,6 +120,6 @@ def test_a_program_caught_in_its_funnel_is_inconclusive(simulated, executable):
     ("groups", "size", "words"), [(2001, 5, "2,000 groups"), (3, 3e9, "2,147,483,647")]
 )
 def test_what_the_programs_cannot_take_is_refused_before_sampling(simulated, groups, size, words):
-    family = simulated("binomial", (groups,), size, {"rate": 0.3, "concentration": 6})
+    engine = simulated("binomial", (groups,), size, {"rate": 0.3, "concentration": 6})
     with pytest.raises(BeyondSamplerError, match=words):
-        sample_textbook(family, None, SamplerSettings(), seed=1, cores=1)
+        sample_textbook(engine, None, SamplerSettings(), seed=1, cores=1)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from partialpool.toolchain.sources import program_files
+from partialpool.sampler.toolchain.sources import program_files
 
 PROGRAMS = {
     "rat_tumours": "binomial",

@@ -18,9 +18,12 @@ from partialpool.config.values import (
     Seed,
     Text,
 )
-from partialpool.hierarchy import ModelSpec, SamplerSettings, SimulationSpec
+from partialpool.model.description import Model
+from partialpool.model.keys import named_model
+from partialpool.model.simulation_plan import SimulationPlan
+from partialpool.sampler.settings import SamplerSettings
 
-Model = Literal["binomial", "normal", "regression", "poisson", "logistic"]
+ModelName = Literal["binomial", "normal", "regression", "poisson", "logistic"]
 Measure = Literal[
     "log_odds_ratio",
     "log_risk_ratio",
@@ -44,10 +47,10 @@ class Names:
 class Reading(Section):
     """The keys that reading a file depends on."""
 
-    model: Model
+    model: ModelName
     data: Text | None = None
     group: Columns = ()
-    by: Text | None = None
+    by: Columns = ()
 
     outcome: Text | None = None
     se: Text | None = None
@@ -88,6 +91,11 @@ class Reading(Section):
         return self.outcome or self.successes or self.events
 
     @property
+    def compares_arms(self) -> bool:
+        """Whether each study's effect is computed from the data of its two arms."""
+        return bool(self.arm or self.treated)
+
+    @property
     def size_column(self) -> str | None:
         return self.trials or self.exposure
 
@@ -120,28 +128,28 @@ class Analysis(Reading):
             return "x"
         return self.varying[0] if self.varying else None
 
-    def model_spec(self) -> ModelSpec:
-        return ModelSpec(
-            model=self.model,
-            levels=self.levels,
-            has_slope=self.slope is not None,
+    def description(self) -> Model:
+        names = self.names()
+        return named_model(
+            self.model,
+            [name for name in (names.parent, names.group) if name],
+            slopes=[self.slope] if self.slope else [],
+            fixed=self.covariates,
             correlated=self.correlated,
             known_sd=self.known_sd,
-            priors=dict(self.priors),
+            priors=self.priors,
         )
 
     def sampler_settings(self) -> SamplerSettings:
         return SamplerSettings(**self.sampler.model_dump())
 
-    def simulation_spec(self) -> SimulationSpec | None:
+    def simulation_plan(self) -> SimulationPlan | None:
         if self.simulate is None:
             return None
-        return SimulationSpec(
+        return SimulationPlan(
             groups=self.simulate.groups,
             size=self.simulate.size,
             truth=dict(self.simulate.truth),
-            varying=self.slope,
-            covariates=self.covariates,
             center=self.center,
         )
 

@@ -8,8 +8,7 @@ from partialpool.config.analysis import COUNT_MEASURES, Analysis
 from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES, MAX_GROUPS, MAX_ROWS
 from partialpool.config.values import nearest
 from partialpool.errors import UserError
-from partialpool.hierarchy import PRIOR_KINDS
-from partialpool.priors.grammar import parse_prior
+from partialpool.model.priors.grammar import parse_prior
 
 Problems = Iterator[tuple[str, str]]  # a key, and what is wrong with it
 
@@ -137,7 +136,8 @@ def _required(analysis: Analysis) -> Problems:
 
 def _predictors(analysis: Analysis) -> Problems:
     roles = [("group", name) for name in analysis.group]
-    for key in ("by", "outcome", "successes", "events", "se", "variance"):
+    roles += [("by", name) for name in analysis.by]
+    for key in ("outcome", "successes", "events", "se", "variance"):
         roles.append((key, getattr(analysis, key)))
     roles += [
         ("varying", analysis.slope or ""),
@@ -182,7 +182,7 @@ def _size(analysis: Analysis) -> Problems:
 
 
 def _parameters(analysis: Analysis) -> Problems:
-    kinds = dict(PRIOR_KINDS[analysis.model_spec().family])
+    kinds = analysis.description().prior_kinds
     absent = {}
     if analysis.se or analysis.variance or analysis.known_sd or analysis.measure:
         absent["sigma"] = "the standard errors are known"

@@ -15,7 +15,7 @@ _MOST_MOVED = 30
 
 def adjustment(view: FitView) -> Iterator[Chart]:
     table = view.fit.pooling.adjustment if view.fit.pooling else None
-    if table is None or not is_adjusted(view.family):
+    if table is None or not is_adjusted(view.engine):
         return
     quantity, noun, data = view.headline, view.groups.noun, view.data
     crude, adjusted = table["crude_rate"].to_numpy(), view.raw(quantity).middle

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from partialpool.arrays import Floats
-from partialpool.dataset import Predictor
 from partialpool.figures import marks
 from partialpool.figures.lettering import fitted
 from partialpool.figures.sheet import WIDTH, Chart, Sheet
 from partialpool.figures.style import BLUE, GREY, POOLED, SMALL, restyled
 from partialpool.figures.view import FitView, interval_of
+from partialpool.model.design import Predictor
 
 _MOST_PANELS, _MOST_CATEGORIES = 4, 12
 

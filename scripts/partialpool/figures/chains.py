@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from partialpool.arrays import evenly_spaced
-from partialpool.families.protocol import Family
+from partialpool.engines.protocol import Engine
 from partialpool.figures import marks
 from partialpool.figures.hyperparameters import free_parameters
 from partialpool.figures.sheet import Chart, Name, Sheet
@@ -20,7 +20,7 @@ from partialpool.figures.style import (
     crowded,
     restyled,
 )
-from partialpool.inference.results import Sample, Verdict
+from partialpool.results import Sample, Verdict
 
 _MOST_TRACES, _TRACE_POINTS, _RANK_BINS = 3, 250, 20
 _FARTHEST = 12.0  # standard errors; anything beyond is drawn there
@@ -31,8 +31,8 @@ _SETS = {
 }
 
 
-def traces(family: Family, sample: Sample) -> Iterator[Chart]:
-    every = free_parameters(family)
+def traces(engine: Engine, sample: Sample) -> Iterator[Chart]:
+    every = free_parameters(engine)
     ess = sample.diagnostics.set_index("parameter")["ess_bulk"].fillna(0)
     names = sorted(sorted(every, key=ess.__getitem__)[:_MOST_TRACES], key=every.index)
     sheet = Sheet(2 * len(names), 2, 1.05)

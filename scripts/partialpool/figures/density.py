@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from partialpool.arrays import Floats, blocks, evenly_spaced
-from partialpool.families.conditionals import LINKS, Conditional, Point
-from partialpool.families.protocol import Family
-from partialpool.inference.evaluation import log_density_of
-from partialpool.inference.results import Solution
+from partialpool.engines.protocol import Engine
+from partialpool.integrate.conditionals import LINKS, Conditional, Point
+from partialpool.integrate.evaluation import log_density_of
+from partialpool.results import Solution
 
 _SIDE = 70  # of a grid
 _AFFORDABLE = 2e8  # nodes × terms of the density
@@ -43,13 +43,13 @@ def _blurred(values: Floats, positive: bool) -> tuple[Floats, Floats]:
 
 
 class Density:
-    def __init__(self, family: Family, solution: Solution) -> None:
-        self.family, self.solution = family, solution
-        self.is_line = len(family.coordinates) == 1
+    def __init__(self, engine: Engine, solution: Solution) -> None:
+        self.engine, self.solution = engine, solution
+        self.is_line = len(engine.coordinates) == 1
 
     def at(self, nodes: Floats) -> dict[str, Conditional]:
         with np.errstate(all="ignore"):
-            return self.family.hyperparameters(nodes)
+            return self.engine.hyperparameters(nodes)
 
     def span(self, axis: int, count: int) -> Floats:
         """Even steps along one coordinate, over all but a trace of its mass."""
@@ -57,7 +57,7 @@ class Density:
         return np.linspace(low - 0.08 * (high - low), high + 0.08 * (high - low), count)
 
     def _mass(self, nodes: Floats) -> Floats:
-        log_density = log_density_of(self.family)(nodes)
+        log_density = log_density_of(self.engine)(nodes)
         return np.asarray(np.exp(log_density - log_density.max()))
 
     @cached_property
@@ -67,7 +67,7 @@ class Density:
             nodes = self.span(0, 600)[:, None]
             return self.at(nodes), self._mass(nodes)
         draws = self.solution.draws
-        nodes = draws[evenly_spaced(len(draws), max(2000, int(_AFFORDABLE / self.family.cost)))]
+        nodes = draws[evenly_spaced(len(draws), max(2000, int(_AFFORDABLE / self.engine.cost)))]
         return self.at(nodes), np.ones(len(nodes))
 
     def support(self, name: str) -> str:
@@ -88,14 +88,14 @@ class Density:
 
     def pair(self) -> tuple[str, str]:
         """What to draw across and up: where the population lies, and how widely it is spread."""
-        names = [coordinate.parameter for coordinate in self.family.coordinates]
+        names = [coordinate.parameter for coordinate in self.engine.coordinates]
         if self.is_line:
-            return self.family.population[0], names[0]
+            return self.engine.population[0], names[0]
         return names[1], names[0]
 
     def is_linked(self, name: str) -> bool:
         """Whether to draw its logit or logarithm. Standard deviations are clearer as they are."""
-        is_sd = name == "sigma" or any(name == term.spread for term in self.family.terms)
+        is_sd = name == "sigma" or any(name == term.spread for term in self.engine.model.estimands)
         return not is_sd and self.support(name) != "real"
 
     def drawn(self, name: str, values: Floats) -> Floats:
@@ -106,7 +106,7 @@ class Density:
         across, up = self.pair()
         if self.is_line:
             return self._normal_given_scale(across, up)
-        if len(self.family.coordinates) == 2 and self.family.cost * _SIDE**2 < _AFFORDABLE:
+        if len(self.engine.coordinates) == 2 and self.engine.cost * _SIDE**2 < _AFFORDABLE:
             return self._mapped(across, up)
         x, y = (self.drawn(name, self._weighted[0][name].mean[:, 0]) for name in (across, up))
         finite = np.isfinite(x + y)

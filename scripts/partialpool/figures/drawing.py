@@ -54,16 +54,16 @@ def charts(record: AnalysisRecord) -> Iterator[Chart]:
     view = None if fit.answer is None else FitView(record.analysis, fit)
     for chart in _OF_THE_ANSWER:
         yield from chart(view) if view else ()
-    if fit.family and fit.sample and fit.solution:
-        density = Density(fit.family, fit.solution)
+    if fit.engine and fit.sample and fit.solution:
+        density = Density(fit.engine, fit.solution)
         yield from hyperparameters.joint(density, fit.sample)
         yield from hyperparameters.marginals(density, fit.sample)
     if view:
         yield from hyperparameters.given_spread(view)
     if fit.verdict:
         yield from chains.agreement(fit.verdict)
-    if fit.family and fit.sample:
-        yield from chains.traces(fit.family, fit.sample)
+    if fit.engine and fit.sample:
+        yield from chains.traces(fit.engine, fit.sample)
 
 
 def draw_figures(record: AnalysisRecord, folder: Path) -> list[Drawn]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from partialpool.arrays import evenly_spaced
-from partialpool.families.protocol import Family
+from partialpool.engines.protocol import Engine
 from partialpool.figures import marks
 from partialpool.figures.density import Density
 from partialpool.figures.sheet import Chart, Sheet
 from partialpool.figures.style import INK, PALE, POOLED, SERIES, SKY, restyled
 from partialpool.figures.view import FitView
-from partialpool.inference.results import Sample
+from partialpool.results import Sample
 
 _SHARES = [0.95, 0.8, 0.5]
 _LINK_NAMES = {"positive": "log", "probability": "logit", "correlation": "atanh"}
@@ -19,9 +19,9 @@ _BETA_NAMES = {"rate": " = log(α/β)", "concentration": " = log(α + β)"}
 _MOST_MARGINALS = 6
 
 
-def free_parameters(family: Family) -> list[str]:
+def free_parameters(engine: Engine) -> list[str]:
     """Those that have priors, with coefficients last."""
-    return sorted(family.priors, key=lambda name: name.startswith("coef["))
+    return sorted(engine.priors, key=lambda name: name.startswith("coef["))
 
 
 def joint(density: Density, sample: Sample) -> Iterator[Chart]:
@@ -41,7 +41,7 @@ def joint(density: Density, sample: Sample) -> Iterator[Chart]:
         label = name
         if density.is_linked(name):
             label = f"{_LINK_NAMES[density.support(name)]}({name})"
-            label += _BETA_NAMES.get(name, "") * ("alpha" in density.family.population)
+            label += _BETA_NAMES.get(name, "") * ("alpha" in density.engine.population)
         bulk = np.quantile(values[np.isfinite(values)], [0.03, 0.97])
         limits = marks.frame([bulk], [grid[inside], values[kept]], 0.45)
         axes.set(**{f"{which}label": label, f"{which}lim": limits})
@@ -54,7 +54,7 @@ def joint(density: Density, sample: Sample) -> Iterator[Chart]:
 
 
 def marginals(density: Density, sample: Sample) -> Iterator[Chart]:
-    every = free_parameters(density.family)
+    every = free_parameters(density.engine)
     names = every[:_MOST_MARGINALS]
     sheet = Sheet(len(names), 2 if len(names) in (2, 4) else 3, 1.35)
     for axes, name in zip(sheet.axes, names, strict=True):
@@ -86,10 +86,14 @@ def marginals(density: Density, sample: Sample) -> Iterator[Chart]:
 
 def given_spread(view: FitView) -> Iterator[Chart]:
     """Only where every coordinate is a scale, so that the means are integrated out exactly."""
-    family, quantity, solution = view.family, view.headline, view.fit.solution
-    if solution is None or len(family.terms) > 1 or not all(c.is_scale for c in family.coordinates):
+    engine, quantity, solution = view.engine, view.headline, view.fit.solution
+    if (
+        solution is None
+        or len(engine.model.estimands) > 1
+        or not all(c.is_scale for c in engine.coordinates)
+    ):
         return
-    density, spread, units = Density(family, solution), quantity.term.spread, view.groups.units
+    density, spread, units = Density(engine, solution), quantity.term.spread, view.groups.units
     likely = view.spread(quantity)
     reach = min(1.4 * likely.high, 8 * likely.middle)
     nodes = np.tile(solution.mode, (240, 1))
@@ -98,7 +102,7 @@ def given_spread(view: FitView) -> Iterator[Chart]:
     tau = density.at(nodes)[spread].mean[:, 0]
     nodes, tau = nodes[tau <= reach], tau[tau <= reach]
     units = units[view.pooled(quantity).middle[units].argsort()][evenly_spaced(len(units), 12)]
-    means = family.conditional(nodes, units)[quantity.term.name].mean
+    means = engine.conditional(nodes, units)[quantity.term.name].mean
 
     sheet = Sheet(height=3.0)
     axes = sheet.axes[0]
@@ -123,7 +127,7 @@ def given_spread(view: FitView) -> Iterator[Chart]:
         "they are pooled completely, and far to the right not at all. The answer averages along "
         "these curves, by the posterior of τ."
     )
-    if len(family.coordinates) > 1:
+    if len(engine.coordinates) > 1:
         caption += " The residual sd is held at its mode."
     if len(units) < len(view.groups.units):
         caption += f" Shown are {len(units)} of {len(view.groups.units):,}."

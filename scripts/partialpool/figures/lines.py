@@ -81,7 +81,7 @@ def fitted_lines(view: FitView) -> Iterator[Chart]:
     rows, cell = _rows_of(view, units)
     shown = view.data.take(rows)
     effects = [view.parameter(f"coef[{c.name}]").middle for c in shown.covariates]
-    x, y = varying.values[rows], shown.outcome - shown.design() @ np.array(effects)
+    x, y = varying.values[rows], shown.outcome - shown.covariate_matrix() @ np.array(effects)
     (x0, x1), (y0, y1) = marks.frame([x], []), marks.frame([y], [])
 
     sheet = Sheet(height=down * min(side, 1.8))
@@ -135,7 +135,7 @@ def plane(view: FitView) -> Iterator[Chart]:
         marks.segments(axes, *raw, *pooled, color=GREY, lw=0.5)
     axes.plot(*raw, label=marks.RAW_LABEL, **crowded(RAW, count))
     axes.plot(*pooled, label=marks.POOLED_LABEL, **crowded(POOLED, count))
-    rho = next((view.parameter(n).middle for n in view.family.population if n.startswith("rho")), 0)
+    rho = next((view.parameter(n).middle for n in view.engine.population if n.startswith("rho")), 0)
     angle, radius = np.linspace(0, 2 * np.pi, 120), math.sqrt(-2 * math.log(0.05))
     circle = np.cos(angle), np.cos(angle - np.arccos(rho))
     centre = [view.overall(quantity).middle for quantity in view.quantities]

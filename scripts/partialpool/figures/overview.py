@@ -28,7 +28,7 @@ def overview(record: AnalysisRecord) -> Iterator[Chart]:
     if quantity is None:
         return
     overall, (least, most) = Interval(*np.array(found).T), np.array(ranges).T
-    scale, by, rows = quantity.scale, quoted(str(record.analysis.by)), np.arange(len(names))
+    scale, by, rows = quantity.scale, quoted(" / ".join(record.analysis.by)), np.arange(len(names))
     caption = "Only verified values are shown. Each was fitted on its own."
     if len(names) <= marks.MOST_ROWS:
         sheet, style, thickness = marks.row_sheet(names), POOLED, 1.0

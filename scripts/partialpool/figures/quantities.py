@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass
 
 from partialpool.config import Analysis
-from partialpool.families.protocol import Family, Term
+from partialpool.engines.protocol import Engine
 from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Scale, position
 from partialpool.figures.words import capital, quoted
+from partialpool.model.description import Estimand
 
 _RAREST_IN_PERCENT = 0.002
 _LONGEST_SHARED_LABEL = 30
@@ -15,7 +16,7 @@ _LONGEST_SHARED_LABEL = 30
 
 @dataclass(frozen=True)
 class Quantity:
-    term: Term
+    term: Estimand
     name: str  # in the user's terms, to follow "the"
     short: str  # one or two words for it
     scale: Scale
@@ -38,16 +39,16 @@ class Quantity:
         return f" ({self.scale.suffix})" if self.scale.suffix else ""
 
 
-def is_adjusted(family: Family) -> bool:
-    return bool(family.data.covariates) or family.data.offset is not None
+def is_adjusted(engine: Engine) -> bool:
+    return bool(engine.data.covariates) or engine.data.offset is not None
 
 
-def _rate(analysis: Analysis, family: Family, term: Term) -> Quantity:
-    data, names = family.data, analysis.names()
+def _rate(analysis: Analysis, engine: Engine, term: Estimand) -> Quantity:
+    data, names = engine.data, analysis.names()
     event = names.outcome
     if analysis.success_value is not None:
         event += f" = {analysis.success_value}"
-    name = f"{'adjusted ' * is_adjusted(family)}rate of {quoted(event)}"
+    name = f"{'adjusted ' * is_adjusted(engine)}rate of {quoted(event)}"
     crude = (data.outcome.sum() + 0.5) / data.size.sum()
     if term.support == "probability" and crude >= _RAREST_IN_PERCENT:
         return Quantity(term, name, "rate", PERCENT)
@@ -60,7 +61,7 @@ def _rate(analysis: Analysis, family: Family, term: Term) -> Quantity:
     return Quantity(term, f"{name} per {per}", "rate", Scale(factor))
 
 
-def _effect(analysis: Analysis, term: Term) -> Quantity:
+def _effect(analysis: Analysis, term: Estimand) -> Quantity:
     words = analysis.names().outcome
     scale = {"risk_difference": PERCENT}.get(str(analysis.measure), PLAIN)
     if words.startswith("log "):
@@ -69,11 +70,11 @@ def _effect(analysis: Analysis, term: Term) -> Quantity:
     return Quantity(term, name, words, scale, null=0)
 
 
-def quantities_of(analysis: Analysis, family: Family) -> tuple[Quantity, ...]:
+def quantities_of(analysis: Analysis, engine: Engine) -> tuple[Quantity, ...]:
     """The headline comes last. A rate speaks for the log odds ratio that it follows from."""
-    data, last, outcome = family.data, family.terms[-1], quoted(analysis.names().outcome)
+    data, last, outcome = engine.data, engine.model.estimands[-1], quoted(analysis.names().outcome)
     if last.support != "real":
-        return (_rate(analysis, family, last),)
+        return (_rate(analysis, engine, last),)
     if analysis.measure:
         return (_effect(analysis, last),)
     if data.varying is not None:
@@ -82,9 +83,11 @@ def quantities_of(analysis: Analysis, family: Family) -> tuple[Quantity, ...]:
         origin = position(data.varying.centre, max(decimals, 0))
         origin = origin.rstrip("0").rstrip(".") if "." in origin else origin
         return (
-            Quantity(family.terms[0], f"{outcome} at {column} = {origin}", "intercept", PLAIN),
+            Quantity(
+                engine.model.estimands[0], f"{outcome} at {column} = {origin}", "intercept", PLAIN
+            ),
             Quantity(last, f"change in {outcome} per unit of {column}", "slope", PLAIN, null=0),
         )
     if data.se is not None:
         return (Quantity(last, outcome, "value", PLAIN),)
-    return (Quantity(last, f"{'adjusted ' * is_adjusted(family)}mean {outcome}", "mean", PLAIN),)
+    return (Quantity(last, f"{'adjusted ' * is_adjusted(engine)}mean {outcome}", "mean", PLAIN),)

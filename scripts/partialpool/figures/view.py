@@ -9,11 +9,11 @@ import pandas as pd
 
 from partialpool.arrays import Floats, Ints, blocks, evenly_spaced, sum_by
 from partialpool.config import Analysis
-from partialpool.families.conditionals import LINKS
-from partialpool.families.protocol import Effects, State
+from partialpool.engines.protocol import Effects, State
 from partialpool.figures.quantities import Quantity, quantities_of
 from partialpool.figures.scales import Interval, median_of, summary_of
 from partialpool.figures.words import Noun, noun_for
+from partialpool.integrate.conditionals import LINKS
 from partialpool.record import FitRecord
 
 _DRAWS = 2000
@@ -41,11 +41,11 @@ def extremes(units: Ints, values: Floats, most: int) -> Ints:
 
 class FitView:
     def __init__(self, analysis: Analysis, fit: FitRecord) -> None:
-        assert fit.family and fit.answer and fit.sample
+        assert fit.engine and fit.answer and fit.sample
         self.analysis, self.fit = analysis, fit
-        self.family, self.answer, self.sample = fit.family, fit.answer, fit.sample
-        self.data = fit.family.data
-        self.quantities = quantities_of(analysis, fit.family)
+        self.engine, self.answer, self.sample = fit.engine, fit.answer, fit.sample
+        self.data = fit.engine.data
+        self.quantities = quantities_of(analysis, fit.engine)
         self.headline = self.quantities[-1]
         names, count = analysis.names(), len(self.data.parent_labels)
         parents, groups = np.split(np.arange(count + self.data.group_count), [count])
@@ -81,7 +81,7 @@ class FitView:
         return np.append(sum_by(data.parent, sums, len(data.parent_labels)), sums)
 
     def _term_rows(self, table: pd.DataFrame, term: str, block: int = 0) -> pd.DataFrame:
-        names, count = [term.name for term in self.family.terms], len(self.labels)
+        names, count = [term.name for term in self.engine.model.estimands], len(self.labels)
         start = (block * len(names) + names.index(term)) * count
         return table.iloc[start : start + count].reset_index(drop=True)
 
@@ -112,14 +112,14 @@ class FitView:
     @cached_property
     def state(self) -> State:
         """Enough of Stan's draws for a figure or a rounded number."""
-        kept = evenly_spaced(len(self.sample.state[self.family.population[0]]), _DRAWS)
+        kept = evenly_spaced(len(self.sample.state[self.engine.population[0]]), _DRAWS)
         return {name: values[kept] for name, values in self.sample.state.items()}
 
     @cached_property
     def moderated(self) -> bool:
         """Whether each group is pooled towards a centre of its own, which its covariates set."""
         one = {name: values[:1] for name, values in self.state.items()}
-        centres = self.family.typical(one, self.groups.units)[self.headline.term.name]
+        centres = self.engine.typical(one, self.groups.units)[self.headline.term.name]
         return bool(np.ptp(centres) > 0)
 
     @cached_property
@@ -128,7 +128,7 @@ class FitView:
         units = self.groups.units if self.moderated else self.groups.units[:1]
         totals: Effects = {}
         for block in blocks(len(units), _DRAWS):
-            for name, draws in self.family.typical(self.state, units[block]).items():
+            for name, draws in self.engine.typical(self.state, units[block]).items():
                 totals[name] = totals.get(name, 0) + draws.sum(axis=1) / len(units)
         return totals
 
@@ -136,7 +136,7 @@ class FitView:
         """Exact wherever population.csv has the centre, or its logit or logarithm."""
         draws = self.overall_draws[quantity.term.name]
         slack = 1e-6 * draws.std() + 4 * np.spacing(np.abs(draws))
-        for name in self.family.population:
+        for name in self.engine.population:
             for convert in (LINKS["real"][1], LINKS[quantity.term.support][1]):
                 with np.errstate(over="ignore"):
                     if (np.abs(convert(self.state[name]) - draws) <= slack).all():
@@ -144,7 +144,7 @@ class FitView:
         return interval_of(draws)
 
     def population_row(self, name: str) -> "pd.Series[Any]":
-        return self.answer.population.iloc[self.family.population.index(name)]
+        return self.answer.population.iloc[self.engine.population.index(name)]
 
     def parameter(self, name: str) -> Interval:
         """These posteriors are often skewed, so the middle is the median."""

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from partialpool.dataset import Predictor
+from partialpool.model.design import Predictor
 
 METHOD_NAMES = {
     "none": "No pooling",

@@ -62,7 +62,7 @@ def clearly_differ(view: FitView, quantity: Quantity, level: Level) -> bool:
 def _spread_words(view: FitView, quantity: Quantity) -> tuple[str, str]:
     """The sd between groups, or between parents if there are any, and its interval."""
     spread = view.spread(quantity)
-    if view.family.latent_count or quantity.scale.is_ratio:  # the sd is one of logarithms
+    if view.engine.latent_count or quantity.scale.is_ratio:  # the sd is one of logarithms
         odds = " in the odds" * (quantity.term.support == "probability")
         decimals = max(RATIO.decimals(spread), 1 + (spread.middle < 0.3))
         return f"a factor of {RATIO.bare(spread.middle, decimals)}{odds}", RATIO.span(
@@ -99,7 +99,7 @@ def _within_sentence(view: FitView, parents: Level) -> str:
     assert view.data.parent is not None
     some, quantity = evenly_spaced(view.data.group_count, 300), view.headline
     units = np.concatenate([view.groups.units[some], view.data.parent[some]])
-    draws = view.family.draw_units(view.state, units, np.random.default_rng(view.fit.seed))
+    draws = view.engine.draw_units(view.state, units, np.random.default_rng(view.fit.seed))
     own, centre = np.hsplit(draws[quantity.term.name], 2)
     size, span = _sd_words(quantity, interval_of(np.sqrt(((own - centre) ** 2).mean(axis=1))))
     return (

@@ -80,7 +80,7 @@ def estimate_table(view: FitView, quantity: Quantity, level: Level) -> Table:
     )
     notes.append(f"Shrinkage is the weight of {above} in the pooled estimate.")
     adjustment = view.fit.pooling.adjustment if view.fit.pooling else None
-    if adjustment is not None and is_adjusted(view.family):
+    if adjustment is not None and is_adjusted(view.engine):
         expected = adjustment["expected"].iloc[units]
         columns.append(written("Expected", expected, lambda count: number(count, 1)))
         notes.append(f"Expected is the count that {typical} would have on the same cases.")

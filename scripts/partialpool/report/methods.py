@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from partialpool.figures.quantities import is_adjusted
 from partialpool.figures.view import FitView
 from partialpool.figures.words import listed, quoted
-from partialpool.priors.grammar import Prior
+from partialpool.model.priors.grammar import Prior
 
 _NORMAL = "were drawn from a normal distribution (mean mu, sd tau)."
 
@@ -25,7 +25,7 @@ def _likelihood(view: FitView) -> str:
 
 
 def _hierarchy(view: FitView) -> Iterator[str]:
-    support, population = view.headline.term.support, view.family.population
+    support, population = view.headline.term.support, view.engine.population
     groups, outer = view.groups.noun, view.levels[0].noun
     if view.data.varying is not None:
         tied = "correlated" if view.analysis.correlated else "independent"
@@ -36,7 +36,7 @@ def _hierarchy(view: FitView) -> Iterator[str]:
         )
     elif support == "real":
         yield f"The true values of the {groups.many} {_NORMAL}"
-    if view.family.latent_count:
+    if view.engine.latent_count:
         link = "log odds" if support == "probability" else "log rates"
         yield f"The {link} of the {outer.many} {_NORMAL}"
     for name, law in (("concentration", "beta"), ("shape", "gamma")):
@@ -56,7 +56,7 @@ def _adjustment(view: FitView) -> Iterator[str]:
         )
     if view.analysis.expected:
         yield f"The logit of {quoted(view.analysis.expected)} was an offset."
-    if view.headline.term.support == "probability" and is_adjusted(view.family):
+    if view.headline.term.support == "probability" and is_adjusted(view.engine):
         yield "Rates were standardised to the case mix of the whole data set."
 
 
@@ -83,7 +83,7 @@ def _computation(view: FitView, cmdstan: str) -> str:
 
 
 def paragraph(view: FitView, versions: dict[str, str]) -> str:
-    priors = [f"{name} ~ {_rounded(prior)}" for name, prior in view.family.priors.items()]
+    priors = [f"{name} ~ {_rounded(prior)}" for name, prior in view.engine.priors.items()]
     sentences = [
         "We fitted a Bayesian hierarchical model (Gelman et al., Bayesian Data Analysis, 3rd "
         f"edition, chapter 5) to {view.extent}, using partialpool {versions['partialpool']}.",

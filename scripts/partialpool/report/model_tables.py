@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from partialpool.checks.results import Findings
+from partialpool.compare.results import Classical
 from partialpool.figures.quantities import Quantity
 from partialpool.figures.scales import (
     MISSING,
@@ -20,8 +22,6 @@ from partialpool.figures.scales import (
 )
 from partialpool.figures.view import FitView
 from partialpool.figures.words import METHOD_NAMES, capital, contrast
-from partialpool.findings.results import Findings
-from partialpool.pooling.results import Classical
 from partialpool.report.table import PROSE, TEXT, Table, from_rows
 
 
@@ -56,7 +56,7 @@ def coefficients(view: FitView) -> Iterator[Table]:
 def population(view: FitView) -> Table:
     truth = view.data.truth.population if view.data.truth else {}
     diagnostics, rows = view.sample.diagnostics.set_index("parameter"), []
-    for name in view.family.population:
+    for name in view.engine.population:
         row, chains = view.population_row(name), diagnostics.loc[name]
         decimals = decimals_for(3 * (row["q75"] - row["q25"]))
         numbers = [number(float(row[column]), decimals) for column in ("mean", "sd", "q50")]

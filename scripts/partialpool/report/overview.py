@@ -51,7 +51,7 @@ def _summary_table(analysis: Analysis, rows: list[list[str]]) -> Table:
     headings = {"Verdict": TEXT, "Quantity": TEXT, "Overall": "", "95% interval": ""}
     headings[capital(f"{outer} differ")] = TEXT
     headings |= dict.fromkeys(("Groups", "Clearly above", "Clearly below", "Cautions"), "")
-    columns = from_rows(headings, rows, [str(analysis.by)])
+    columns = from_rows(headings, rows, [" / ".join(analysis.by)])
     return Table("A verdict for each value", columns, notes, searchable=True)
 
 
@@ -60,7 +60,7 @@ def _group_table(analysis: Analysis, rows: list[tuple[str, ...]], total: int) ->
     notes = ["Estimates are in the units of the table above."]
     if len(rows) < total:
         notes.append("Shown are the extremes of each value; groups.csv has them all.")
-    columns = from_rows(headings, rows, [str(analysis.by), analysis.names().group])
+    columns = from_rows(headings, rows, [" / ".join(analysis.by), analysis.names().group])
     return Table("The groups", columns, notes, searchable=True)
 
 
@@ -89,7 +89,7 @@ def _entry(record: AnalysisRecord, fit: FitRecord, view: FitView | None, in_full
 
 def overview_content(record: AnalysisRecord) -> dict[str, Any]:
     """Fits are visited once and let go, however many there are."""
-    count, by = len(record.verification["fits"]), str(record.analysis.by)
+    count, by = len(record.verification["fits"]), " / ".join(record.analysis.by)
     in_full = count * _ENTRY_BYTES < BUDGET / 2
     entries, summaries, groups, total = [], [], [], 0
     for fit in record.fits():

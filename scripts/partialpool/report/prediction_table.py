@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from partialpool.checks.results import OBSERVATION
 from partialpool.figures.scales import amount, median_of, summary_of
 from partialpool.figures.view import FitView
 from partialpool.figures.words import Noun, quoted
-from partialpool.findings.results import OBSERVATION
 from partialpool.report.table import TEXT, Table, from_rows
 
 _MOST_ROWS = 400

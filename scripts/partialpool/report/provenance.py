@@ -13,7 +13,7 @@ def subject(record: AnalysisRecord) -> str:
     """One line on what was analysed."""
     analysis, names = record.analysis, record.analysis.names()
     groups = " within ".join(quoted(name) for name in (names.group, names.parent) if name)
-    each = f", for each {quoted(analysis.by)}" if analysis.by else ""
+    each = f", for each {quoted(' / '.join(analysis.by))}" if analysis.by else ""
     outcome = f"the {names.outcome}" if analysis.measure else quoted(names.outcome)
     source = analysis.data or "simulated data"
     return f"Hierarchical {analysis.model} model of {outcome} by {groups}{each}, from {source}."

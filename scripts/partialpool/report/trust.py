@@ -29,7 +29,7 @@ def design_warnings(analysis: Analysis, fit: FitRecord) -> tuple[str, ...]:
     """The notes which say that the analysis may answer the wrong question."""
     if analysis.levels < 3 or not analysis.data or (data := fit.data) is None:
         return ()
-    from partialpool.tables.grouping import Grouping, arm_warning
+    from partialpool.data.grouping import Grouping, arm_warning
 
     grouping = Grouping(data.labels, data.group, data.parent_labels, data.parent)
     return arm_warning(grouping, analysis.group)

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats
+from partialpool.engines.analytic.spread import spread_of_units
+from partialpool.engines.base import stacked
+from partialpool.engines.protocol import Effects, Engine, State
 from partialpool.errors import UserError
-from partialpool.families.base import stacked
-from partialpool.families.protocol import Effects, Family, State
-from partialpool.inference.diagnostics import diagnose, diagnostic_checks
-from partialpool.inference.results import Sample, Solution, Tables, Verdict
-from partialpool.inference.spread import spread_of_units
-from partialpool.inference.tabulation import groups_table, population_table, summarise_draws
-from partialpool.inference.verification import verify
+from partialpool.results import Sample, Solution, Tables, Verdict
+from partialpool.tabulation import groups_table, population_table, summarise_draws
+from partialpool.verify.agreement import verify
+from partialpool.verify.diagnostics import diagnose, diagnostic_checks
 
 # These samplers pass over every row at every step, and keep every draw of every group.
 MOST_ROWS = 100_000
@@ -32,8 +32,8 @@ class Crosscheck:
     verdict: Verdict
 
 
-def require_affordable(family: Family) -> None:
-    rows, groups = family.data.row_count, len(family.units)
+def require_affordable(engine: Engine) -> None:
+    rows, groups = engine.data.row_count, len(engine.units)
     if rows > MOST_ROWS or groups > MOST_GROUPS:
         raise BeyondSamplerError(
             f"A crosscheck takes at most {MOST_ROWS:,} rows and {MOST_GROUPS:,} groups, and this "
@@ -41,17 +41,17 @@ def require_affordable(family: Family) -> None:
         )
 
 
-def diagnose_joint(family: Family, state: State, effects: Effects, chains: int) -> pd.DataFrame:
+def diagnose_joint(engine: Engine, state: State, effects: Effects, chains: int) -> pd.DataFrame:
     """Of the population's parameters and a spread of the groups'."""
-    spot = spread_of_units(family, _WATCHED)
-    labels = family.units["group"].iloc[spot]
+    spot = spread_of_units(engine, _WATCHED)
+    labels = engine.units["group"].iloc[spot]
     names = [*state, *(f"{term} of {label}" for term in effects for label in labels)]
     draws = [stacked(state, list(state))] if state else []
     return diagnose(names, np.hstack([*draws, *(e[:, spot] for e in effects.values())]), chains)
 
 
 def as_sample(
-    family: Family,
+    engine: Engine,
     state: State,
     effects: Effects,
     chains: int,
@@ -59,11 +59,11 @@ def as_sample(
     settings: dict[str, Any],
 ) -> Sample:
     """From draws of every parameter and every unit."""
-    hyper, spot = stacked(state, list(family.population)), spread_of_units(family, _WATCHED)
+    hyper, spot = stacked(state, list(engine.population)), spread_of_units(engine, _WATCHED)
     return Sample(
         tables=Tables(
-            population_table(family.population, summarise_draws(hyper)),
-            groups_table(family, {name: summarise_draws(e) for name, e in effects.items()}),
+            population_table(engine.population, summarise_draws(hyper)),
+            groups_table(engine, {name: summarise_draws(e) for name, e in effects.items()}),
         ),
         chains=chains,
         state=state,
@@ -71,7 +71,7 @@ def as_sample(
         spot_draws={name: draws[:, spot] for name, draws in effects.items()},
         group_draw_count=len(hyper),
         statistics=statistics,
-        diagnostics=diagnose_joint(family, state, effects, chains),
+        diagnostics=diagnose_joint(engine, state, effects, chains),
         settings=settings,
     )
 
@@ -80,9 +80,9 @@ def converged(sample: Sample) -> bool:
     return all(check.passed for check in diagnostic_checks(sample.diagnostics, sample.statistics))
 
 
-def crosscheck(family: Family, sample: Sample, solution: Solution) -> Crosscheck:
+def crosscheck(engine: Engine, sample: Sample, solution: Solution) -> Crosscheck:
     """Chains that have not converged say nothing either way, so their comparisons are dropped."""
-    verdict = verify(family, sample, solution)
+    verdict = verify(engine, sample, solution)
     preconditions = tuple(check for check in verdict.checks if check.kind != "agreement")
     if not all(check.passed for check in preconditions):
         return Crosscheck("inconclusive", replace(verdict, checks=preconditions))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from partialpool.priors.grammar import Prior
+from partialpool.model.priors.grammar import Prior
 
 
 def improper_advice(priors: Mapping[str, str]) -> str | None:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, sum_by
+from partialpool.engines.protocol import Effects, Engine, State
 from partialpool.errors import UserError
-from partialpool.families.protocol import Effects, Family, State
-from partialpool.priors.density import location_moments, positive_log_density
+from partialpool.model.priors.density import location_moments, positive_log_density
 from partialpool.studies.random_walk import RandomWalk
 from partialpool.studies.rows import known_sds
 
@@ -36,19 +36,19 @@ class _Model:
     `shared` holds sds as logarithms and the correlation as its inverse hyperbolic tangent.
     """
 
-    def __init__(self, family: Family, method: str) -> None:
-        order = np.argsort(family.data.group, kind="stable")
-        rows, sds = family.data.take(order), known_sds(family)
+    def __init__(self, engine: Engine, method: str) -> None:
+        order = np.argsort(engine.data.group, kind="stable")
+        rows, sds = engine.data.take(order), known_sds(engine)
         self.hierarchical = method == "hierarchical"
-        self.y, self.covariates = rows.outcome, rows.design()
+        self.y, self.covariates = rows.outcome, rows.covariate_matrix()
         self.weights = np.ones(len(order)) if sds is None else sds[order] ** -2
         self.x = None if rows.varying is None else rows.varying.centred
         self.group = rows.group * (method != "complete")
         self.counts = np.bincount(self.group)
         self.starts = self.counts.cumsum() - self.counts
         kinds = ("mu", "tau", "rho") * self.hierarchical + ("sigma", "coef")
-        self.names = [name for name in family.priors if name.partition("[")[0] in kinds]
-        self.priors = [family.priors[name] for name in self.names]
+        self.names = [name for name in engine.priors if name.partition("[")[0] in kinds]
+        self.priors = [engine.priors[name] for name in self.names]
         self.mu, self.tau, self.rho, self.sigma, self.coef = (
             np.flatnonzero([name.partition("[")[0] == kind for name in self.names])
             for kind in ("mu", "tau", "rho", "sigma", "coef")
@@ -215,9 +215,9 @@ class _Chains:
             self._move_shared(move)
 
 
-def sample_lines(family: Family, method: str, settings: dict[str, Any], seed: int) -> Draws:
+def sample_lines(engine: Engine, method: str, settings: dict[str, Any], seed: int) -> Draws:
     """`settings` has `chains`, `warmup` sweeps, `draws` a chain, and `thin` sweeps a draw."""
-    model, count, warmup = _Model(family, method), settings["chains"], settings["warmup"]
+    model, count, warmup = _Model(engine, method), settings["chains"], settings["warmup"]
     chains = _Chains(model, count, np.random.default_rng([seed, *method.encode()]))
     lines = np.empty((count, settings["draws"], *chains.lines.shape[1:]))
     shared = np.empty((count, settings["draws"], len(model.names)))
@@ -238,8 +238,8 @@ def sample_lines(family: Family, method: str, settings: dict[str, Any], seed: in
     return Draws(
         model.natural(shared.reshape(total, len(model.names))),
         {
-            term.name: np.broadcast_to(values, (total, family.data.group_count))
-            for term, values in zip(family.terms, by_term, strict=True)
+            term.name: np.broadcast_to(values, (total, engine.data.group_count))
+            for term, values in zip(engine.model.estimands, by_term, strict=True)
         },
         {move: walk.acceptance_rate for move, walk in chains.walks.items()},
     )

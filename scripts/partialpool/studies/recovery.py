@@ -8,12 +8,13 @@ from itertools import product
 
 import pandas as pd
 
-from partialpool import families
-from partialpool.families.protocol import State
-from partialpool.hierarchy import ModelSpec, SimulationSpec
-from partialpool.inference.analytic import solve
-from partialpool.pooling.table import pooling_table
-from partialpool.simulation import blank_design, draw_truth, resimulate
+from partialpool import engines
+from partialpool.compare.table import pooling_table
+from partialpool.engines.analytic.solution import solve
+from partialpool.engines.protocol import State
+from partialpool.model.description import Model
+from partialpool.model.simulation import blank_design, draw_truth, resimulate
+from partialpool.model.simulation_plan import SimulationPlan
 from partialpool.studies.replicates import PRECISION, or_failure, replicate_rng
 from partialpool.studies.scores import score
 
@@ -36,19 +37,19 @@ def with_spread(truth: State, multiplier: float) -> State:
 
 
 def _replicate(
-    spec: ModelSpec, plan: SimulationSpec, spread: float, seed: int, number: int
+    model: Model, plan: SimulationPlan, spread: float, seed: int, number: int
 ) -> pd.DataFrame:
     rng = replicate_rng(seed, "recover", number)
-    blank = families.build(blank_design(spec, plan, rng), spec)
+    blank = engines.build(blank_design(model, plan, rng), model)
     truth = with_spread(draw_truth(blank, plan.truth, rng), spread)
-    family = families.build(resimulate(blank, truth, rng), spec)
-    solution = solve(family, int(rng.integers(2**31)), PRECISION)
-    return score(family, pooling_table(family, solution))
+    engine = engines.build(resimulate(blank, truth, rng), model)
+    solution = solve(engine, int(rng.integers(2**31)), PRECISION)
+    return score(engine, pooling_table(engine, solution))
 
 
 def recover_once(
-    spec: ModelSpec,
-    plan: SimulationSpec,
+    model: Model,
+    plan: SimulationPlan,
     sizes: Sequence[float],
     spreads: Sequence[float],
     seed: int,
@@ -57,7 +58,7 @@ def recover_once(
     """Replicate `number` at every size and spread."""
     parts = [
         or_failure(
-            partial(_replicate, spec, replace(plan, size=size), spread, seed, number)
+            partial(_replicate, model, replace(plan, size=size), spread, seed, number)
         ).assign(size=size, spread=spread, replicate=number)
         for size, spread in product(
             dict.fromkeys(sizes or sizes_around(plan.size)), dict.fromkeys(spreads)

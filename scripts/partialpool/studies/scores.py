@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from partialpool.families.protocol import Family
+from partialpool.engines.protocol import Engine
 from partialpool.studies.replicates import successes
 
 SETTING = ["size", "spread"]
 
 
-def score(family: Family, estimates: pd.DataFrame) -> pd.DataFrame:
+def score(engine: Engine, estimates: pd.DataFrame) -> pd.DataFrame:
     """One data set's errors, averaged over the groups that each method has an estimate for."""
-    assert family.data.truth is not None
-    truth = np.concatenate([family.data.truth.groups[term.name] for term in family.terms])
+    assert engine.data.truth is not None
+    truth = np.concatenate([engine.data.truth.groups[term.name] for term in engine.model.estimands])
     truth = np.tile(truth, estimates["method"].nunique())
     low, high = estimates["q2.5"], estimates["q97.5"]
     # A posterior with very heavy tails has no mean.

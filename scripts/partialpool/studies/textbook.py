@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from partialpool.arrays import LARGEST_STAN_INTEGER, Floats
-from partialpool.families.protocol import Family
-from partialpool.hierarchy import PRIOR_KINDS, SamplerSettings
-from partialpool.inference.results import Sample
-from partialpool.inference.sampling import USUAL_ADAPT_DELTA, stricter
-from partialpool.inference.stan_run import Chains, StanRun
-from partialpool.priors.density import for_stan
-from partialpool.priors.grammar import Prior
+from partialpool.engines.protocol import Engine
+from partialpool.model.priors.density import for_stan
+from partialpool.model.priors.grammar import Prior
+from partialpool.results import Sample
+from partialpool.sampler.sampling import USUAL_ADAPT_DELTA, stricter
+from partialpool.sampler.settings import SamplerSettings
+from partialpool.sampler.stan_run import Chains, StanRun
 from partialpool.studies.crosscheck import (
     BeyondSamplerError,
     as_sample,
@@ -36,12 +36,12 @@ def _whole_if_possible(values: Floats) -> Any:
     return values.astype(np.int64) if whole else values
 
 
-def _prior_data(family: Family) -> dict[str, Any]:
+def _prior_data(engine: Engine) -> dict[str, Any]:
     """A parameter with terms in brackets gets a list of each entry, and any other one entry."""
     found: dict[str, Any] = {}
-    for base, kind in PRIOR_KINDS[family.spec.family].items():
-        priors = [prior for name, prior in family.priors.items() if _base(name) == base]
-        single = base in family.priors or base == "sigma"
+    for base, kind in engine.model.prior_kinds.items():
+        priors = [prior for name, prior in engine.priors.items() if _base(name) == base]
+        single = base in engine.priors or base == "sigma"
         priors = priors or [Prior("flat")] * single  # read but not used, if the sd is known
         entries: dict[str, list[Any]] = {"prior": [list(prior.arguments) for prior in priors]}
         if kind == "location":
@@ -57,11 +57,11 @@ def _prior_data(family: Family) -> dict[str, Any]:
     return found
 
 
-def textbook_data(family: Family) -> dict[str, Any]:
+def textbook_data(engine: Engine) -> dict[str, Any]:
     """All that any of the programs declares; each reads its own part."""
-    data, sds = family.data, known_sds(family)
+    data, sds = engine.data, known_sds(engine)
     rows = data.take(np.flatnonzero(data.size > 0))
-    return _prior_data(family) | {
+    return _prior_data(engine) | {
         "N": rows.row_count,
         "J": data.group_count,
         "R": len(data.parent_labels),
@@ -71,21 +71,21 @@ def textbook_data(family: Family) -> dict[str, Any]:
         "y": _whole_if_possible(rows.outcome),
         "n": _whole_if_possible(rows.size),
         "x": [] if rows.varying is None else rows.varying.centred,
-        "X": rows.design(),
+        "X": rows.covariate_matrix(),
         "Z": group_covariates(data),
         "se": [] if sds is None else sds,
         "expected_logit": np.zeros(rows.row_count) if rows.offset is None else rows.offset,
         "has_slope": int(data.varying is not None),
-        "estimates_sd": int("sigma" in family.priors),
-        "correlated": int("rho" in map(_base, family.priors)),
+        "estimates_sd": int("sigma" in engine.priors),
+        "correlated": int("rho" in map(_base, engine.priors)),
     }
 
 
-def _collect(family: Family, chains: Chains, settings: dict[str, Any]) -> Sample:
-    columns = {base: iter(chains[base].T) for base in set(map(_base, family.population))}
-    state = {name: next(columns[_base(name)]) for name in family.population}
-    effects = {term.name: chains[_base(term.name)] for term in family.terms}
-    return as_sample(family, state, effects, chains.count, chains.statistics, settings)
+def _collect(engine: Engine, chains: Chains, settings: dict[str, Any]) -> Sample:
+    columns = {base: iter(chains[base].T) for base in set(map(_base, engine.population))}
+    state = {name: next(columns[_base(name)]) for name in engine.population}
+    effects = {term.name: chains[_base(term.name)] for term in engine.model.estimands}
+    return as_sample(engine, state, effects, chains.count, chains.statistics, settings)
 
 
 def _merit(sample: Sample) -> float:
@@ -94,14 +94,14 @@ def _merit(sample: Sample) -> float:
 
 
 def sample_textbook(
-    family: Family, executable: Path, asked: SamplerSettings, seed: int, cores: int
+    engine: Engine, executable: Path, asked: SamplerSettings, seed: int, cores: int
 ) -> Sample:
     """The first run that converges, or else the last: normal effects non-centred, then centred,
     then the better of the two with stricter settings. Only diagnostics steer this."""
-    require_affordable(family)
-    data = family.data
-    counted = family.terms[-1].support != "real"
-    trials = data.size.max() if family.terms[-1].support == "probability" else 0
+    require_affordable(engine)
+    data = engine.data
+    counted = engine.model.estimands[-1].support != "real"
+    trials = data.size.max() if engine.model.estimands[-1].support == "probability" else 0
     if counted and max(data.outcome.max(), trials) > LARGEST_STAN_INTEGER:
         raise BeyondSamplerError(
             f"The textbook programs take counts of at most {LARGEST_STAN_INTEGER:,}."
@@ -115,12 +115,12 @@ def sample_textbook(
         "metric": "diag_e",
     }
     with TemporaryDirectory(prefix="partialpool-") as folder:
-        run = StanRun(executable, textbook_data(family), Path(folder))
+        run = StanRun(executable, textbook_data(engine), Path(folder))
 
         def attempt(settings: dict[str, Any]) -> Sample:
             run.add_data({"centred": settings["centred"]})
             try:
-                return _collect(family, run.chains(settings, seed % 2**31, cores), settings)
+                return _collect(engine, run.chains(settings, seed % 2**31, cores), settings)
             except RuntimeError as error:
                 output = "".join(path.read_text() for path in Path(folder).glob("*stdout*"))
                 if "Initialization" not in output + str(error):
@@ -130,7 +130,7 @@ def sample_textbook(
                 ) from None
 
         tried = []
-        for centred in (0, 1) if "tau" in map(_base, family.priors) else (1,):
+        for centred in (0, 1) if "tau" in map(_base, engine.priors) else (1,):
             tried.append(attempt(first | {"centred": centred}))
             if converged(tried[-1]):
                 return tried[-1]

@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
-from partialpool.families.protocol import Family
-from partialpool.inference.diagnostics import diagnostic_checks
-from partialpool.inference.results import Sample
-from partialpool.inference.tabulation import groups_table, summarise_draws
+from partialpool.results import Sample
 from partialpool.studies.crosscheck import as_sample, diagnose_joint, require_affordable
 from partialpool.studies.metropolis import METHODS, Draws, sample_lines
+from partialpool.tabulation import groups_table, summarise_draws
+from partialpool.verify.diagnostics import diagnostic_checks
 
 SETTINGS = {"chains": 4, "warmup": 1500, "draws": 2000, "thin": 4}
 _LONGER = 4  # times the sweeps, for a second run
@@ -25,26 +25,26 @@ class Poolings:
 
 
 def _run(
-    family: Family, method: str, seed: int
+    engine: Engine, method: str, seed: int
 ) -> tuple[Draws, pd.DataFrame, dict[str, Any], list[str]]:
     """Once, and once more for longer if a diagnostic falls short."""
     for factor in (1, _LONGER):
         settings = SETTINGS | {key: factor * SETTINGS[key] for key in ("warmup", "thin")}
-        draws = sample_lines(family, method, settings, seed)
-        diagnostics = diagnose_joint(family, draws.state, draws.effects, settings["chains"])
+        draws = sample_lines(engine, method, settings, seed)
+        diagnostics = diagnose_joint(engine, draws.state, draws.effects, settings["chains"])
         faults = [check.detail for check in diagnostic_checks(diagnostics, {}) if not check.passed]
         if not faults:
             break
     return draws, diagnostics, settings, faults
 
 
-def sample_poolings(family: Family, seed: int) -> Poolings:
-    require_affordable(family)
-    estimates = [family.units.iloc[:0].assign(method="")]
+def sample_poolings(engine: Engine, seed: int) -> Poolings:
+    require_affordable(engine)
+    estimates = [engine.units.iloc[:0].assign(method="")]
     runs: list[dict[Any, Any]] = []
     for method in METHODS:
         try:
-            draws, diagnostics, settings, faults = _run(family, method, seed)
+            draws, diagnostics, settings, faults = _run(engine, method, seed)
         except UserError as error:  # only a line with no population behind it can be undetermined
             runs.append({"method": method, "converged": False, "note": str(error)})
             continue
@@ -56,11 +56,11 @@ def sample_poolings(family: Family, seed: int) -> Poolings:
         ]
         if not faults:
             summaries = {name: summarise_draws(values) for name, values in draws.effects.items()}
-            estimates.append(groups_table(family, summaries).assign(method=method))
+            estimates.append(groups_table(engine, summaries).assign(method=method))
     settings = settings | {"acceptance_rates": draws.acceptance_rates}
     columns = ["method", "move", "acceptance_rate", "r_hat", "ess_bulk", "ess_tail", "converged"]
     return Poolings(
-        as_sample(family, draws.state, draws.effects, settings["chains"], {}, settings),
+        as_sample(engine, draws.state, draws.effects, settings["chains"], {}, settings),
         pd.concat(estimates, ignore_index=True),
         pd.DataFrame(runs, columns=[*columns, "note"]),
     )

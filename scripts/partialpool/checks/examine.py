@@ -1,0 +1,33 @@
+"""Everything that the findings rule stores for one verified fit."""
+
+from partialpool.checks.criticism import criticise
+from partialpool.checks.results import Findings
+from partialpool.checks.sensitivity import prior_sensitivity
+from partialpool.engines.protocol import Engine, State
+from partialpool.model.design import Cases
+from partialpool.predict.cases import describe_defaults
+from partialpool.predict.predictions import predict
+from partialpool.results import Solution
+
+
+def examine(
+    engine: Engine,
+    state: State,
+    solution: Solution,
+    cases: Cases | None = None,
+    *,
+    log_ratio: bool = False,
+    seed: int,
+) -> Findings:
+    notes = describe_defaults(engine, with_known=cases is None)
+    criticism = criticise(engine, state, seed)
+    sensitivity, of_priors = prior_sensitivity(engine, state, seed)
+    return Findings(
+        predictions=predict(engine, state, solution, cases, log_ratio=log_ratio, seed=seed),
+        prediction_notes=notes if cases is None else notes + cases.rows.notes,
+        checks=criticism.checks,
+        replicated=criticism.replicated,
+        trends=criticism.trends,
+        sensitivity=sensitivity,
+        sentences=(*criticism.sentences, *of_priors),
+    )

@@ -1,0 +1,187 @@
+"""Prior sensitivity: move each prior up and down, reweight the draws, and watch the answers."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import polygamma
+
+from partialpool.arrays import Floats
+from partialpool.checks.results import Finding
+from partialpool.checks.words import listed
+from partialpool.decisions.ratios import REPORTED
+from partialpool.draws import draw_count, resized
+from partialpool.engines.analytic.spread import spread_of_units
+from partialpool.engines.protocol import Engine, State
+from partialpool.model.priors.density import positive_log_density
+from partialpool.model.priors.grammar import Prior
+from partialpool.predict.cases import new_groups
+
+MOVE_LIMIT = 0.2  # of a median, in widths of the 95% interval
+WIDTH_LIMIT = 1.5  # factor by which that width changes
+_PROBABILITIES = np.array([0.025, 0.5, 0.975])
+_MOST_DRAWS = 10_000
+_WATCHED_GROUPS = 12
+_NEAR_BOUND = 0.02  # of a prior's range
+_GROUP_ESTIMATES = "the groups' own estimates"
+_ONE_DIFFERENCE = (
+    "The prior drives part of the answer: two groups give one difference, so the spread between "
+    "groups and the prediction for a new group rest on it."
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    parameter: str
+    words: str
+    log_weights: Floats
+
+
+def _stretches(prior: Prior, x: Floats) -> Iterator[tuple[str, Floats]]:
+    if prior.name in ("flat", "power", "uniform", "pareto"):
+        # Such a prior has no scale to move, or one that would leave some draws impossible.
+        yield "tilted towards small values", -0.5 * np.log(x)
+        return
+    factor = 2.0
+    if prior.name == "lognormal":
+        factor = math.exp(prior.arguments[1])
+    elif prior.name == "gamma":
+        factor = min(factor, math.exp(math.sqrt(polygamma(1, prior.arguments[0]))))
+    elif prior.name in ("normal", "student_t", "cauchy") and prior.arguments[-2] > 0:
+        factor = min(factor, 1 + prior.arguments[-1] / prior.arguments[-2])
+    here = positive_log_density(prior, x)
+    yield f"multiplied by {factor:.3g}", positive_log_density(prior, x / factor) - here
+    yield f"divided by {factor:.3g}", positive_log_density(prior, x * factor) - here
+
+
+def _shifts_of_odds(a: float, b: float, share: Floats) -> Iterator[tuple[str, Floats]]:
+    factor = min(2.0, math.exp(math.sqrt(polygamma(1, a) + polygamma(1, b))))
+    for words, odds in (("raised", factor), ("lowered", 1 / factor)):
+        yield f"{words} {factor:.3g}-fold in its odds", -(a + b) * np.log1p(share * (1 / odds - 1))
+
+
+def _alternatives(prior: Prior, kind: str, x: Floats) -> Iterator[tuple[str, Floats]]:
+    """Words for each, and the log of its density over the prior's, up to a constant."""
+    if kind == "positive":
+        yield from _stretches(prior, np.maximum(x, 1e-300))
+    elif kind == "probability":
+        yield from _shifts_of_odds(prior.arguments[0], prior.arguments[1], x)
+    elif kind == "correlation":
+        yield from _shifts_of_odds(prior.arguments[0], prior.arguments[0], (1 + x) / 2)
+    elif prior.proper:
+        sd = prior.arguments[1]
+        yield f"raised by its sd, {sd:.3g}", (x - x[0]) / sd
+        yield f"lowered by its sd, {sd:.3g}", (x[0] - x) / sd
+
+
+def _answers(
+    engine: Engine, state: State, rng: np.random.Generator
+) -> Iterator[tuple[str, str, Floats]]:
+    """What a reader takes from the fit: its topic, its name in words, and its draws."""
+    units, count = spread_of_units(engine, _WATCHED_GROUPS), draw_count(state)
+    typical, own = engine.typical(state, units), engine.draw_units(state, units, rng)
+    new = engine.draw_cases(state, new_groups(engine).separate(np.zeros(1, np.int64)), rng)
+    has_slope = engine.data.varying is not None
+    for term in engine.model.estimands if has_slope else engine.model.estimands[-1:]:
+        of = f" in {term.name}" if has_slope else ""
+        level = f"the overall {term.name if has_slope else 'level'}"
+        yield level, level, np.broadcast_to(typical[term.name].mean(axis=1), count)
+        for words, draws in (
+            (f"the spread between groups{of}", state[term.spread]),
+            (f"the prediction for a new group{of}", new[term.name][:, -1]),
+        ):
+            yield words, words, draws
+        for label, draws in zip(engine.units["group"].iloc[units], own[term.name].T, strict=True):
+            yield _GROUP_ESTIMATES, f'the estimate for "{label}"{of}', draws
+    for covariate in engine.data.covariates:
+        words = f"the effect of {covariate.name}"
+        yield words, words, state[f"coef[{covariate.name}]"]
+
+
+def _quantiles(draws: Floats, weights: Floats) -> Floats:
+    """A row for each row of weights."""
+    order = draws.argsort()
+    cumulative = weights[:, order].cumsum(axis=1)
+    positions = np.array([np.searchsorted(row, _PROBABILITIES * row[-1]) for row in cumulative])
+    return np.asarray(draws[order[positions]])
+
+
+def _influence(found: Floats) -> Floats:
+    """Of each change, as a multiple of the limit. The first row has the unchanged quantiles."""
+    widths = (found[:, 2] - found[:, 0]).clip(1e-300)
+    moves = np.abs(found[:, 1] - found[0, 1]) / widths[0]
+    stretches = np.abs(np.log(widths) - np.log(widths[0]))
+    return np.asarray(np.maximum(moves / MOVE_LIMIT, stretches / math.log(WIDTH_LIMIT))[1:])
+
+
+def _at_bounds(engine: Engine, state: State) -> Iterator[Finding]:
+    """A bound that the posterior presses against. No reweighting can show what lies past it."""
+    for name, prior in engine.priors.items():
+        lower, upper = prior.bounds
+        near = _NEAR_BOUND * (upper - lower if math.isfinite(upper) else lower)
+        for bound in filter(lambda value: 0 < value < math.inf, (lower, upper)):
+            # A posterior as flat as the prior would have half this share there.
+            if np.mean(np.abs(state[name] - bound) < near) > 2 * _NEAR_BOUND:
+                yield Finding(
+                    "prior",
+                    True,
+                    f"The prior drives the answer: {name} presses against the limit of {bound:g} "
+                    f"that {prior} sets. Widen that prior, or remove it to get the default.",
+                )
+
+
+def _interval(row: "pd.Series[float]", prefix: str) -> str:
+    lower, middle, upper = (row[prefix + name] for name in REPORTED)
+    digits = 2 + int(np.clip(np.log10(max(abs(middle) / max(upper - lower, 1e-300), 1)) + 1, 1, 12))
+    return f"{middle:.{digits}g} (95% interval {lower:.{digits}g} to {upper:.{digits}g})"
+
+
+def _verdict(table: pd.DataFrame) -> Finding:
+    driven = table[table["flagged"]]
+    worst = driven.iloc[int(driven["influence"].argmax())]
+    topics = listed(list(driven.index), "and")
+    text = (
+        f"The prior drives part of the answer: the data do not settle {topics}. With the prior on "
+        f"{worst['prior']} {worst['change']}, {worst['quantity']} would be "
+        f"{_interval(worst, 'changed_')} in place of {_interval(worst, '')}."
+    )
+    if table["influence"][_GROUP_ESTIMATES] < 0.5:
+        text += " The groups' own estimates depend on it much less."
+    return Finding("prior", True, text)
+
+
+def prior_sensitivity(
+    engine: Engine, state: State, seed: int
+) -> tuple[pd.DataFrame, list[Finding]]:
+    """A row for each answer, with the change of prior that moves it most."""
+    rng = np.random.default_rng([seed, *b"sensitivity"])
+    state = resized(state, min(draw_count(state), _MOST_DRAWS))
+    changes = [
+        Change(name, words, log_weights)
+        for name, prior in engine.priors.items()
+        for words, log_weights in _alternatives(prior, engine.model.kind_of(name), state[name])
+    ]
+    log_weights = np.array([np.zeros(draw_count(state)), *(c.log_weights for c in changes)])
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+    rows: dict[str, list[object]] = {}
+    largest: dict[str, float] = {}
+    for topic, words, draws in _answers(engine, state, rng):
+        found = _quantiles(draws, weights)
+        influence = _influence(found)
+        at = int(influence.argmax())
+        if influence[at] > largest.get(topic, -1):
+            largest[topic] = influence[at]
+            rows[topic] = [words, changes[at].parameter, changes[at].words]
+            rows[topic] += [*found[0], *found[at + 1], influence[at], influence[at] > 1]
+    changed = [f"changed_{name}" for name in REPORTED]
+    columns = ["quantity", "prior", "change", *REPORTED, *changed, "influence", "flagged"]
+    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=columns)
+    findings = list(_at_bounds(engine, state))
+    if table["flagged"].any():
+        findings.append(_verdict(table))
+    elif np.count_nonzero(np.bincount(engine.data.group, engine.data.size)) <= 2:
+        findings.append(Finding("prior", True, _ONE_DIFFERENCE))
+    text = "Moving each prior up or down changes the answers little, next to their uncertainty."
+    return table.reset_index(drop=True), findings or [Finding("prior", False, text)]

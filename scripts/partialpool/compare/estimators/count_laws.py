@@ -1,0 +1,221 @@
+"""The distribution of groups' counts given a level on the logit or log scale.
+
+Levels have shape (K nodes, points, M groups), and everything else broadcasts with that.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import betainc, expit, gammaln, log_expit, logit, ndtr, ndtri
+
+from partialpool.arrays import Floats
+from partialpool.compare.estimators.count_rows import BinomialRows
+from partialpool.compare.funnel_limits import binomial_cdf
+from partialpool.integrate.conditionals import Beta
+from partialpool.ragged import Ragged
+from partialpool.special import log_rising_excess
+
+SUMMED_UP_TO = 100  # the rarer outcome's count, up to which a tail is added term by term
+_HERMITE = hermegauss(7)
+_TINY = 1e-300
+_NARROW = 0.5  # a count that fixes the level to this share of its sd is too sharp for the grid
+
+
+class CountLaw(Protocol):
+    @property
+    def observed(self) -> Floats: ...
+
+    @property
+    def most(self) -> Floats | float:
+        """The largest possible count."""
+
+    def log_mass(self, level: Floats) -> Floats:
+        """Of the group's rows."""
+
+    def below(self, level: Floats) -> Floats:
+        """The probability of a total below the observed one, plus half that of an equal one."""
+
+    def own_level(self) -> tuple[Floats, Floats]:
+        """Roughly, the level that the count points to and its sd, with shape (K, 1, M)."""
+
+
+@dataclass(frozen=True)
+class BetaBinomial:
+    observed: Floats
+    most: Floats
+    concentration: Floats
+
+    def _log_mass(self, successes: Floats, level: Floats) -> Floats:
+        found = gammaln(self.most + 1) - log_rising_excess(self.concentration, self.most)
+        for count, side in ((successes, level), (self.most - successes, -level)):
+            shape = np.maximum(self.concentration * expit(side), _TINY)
+            # A count of 0 or 1 has no excess, and the formula gives it none.
+            found = found + log_rising_excess(shape, count) + count * log_expit(side)
+            found -= gammaln(count + 1)
+        return np.asarray(found)
+
+    def log_mass(self, level: Floats) -> Floats:
+        return self._log_mass(self.observed, level)
+
+    def below(self, level: Floats) -> Floats:
+        flipped = self.observed > self.most / 2
+        count = np.where(flipped, self.most - self.observed, self.observed)
+        level = np.where(flipped, -level, level)
+        alpha, beta = (np.maximum(self.concentration * expit(x), _TINY) for x in (level, -level))
+        found, few = np.empty_like(level), count <= SUMMED_UP_TO
+        if few.any():
+            none = np.exp(self._log_mass(np.zeros_like(count), level)[..., few])
+            found[..., few] = _summed(
+                none, count[few], self.most[few], alpha[..., few], beta[..., few]
+            )
+        if not few.all():
+            shapes = (count[~few] + 0.5, self.most[~few] - count[~few] + 0.5)
+            found[..., ~few] = _falls_below(Beta(alpha[..., ~few], beta[..., ~few]), Beta(*shapes))
+        return np.where(flipped, 1 - found, found)
+
+    def own_level(self) -> tuple[Floats, Floats]:
+        rate = (self.observed + 0.5) / (self.most + 1)
+        sd = np.sqrt((1 / (self.most + 1) + 1 / self.concentration) / (rate * (1 - rate)))
+        return np.broadcast_to(logit(rate), sd.shape), sd
+
+
+def _summed(none: Floats, count: Floats, trials: Floats, alpha: Floats, beta: Floats) -> Floats:
+    """The mid-p area up to `count`, by the ratio of each probability to the one before."""
+    order = np.argsort(-count)
+    count, trials = count[order], trials[order, None, None]
+    term, alpha, beta = (np.ascontiguousarray(v.T[order]) for v in (none, alpha, beta))
+    total = term.copy()
+    for k in range(int(count[0])):
+        live = slice(np.count_nonzero(count > k))
+        left = trials[live] - k
+        term[live] *= (alpha[live] + k) / (beta[live] + (left - 1)) * (left / (k + 1))
+        total[live] += term[live]
+    return (total - term / 2)[np.argsort(order)].T
+
+
+def _falls_below(rate: Beta, bound: Beta) -> Floats:
+    """P(rate < bound), integrating over the narrower one, which is nearly normal on the logit."""
+    swapped = 1 / rate.a + 1 / rate.b < 1 / bound.a + 1 / bound.b
+    narrow, wide = (
+        Beta(np.where(swapped, first.a, second.a), np.where(swapped, first.b, second.b))
+        for first, second in ((rate, bound), (bound, rate))
+    )
+    mean, variance, third = narrow.link_cumulants()
+    found = np.zeros_like(mean)
+    for z, weight in zip(*_HERMITE, strict=True):
+        point = mean + np.sqrt(variance) * z + third / variance * (z * z - 1) / 6
+        found += weight / _HERMITE[1].sum() * wide.cdf_at(expit(point))
+    return np.where(swapped, 1 - found, found)
+
+
+@dataclass(frozen=True)
+class GammaPoisson:
+    observed: Floats
+    exposure: Floats  # adjusted for the covariates
+    shape: Floats
+    log_split: Floats  # the log probability of how the total falls among the group's rows
+    most: float = np.inf
+
+    def _mean(self, level: Floats) -> Floats:
+        return np.asarray(self.exposure * np.exp(level.clip(-300, 300)))
+
+    def _log_total(self, mean: Floats) -> Floats:
+        count = self.observed
+        fixed = log_rising_excess(self.shape, count) - gammaln(count + 1)
+        return np.asarray(
+            fixed + count * np.log(mean) - (self.shape + count) * np.log1p(mean / self.shape)
+        )
+
+    def log_mass(self, level: Floats) -> Floats:
+        return self._log_total(self._mean(level)) + self.log_split
+
+    def below(self, level: Floats) -> Floats:
+        mean = self._mean(level)
+        above = betainc(self.observed + 1, self.shape, mean / (self.shape + mean))
+        return np.asarray(1 - above - np.exp(self._log_total(mean)) / 2)
+
+    def own_level(self) -> tuple[Floats, Floats]:
+        count = self.observed + 0.5
+        level, sd = np.log(count / self.exposure), np.sqrt(1 / count + 1 / self.shape)
+        return np.broadcast_to(level, sd.shape), sd
+
+
+@dataclass(frozen=True)
+class UnequalRisks:
+    """Binomial rows, each with its own logit on top of the level."""
+
+    rows: BinomialRows
+    sets: Ragged
+    linear: Floats  # (K, 1, rows)
+
+    @cached_property
+    def observed(self) -> Floats:
+        return self.sets.total(self.rows.outcome)
+
+    @cached_property
+    def most(self) -> Floats:
+        return self.sets.total(self.rows.size)
+
+    def _odds(self, level: Floats) -> Floats:
+        odds = self.sets.spread(np.exp(level.clip(-300, 300)))
+        odds *= np.exp(self.linear.clip(-300, 300))
+        return odds
+
+    def log_mass(self, level: Floats) -> Floats:
+        fixed = self.sets.total(self.rows.log_constant() + self.rows.outcome * self.linear)
+        terms = np.log1p(self._odds(level))
+        terms *= self.rows.size
+        return np.asarray(fixed + self.observed * level.clip(-300, 300) - self.sets.total(terms))
+
+    def _moments(self, level: Floats) -> tuple[Floats, Floats, Floats]:
+        """The expected successes and failures, and their variance."""
+        odds = self._odds(level)
+        spared = 1 / (1 + odds)
+        successes = odds * spared * self.rows.size
+        failures, variance = spared * self.rows.size, successes * spared
+        return self.sets.total(successes), self.sets.total(failures), self.sets.total(variance)
+
+    def below(self, level: Floats) -> Floats:
+        """From the binomial with the total's mean and variance, which is exact for equal risks."""
+        successes, failures, variance = self._moments(level)
+        flipped = successes > failures
+        count = np.where(flipped, self.most - self.observed, self.observed)
+        mean = np.minimum(successes, failures).clip(_TINY)
+        risk = (1 - variance / mean).clip(1e-12, 1 - 1e-12)
+        found = sum(binomial_cdf(count - k, mean / risk, risk) for k in (0, 1)) / 2
+        return np.where(flipped, 1 - found, found)
+
+    def own_level(self) -> tuple[Floats, Floats]:
+        target = logit((self.observed + 0.5) / (self.most + 1))
+        level = target - self.sets.total(self.linear * self.rows.size) / self.most
+        for _ in range(4):
+            successes, failures, variance = self._moments(level)
+            slope = variance * self.most / (successes * failures)
+            level = level + ((target - np.log(successes / failures)) / slope).clip(-2, 2)
+        return level, variance**-0.5
+
+
+def below_at_random_level(
+    law: CountLaw, levels: Floats, weights: Floats, log_score: Floats
+) -> Floats:
+    """`law.below` averaged over a nearly normal level, given as weighted points."""
+    mean = (weights * levels).sum(axis=1, keepdims=True)
+    variance = (weights * (levels - mean) ** 2).sum(axis=1, keepdims=True)
+    own, sd = law.own_level()
+    found = (weights * law.below(levels)).sum(axis=1, keepdims=True)
+    narrow = sd**2 < _NARROW**2 * variance
+    if narrow.any():
+        # There the area falls like a normal one, between two points of the grid.
+        left, right = (ndtri(law.below(own + k * sd).clip(1e-12, 1 - 1e-12)) for k in (-1, 1))
+        slope = (left - right) / (2 * sd)
+        smooth = ndtr(
+            ((left + right) / 2 + slope * (own - mean)) / np.sqrt(1 + slope**2 * variance)
+        )
+        found = np.where(narrow, smooth, found)
+    half = np.exp(log_score) / 2  # a total at either end can come about in only one way
+    return np.where(
+        law.observed == 0, half, np.where(law.observed == law.most, 1 - half, found[:, 0])
+    )

@@ -1,0 +1,95 @@
+"""Marginal maximum likelihood, whose maximum often lies where groups do not differ at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partialpool.arrays import Floats
+from partialpool.compare.estimators.choice import estimators_of
+from partialpool.engines.protocol import Engine
+from partialpool.integrate.evaluation import LogDensity, in_blocks
+
+_STEP = 0.01  # of the differences, in rough sds
+_NO_WORSE = 1e-6  # in the log likelihood
+_SCAN = np.arange(-7.0, 4.0)
+
+
+@dataclass(frozen=True)
+class Maximum:
+    node: Floats
+    on_boundary: tuple[str, ...]  # the parameters that lie at an end of their range
+
+
+def _limits(engine: Engine) -> Floats:
+    """For each coordinate, the values that stand for the two ends of its range."""
+    return np.array(
+        [
+            (-14, max(c.scan, c.far - 6))
+            if c.is_scale
+            else (-8, 8)
+            if engine.model.kind_of(c.parameter) == "correlation"
+            else (-30, 30)
+            for c in engine.coordinates
+        ],
+        dtype=np.float64,
+    )
+
+
+def _climb(likelihood: LogDensity, start: Floats, sds: Floats, limits: Floats) -> Floats:
+    from scipy.optimize import minimize
+
+    size, base = len(start), likelihood(start[None])[0]
+    stencil = _STEP * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
+
+    def loss(z: Floats) -> tuple[float, Floats]:
+        values = np.minimum(base - likelihood(start + (z + stencil) * sds), 1e100)
+        return values[0], (values[1 : size + 1] - values[size + 1 :]) / (2 * _STEP)
+
+    bounds = (limits - start[:, None]) / sds[:, None]
+    options = {"gtol": 1e-4, "ftol": 1e-9, "maxiter": 100, "maxls": 8}
+    found = minimize(
+        loss, np.zeros(size), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
+    return np.asarray(start + found.x * sds)
+
+
+def _leap(
+    likelihood: LogDensity, node: Floats, axis: int, values: Floats, ends: Floats
+) -> tuple[Floats, float]:
+    """The best of these values along one axis, and the gain. An end wins a tie."""
+    candidates = np.tile(node, (1 + len(values) + len(ends), 1))
+    candidates[1:, axis] = np.append(values, ends)
+    heights = likelihood(candidates)
+    best = (heights + _NO_WORSE * np.isin(candidates[:, axis], ends)).argmax()
+    return candidates[best], float(heights[best] - heights[0])
+
+
+def maximise_likelihood(engine: Engine, start: Floats, sds: Floats) -> Maximum:
+    """From the posterior's mode and rough sds.
+
+    Towards a boundary the likelihood levels off, so a climb neither reaches it nor leaves it.
+    Scans along each scale do both.
+    """
+    likelihood = in_blocks(estimators_of(engine).log_likelihood, engine.cost)
+    limits, sds = _limits(engine), np.minimum(sds, 1)
+    kinds = [engine.model.kind_of(c.parameter) for c in engine.coordinates]
+    # Where a scale nears 0, a correlation of the wrong sign would hide the way up.
+    mirror = np.where(np.equal(kinds, "correlation"), -1, 1)
+    scanned = [axis for axis, c in enumerate(engine.coordinates) if c.is_scale or mirror[axis] < 0]
+    node = start.clip(*limits.T)
+    for _ in range(6):
+        node, gained = _climb(likelihood, node, sds, limits), 0.0
+        for axis in scanned:
+            values = (start[axis] + _SCAN).clip(*limits[axis])
+            # Only a range that levels off has an end worth trying.
+            ends = limits[axis][np.abs(limits[axis]) >= 8]
+            moved, gain = _leap(likelihood, node, axis, values, ends)
+            if (mirror < 0).any():
+                other, _ = _leap(likelihood, node * mirror, axis, values, ends)
+                lead = float(np.diff(likelihood(np.array([moved, other])))[0])
+                moved, gain = (other, gain + lead) if lead > _NO_WORSE else (moved, gain)
+            node, gained = moved, gained + gain
+        if gained < 1e-4:
+            break
+    at_end = np.isclose(node[:, None], limits).any(axis=1)
+    return Maximum(node, tuple(engine.coordinates[a].parameter for a in scanned if at_end[a]))

@@ -1,0 +1,65 @@
+"""What the comparison of pooling methods hands on."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from scipy.special import stdtrit
+
+from partialpool.compare.funnel_limits import Funnel
+
+METHODS = ("none", "complete", "empirical_bayes", "hierarchical")
+
+
+@dataclass(frozen=True)
+class Classical:
+    """The test of no differences between groups."""
+
+    name: str  # "ANOVA F test", "Cochran's Q" or "chi-square test"
+    # source, sum_squares, df, mean_square, statistic, p_value. Row 0 is the test of all groups.
+    table: pd.DataFrame
+    choice: str | None  # "none" if it rejects at 5%, else "complete"; None if there is no test
+    i_squared: float | None  # from 0 to 1, with Cochran's Q
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each group predicted from the others. With three levels, these are the inner groups."""
+
+    # A row per group: group, [parent], unit, log_score, log_score_complete, parameter, p_below,
+    # p_value, outlying, route. `unit` is the row of `family.units`. `p_below` is the predictive
+    # probability of a result below the observed one, in the `parameter` where it is most extreme.
+    groups: pd.DataFrame
+    threshold: float  # a group is outlying if its two-sided `p_value` is below this
+    scored: int  # the groups that both models score, over which the next four run
+    log_score: float
+    log_score_complete: float
+    difference: float  # partial less complete pooling: positive favours the hierarchy
+    difference_se: float
+    notes: tuple[str, ...]
+
+    @property
+    def outliers(self) -> pd.DataFrame:
+        """The outlying groups, the most extreme first."""
+        return self.groups[self.groups["outlying"]].sort_values(["p_value", "log_score"])
+
+    @property
+    def favours(self) -> str | None:
+        """Either "hierarchical" or "complete", if it leads by a t test at 5%."""
+        if not abs(self.difference) > stdtrit(self.scored - 1, 0.975) * self.difference_se:
+            return None
+        return "hierarchical" if self.difference > 0 else "complete"
+
+
+@dataclass(frozen=True)
+class Pooling:
+    # pooling.csv: group, [level, parent], parameter, method, the summary columns, shrinkage.
+    # It runs method by method, and each method's rows are in the order of groups.csv.
+    table: pd.DataFrame
+    classical: Classical
+    held_out: HeldOut
+    funnels: tuple[Funnel, ...]
+    # A row per unit: group, [level, parent], size, crude_rate, observed, expected,
+    # [expected_outside]. Only for the logistic and Poisson models.
+    adjustment: pd.DataFrame | None
+    notes: tuple[str, ...]  # on `table`, in sentences for the user

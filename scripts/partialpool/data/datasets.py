@@ -1,0 +1,113 @@
+"""From an analysis's file to the data of each of its fits."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partialpool.arrays import distinct_rows
+from partialpool.config.analysis import COUNT_MEASURES, Reading
+from partialpool.config.limits import MAX_BY_VALUES
+from partialpool.data.coding import code_rows
+from partialpool.data.files import read_table
+from partialpool.data.numbers import looks_banded, looks_numeric, missing_words
+from partialpool.data.parsing import parse_rows
+from partialpool.data.rows import Rows
+from partialpool.data.table import Wanted, folded, some
+from partialpool.data.totals import settle_totals
+from partialpool.errors import UserError
+from partialpool.model.design import Design
+
+
+def read_datasets(reading: dict[str, Any]) -> dict[tuple[str, ...], Design | UserError]:
+    """The data of each fit, by its values of the `by` columns: () if there are none.
+
+    Only a fault of the whole file is raised.
+    """
+    keys = Reading.model_validate(reading)
+    rows = _read_rows(keys)
+    if not keys.by:
+        return {(): _dataset_or_error(rows)}
+    rows = rows.complete(keys.by)
+    columns = [rows.labels(name) for name in keys.by]
+    first, fit = distinct_rows(*(column.codes.astype(np.int64) for column in columns))
+    if len(first) > MAX_BY_VALUES:
+        raise UserError(
+            f"{rows.place.file}, column {' and '.join(map(repr, keys.by))}: it has "
+            f"{len(first):,} values, and the limit for `by` is {MAX_BY_VALUES:,}. Split the file."
+        )
+    parts = np.split(np.argsort(fit, kind="stable"), np.cumsum(np.bincount(fit))[:-1])
+    return {
+        tuple(by.texts[by.codes[row]] for by in columns): _dataset_or_error(rows.take(part))
+        for row, part in zip(first, parts, strict=True)
+    }
+
+
+def _named(*names: str | None) -> list[str]:
+    return list(dict.fromkeys(name for name in names if name))
+
+
+def _label_columns(keys: Reading) -> list[str]:
+    return _named(*keys.group, *keys.by, keys.arm.column if keys.arm else None)
+
+
+def _count_columns(keys: Reading) -> list[str]:
+    arms = [arm for arm in (keys.treated, keys.control) if arm]
+    of_arms = (name for arm in arms for name in (arm.events, arm.trials, arm.n))
+    counted_outcome = keys.outcome if keys.measure in COUNT_MEASURES else None
+    return _named(keys.successes, keys.events, counted_outcome, keys.trials, keys.n, *of_arms)
+
+
+def _number_columns(keys: Reading) -> list[str]:
+    """The numeric columns that a row cannot do without, covariates aside."""
+    arms = [arm for arm in (keys.treated, keys.control) if arm]
+    return _named(
+        *_count_columns(keys),
+        *(keys.outcome, keys.exposure, keys.se, keys.variance, keys.expected, keys.sd),
+        *(name for arm in arms for name in (arm.mean, arm.sd)),
+        *keys.varying,
+    )
+
+
+def _needed(keys: Reading) -> list[str]:
+    return _named(*_label_columns(keys), *_number_columns(keys), *keys.covariates)
+
+
+def _read_rows(keys: Reading) -> Rows:
+    wanted = Wanted(tuple(_named(*_needed(keys), *keys.check_trend)))
+    table = read_table(Path(str(keys.data)), wanted, keys)
+
+    def is_text(name: str) -> bool:
+        return not looks_numeric(table.cells[name], missing_words(keys))
+
+    categories = [*keys.categorical, *keys.reference]
+    categories += [
+        name for name in keys.covariates if is_text(name) or looks_banded(table.cells[name])
+    ]
+    counts, binary = _count_columns(keys), None
+    if keys.response in counts and not keys.trials:
+        binary = keys.response
+        if keys.model == "poisson" and keys.success_value is None and not is_text(str(binary)):
+            binary = None
+    numeric = [name for name in keys.covariates if name not in categories]
+    numeric = _named(*_number_columns(keys), *numeric, *keys.check_trend)
+    return parse_rows(table, keys, _label_columns(keys), categories, numeric, counts, binary)
+
+
+def _dataset_or_error(rows: Rows) -> Design | UserError:
+    try:
+        return code_rows(_usable(rows))
+    except UserError as error:
+        return UserError(str(error))  # without the traceback, which holds on to the rows
+
+
+def _usable(rows: Rows) -> Rows:
+    keys = rows.reading
+    before, rows = rows.texts[keys.group[-1]], rows.complete(_needed(keys))
+    after = rows.texts[keys.group[-1]]
+    if after is not before:
+        kept = set(map(folded, after.in_use()))
+        if lost := [text for text in before.in_use() if folded(text) not in kept]:
+            rows = rows.noting(f"That leaves no rows, and so no estimate, for {some(lost)}.")
+    counts = _named(*_count_columns(keys), keys.exposure)
+    return settle_totals(rows, counts or _named(keys.outcome, keys.se, keys.variance), bool(counts))

@@ -1,0 +1,102 @@
+"""Columns of text: groups, categories and arms."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from partialpool.arrays import Bools, Ints
+from partialpool.config.values import Label, nearest
+from partialpool.data.table import canonical, folded, some, trimmed
+from partialpool.errors import UserError
+
+
+@dataclass(frozen=True)
+class Labels:
+    texts: Sequence[str]
+    codes: NDArray[np.int32]  # by row; -1 where the cell is empty
+
+    @property
+    def missing(self) -> Bools:
+        return self.codes < 0
+
+    def in_use(self) -> list[str]:
+        counts = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+        return [self.texts[code] for code in np.flatnonzero(counts).tolist()]
+
+    def take(self, rows: Ints) -> "Labels":
+        return Labels(self.texts, self.codes[rows])
+
+
+def parse_labels(cells: pa.ChunkedArray, missing: Collection[str] = ()) -> Labels:
+    """Labels as first written. Stray spaces and the way accents are stored make no difference."""
+    encoded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
+    spellings = encoded.dictionary
+    if pa.types.is_floating(spellings.type):
+        spellings = pa.array(
+            [
+                "" if value is None or value != value else repr(value).removesuffix(".0")
+                for value in spellings.cast(pa.string()).cast(pa.float64()).to_pylist()
+            ]
+        )
+    texts: list[str] = []
+    numbers: dict[str, int] = {"": -1}
+    recoded = []
+    for spelling in spellings.cast(pa.string()).fill_null("").to_pylist():
+        key = canonical(spelling)
+        if key not in numbers:
+            numbers[key] = -1 if key.casefold() in missing else len(texts)
+            if numbers[key] >= 0:
+                texts.append(trimmed(spelling))
+        recoded.append(numbers[key])
+    return Labels(texts, np.array(recoded, dtype=np.int32)[encoded.indices.to_numpy()])
+
+
+def by_first_appearance(keys: NDArray[np.integer]) -> tuple[Ints, NDArray[np.int32]]:
+    """The distinct keys in order of appearance, and each row's position among them."""
+    encoded = pc.dictionary_encode(pa.array(keys))
+    return encoded.dictionary.to_numpy().astype(np.int64), encoded.indices.to_numpy()
+
+
+def _as_yaml(text: str) -> object:
+    import yaml
+
+    try:
+        return yaml.safe_load(text) if len(text) < 30 else text
+    except (yaml.YAMLError, ValueError):
+        return text
+
+
+def find_label(wanted: Label, texts: Sequence[str], key: str) -> int:
+    """The position of the label that a config value stands for.
+
+    YAML turns an unquoted 007 into 7 and `no` into False, so a value that is not text stands for
+    whichever label YAML would have read that way.
+    """
+    if isinstance(wanted, str):
+        found = [at for at, text in enumerate(texts) if canonical(text) == canonical(wanted)]
+        found = found or [at for at, text in enumerate(texts) if folded(text) == folded(wanted)]
+    else:
+        candidates = (at for at, text in enumerate(texts) if _may_be(text, wanted))
+        found = [at for at in candidates if _as_yaml(texts[at]) == wanted]
+    if len(found) > 1:
+        choices = some([repr(texts[at]) for at in found])
+        raise UserError(
+            f"{key}: {wanted!r} could be any of {choices}. Write it exactly, in quotes."
+        )
+    if not found:
+        raise UserError(f"{key}: {wanted!r} is not in the data. {nearest(str(wanted), texts)}")
+    return found[0]
+
+
+def _may_be(text: str, wanted: Label) -> bool:
+    """Spares parsing every one of 100,000 labels as YAML."""
+    if isinstance(wanted, bool):
+        return text.casefold() in ("yes", "no", "true", "false", "on", "off", "0", "1")
+    try:
+        return float(text) == wanted or text.startswith("0")  # 010 is octal
+    except ValueError:
+        return text[:1].isdigit()

@@ -1,0 +1,97 @@
+"""Predictors: numeric columns centred, and categorical ones as indicators."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from partialpool.arrays import Floats, blocks
+from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES
+from partialpool.data.labels import find_label
+from partialpool.data.rows import Rows
+from partialpool.data.table import folded, some
+from partialpool.errors import UserError
+from partialpool.model.design import Predictor
+
+
+def numeric_predictor(rows: Rows, name: str, size: Floats) -> Predictor:
+    """Weighting the centre by size makes it the same whether or not rows were summed first."""
+    values = rows.values(name)
+    centre = float(np.average(values, weights=size)) if rows.reading.center else 0.0
+    return Predictor(name, values, centre)
+
+
+def covariates(rows: Rows, size: Floats) -> tuple[tuple[Predictor, ...], tuple[str, ...]]:
+    """The columns of the design, and notes on how categories were coded."""
+    predictors: list[Predictor] = []
+    notes = []
+    for name in rows.reading.covariates:
+        if name not in rows.texts:
+            _require_room(rows, name, len(predictors) + 1)
+            predictors.append(numeric_predictor(rows, name, size))
+            continue
+        labels = rows.labels(name)
+        present = np.flatnonzero(np.bincount(labels.codes, size)).tolist()
+        _require_room(rows, name, len(predictors) + len(present) - 1)
+        codes = {labels.texts[code]: code for code in present}
+        levels = sorted(codes, key=_natural_order)
+        first = 0
+        if name in rows.reading.reference:
+            key = f"{rows.place.file}, column {name!r}: `reference`"
+            first = find_label(rows.reading.reference[name], levels, key)
+        reference = levels.pop(first)
+        predictors += [
+            Predictor(name, (labels.codes == codes[level]).astype(float), 0.0, level, reference)
+            for level in levels
+        ]
+        notes.append(
+            f"{name} is categorical: {some(levels)} compared with {reference}."
+            if levels
+            else f"{name} is {reference} in every row, so nothing is adjusted for it."
+        )
+    return tuple(predictors), tuple(notes)
+
+
+def _natural_order(level: str) -> tuple[bool, float, str, str]:
+    number = level.replace(".", "", 1).removeprefix("-").isdecimal()
+    return not number, float(level) if number else 0.0, folded(level), level
+
+
+def _require_room(rows: Rows, name: str, columns: int) -> None:
+    if columns > MAX_COVARIATES or columns * len(rows) > MAX_CELLS:
+        raise UserError(
+            f"{rows.place.file}, column {name!r}: with it there are {columns:,} covariate columns, "
+            f"counting one for each category but the reference. The limits are {MAX_COVARIATES} "
+            f"columns and {MAX_CELLS:,} values. Merge rare categories, or drop a covariate."
+        )
+
+
+def require_full_rank(predictors: Sequence[Predictor], size: Floats, file: str) -> None:
+    """Refuse a predictor that is constant, or that those before it determine."""
+    if not predictors:
+        return
+    informed = slice(None) if size.all() else size > 0
+    means, ranges = np.empty((2, len(predictors)))
+    for position, predictor in enumerate(predictors):
+        values = predictor.values[informed]
+        means[position], ranges[position] = values.mean(), np.ptp(values)
+        if ranges[position] <= 1e-14 * abs(means[position]):
+            raise UserError(
+                f"{file}, column {predictor.column!r}: it is {values[0]:g} in every row, so its "
+                "effect cannot be estimated. Leave it out."
+            )
+    products = np.zeros((len(predictors), len(predictors)))
+    for part in blocks(len(size), len(predictors)):
+        block = np.column_stack([predictor.values[part] for predictor in predictors])
+        block = ((block - means) / ranges)[size[part] > 0]
+        products += block.T @ block
+    lengths = np.sqrt(np.diag(products))
+    correlation = products / np.outer(lengths, lengths)
+    for last in range(1, len(predictors)):
+        slopes = np.linalg.solve(correlation[:last, :last], correlation[:last, last])
+        if 1 - slopes @ correlation[:last, last] < 1e-10:
+            others = [repr(predictors[at].name) for at in range(last) if abs(slopes[at]) > 1e-4]
+            raise UserError(
+                f"{file}, column {predictors[last].column!r}: {predictors[last].name!r} is "
+                f"collinear with {some(others)}, so their effects cannot be told apart. "
+                "Leave one of them out of `covariates`."
+            )

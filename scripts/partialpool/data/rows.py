@@ -1,0 +1,141 @@
+"""Parsed rows that remember where they came from, so that every refusal can point there."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partialpool.arrays import Bools, Floats, Ints
+from partialpool.config.analysis import Reading
+from partialpool.data.labels import Labels, by_first_appearance
+from partialpool.data.numbers import Numbers
+from partialpool.data.table import Place, counted, folded, some
+from partialpool.errors import UserError
+
+
+@dataclass(frozen=True)
+class Rows:
+    reading: Reading
+    place: Place
+    texts: dict[str, Labels]
+    numbers: dict[str, Numbers]
+    origin: Ints | None = None  # each row's position in the file, once some are left out
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.missing(next(iter({**self.texts, **self.numbers}))))
+
+    def missing(self, name: str) -> Bools:
+        return (self.texts.get(name) or self.numbers[name]).missing
+
+    def take(self, rows: Ints) -> "Rows":
+        return replace(
+            self,
+            texts={name: column.take(rows) for name, column in self.texts.items()},
+            numbers={name: column.take(rows) for name, column in self.numbers.items()},
+            origin=rows if self.origin is None else self.origin[rows],
+        )
+
+    def without(self, unwanted: Bools) -> "Rows":
+        return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
+
+    def noting(self, note: str) -> "Rows":
+        return replace(self, notes=(*self.notes, note))
+
+    def _in_file(self, row: int) -> int:
+        return int(row if self.origin is None else self.origin[row])
+
+    def lines(self, rows: Bools) -> str:
+        first = [self.place.number(self._in_file(row)) for row in np.flatnonzero(rows)[:6]]
+        return f"{self.place.word}{'s' * (len(first) > 1)} {some(first)}"
+
+    def error(self, row: int, name: str, message: str) -> UserError:
+        return UserError(f"{self.place.of(self._in_file(row), name)}: {message}")
+
+    def refuse(self, faulty: Bools, name: str, fault: str) -> None:
+        """Stop at the first faulty row, quoting its cell before `fault`."""
+        if not (count := int(faulty.sum())):
+            return
+        row = int(faulty.argmax())
+        if name not in self.numbers:
+            labels = self.texts[name]
+            cell = repr(labels.texts[labels.codes[row]] if labels.codes[row] >= 0 else "")
+        elif (source := self.numbers[name].source) is not None:
+            cell = repr(str(source[self._in_file(row)].as_py())[:80])
+        else:
+            cell = f"{self.numbers[name].values[row]:.12g}"
+        more = f" The same goes for {counted(count - 1, 'more row')}." if count > 1 else ""
+        raise self.error(row, name, f"{cell} {fault}{more}")
+
+    def values(self, name: str) -> Floats:
+        column = self.numbers[name]
+        self.refuse(np.isinf(column.values), name, column.cure)
+        return column.values
+
+    def counts(self, name: str) -> Floats:
+        values = self.values(name)
+        self.refuse(values < 0, name, "is negative, and a count cannot be. Correct it.")
+        whole = np.round(values)
+        fault = "is not a whole number. Give counts, not rates or percentages."
+        self.refuse(np.abs(values - whole) > 1e-6, name, fault)  # formulas leave 6.9999999999
+        return whole
+
+    def positive(self, name: str) -> Floats:
+        values = self.values(name)
+        self.refuse(values <= 0, name, "must be above 0. Correct it, or empty the cell.")
+        return values
+
+    def means(self, name: str, group: Ints) -> Floats:
+        """By group, over the rows that have a value; NaN for a group with none."""
+        values = self.values(name)
+        with np.errstate(invalid="ignore"):
+            return np.bincount(group, np.nan_to_num(values)) / np.bincount(group, ~np.isnan(values))
+
+    def labels(self, name: str) -> Labels:
+        """The labels that these rows use, in order of appearance, with letter case settled."""
+        column = self.texts[name]
+        used, codes = by_first_appearance(column.codes)
+        texts: list[str] = []
+        numbers: dict[str, int] = {}
+        recoded = np.full(len(used), -1, dtype=np.int32)
+        for position, code in enumerate(used.tolist()):
+            if code < 0:
+                continue
+            text = column.texts[code]
+            key = text if self.reading.label_case == "distinct" else folded(text)
+            if key not in numbers:
+                numbers[key] = len(texts)
+                texts.append(text)
+            elif self.reading.label_case is None:
+                raise self.error(
+                    int(np.argmax(codes == position)), name, case_clash(text, texts[numbers[key]])
+                )
+            recoded[position] = numbers[key]
+        return Labels(texts, recoded[codes])
+
+    def complete(self, needed: Collection[str]) -> "Rows":
+        """Without the rows that lack a needed value, and with a note that counts them."""
+        gaps = {name: self.missing(name) for name in needed}
+        incomplete = np.logical_or.reduce(list(gaps.values()))
+        if not len(incomplete):
+            raise UserError(f"{self.place.file}: there are no rows below the header.")
+        if not incomplete.any():
+            return self
+        tally = ", ".join(f"{gap.sum():,} in {name!r}" for name, gap in gaps.items() if gap.any())
+        if incomplete.all():
+            raise UserError(
+                f"{self.place.file}: every row lacks a value ({tally}). "
+                "Fill them in, or leave the column out of the analysis."
+            )
+        return self.without(incomplete).noting(
+            f"Left out {incomplete.sum():,} of {len(incomplete):,} rows for a missing value "
+            f"({tally}): {self.lines(incomplete)}."
+        )
+
+
+def case_clash(text: str, other: str) -> str:
+    how = "letter case" if text.casefold() == other.casefold() else "case or typography"
+    return (
+        f"{text!r} and {other!r} differ only in {how}. Set `label_case: merge` if they "
+        "are the same, or `label_case: distinct` if not."
+    )

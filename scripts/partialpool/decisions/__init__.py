@@ -1,0 +1,1 @@
+"""Ranks, contrasts and expected losses."""

@@ -1,0 +1,39 @@
+"""How many joint draws a summary gets: all that it can afford."""
+
+import numpy as np
+
+from partialpool.arrays import Floats
+from partialpool.engines.protocol import State
+
+_MOST_VALUES = 20_000_000  # draws × quantities, unless that leaves too few draws
+_FEWEST_DRAWS = 500
+_CHEAP_VALUES = 400_000  # up to here the state is gone through again, with fresh group draws
+_MOST_PASSES = 10
+
+
+def draw_count(state: State) -> int:
+    return len(next(iter(state.values())))
+
+
+def part_of(state: State, draws: slice) -> State:
+    return {name: values[draws] for name, values in state.items()}
+
+
+def resized(state: State, count: int) -> State:
+    """`count` draws, spread over the chains. A state that has fewer is repeated."""
+    held = draw_count(state)
+    if count > held:
+        return {name: values[np.arange(count) % held] for name, values in state.items()}
+    step = held // count
+    return part_of(state, slice(0, step * count, step))
+
+
+def affordable(state: State, quantities: int) -> State:
+    held = draw_count(state)
+    passes = min(max(_CHEAP_VALUES // (held * quantities), 1), _MOST_PASSES)
+    return resized(state, min(passes * held, max(_FEWEST_DRAWS, _MOST_VALUES // quantities)))
+
+
+def above(differences: Floats) -> Floats:
+    """By column, the number of positive draws. A tie counts half."""
+    return np.asarray((len(differences) + np.sign(differences).sum(axis=0)) / 2)

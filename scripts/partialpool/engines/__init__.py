@@ -1,0 +1,17 @@
+"""Engines: a model's densities and conditionals on one design, behind `protocol.Engine`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from partialpool.engines.choice import choose_engine
+
+if TYPE_CHECKING:
+    from partialpool.engines.protocol import Engine
+    from partialpool.model.description import Model
+    from partialpool.model.design import Design
+
+
+def build(data: "Design", model: "Model") -> "Engine":
+    """Bind the model to these rows, in the engine that can fit it."""
+    engine: Engine = import_module(f"{__name__}.{choose_engine(model).module}").build(data, model)
+    return engine

@@ -1,0 +1,83 @@
+"""The choice between a lattice and importance sampling for the hyperparameters' posterior."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from partialpool.arrays import Floats
+from partialpool.engines.analytic.tails import Tails, probe_tails, require_falling
+from partialpool.engines.protocol import Engine
+from partialpool.integrate import importance, quadrature
+from partialpool.integrate.conditionals import Conditional
+from partialpool.integrate.evaluation import log_density_of
+from partialpool.integrate.lattice import TooManyNodesError
+from partialpool.integrate.mixture import Moments, moments
+from partialpool.integrate.modes import Mode, find_modes
+from partialpool.results import Quadrature
+
+Integration = quadrature.RefinedLattice | importance.ImportanceSample
+
+_MOST_BEFORE_SAMPLING, _SAMPLING_DOES_BETTER = 80_000, 0.003
+_EDGE_SHARE = 2e-3
+_AFFORDABLE = 4e9  # nodes × terms of the density: some seconds' work
+_LATTICE_NODES = {1: 100, 2: 2_000, 3: 10_000, 4: 60_000}  # typically, over all refinements
+
+
+def hyperparameters_at(engine: Engine, nodes: Floats) -> dict[str, Conditional]:
+    with np.errstate(all="ignore"):
+        return engine.hyperparameters(nodes)
+
+
+def settled_moments(rule: Quadrature, quantity: Conditional, found: Moments) -> tuple[float, float]:
+    """The mean and sd, or NaN for one whose integrand is still large at the lattice's edge.
+
+    That shows a tail that no ray follows, such as a rate's when its shape is merely small.
+    """
+    mean, sd = float(found.mean[0]), float(found.sd[0])
+    if rule.edge is None:
+        return mean, sd
+    with np.errstate(all="ignore"):
+        size = np.hypot(
+            quantity.mean - quantity.mean[rule.weights.argmax()], quantity.variance**0.5
+        )
+        terms = rule.weights[:, None] * size ** [1, 2]
+        shares = terms[rule.edge].sum(axis=0) / terms.sum(axis=0)
+    settled = shares < max(_EDGE_SHARE, 100 * rule.weights[rule.edge].sum())
+    return mean if settled[0] else np.nan, sd if settled.all() else np.nan
+
+
+def integrate_posterior(
+    engine: Engine, rng: np.random.Generator, wanted: float | None = None, cores: int = 1
+) -> tuple[Integration, Mode, Tails, Floats]:
+    """Also returns a row per hyperparameter: 1 where its mean and sd exist, and NaN where not."""
+    density = log_density_of(engine, cores)
+    modes = find_modes(density, engine.coordinates)
+    tails = probe_tails(density, engine.coordinates, modes[0])
+    require_falling(engine, tails)
+    at_tails = hyperparameters_at(engine, tails.nodes)
+    growths = np.hstack([tails.growth(at_tails[name]) for name in engine.population])
+    exists = np.where(np.column_stack([tails.has_moment(growths, k) for k in (1, 2)]), 1, np.nan)
+    exists[np.isnan(exists[:, 0])] = np.nan
+
+    def watch(rule: Quadrature) -> tuple[Floats, Floats]:
+        quantities = hyperparameters_at(engine, rule.nodes).values()
+        found = [settled_moments(rule, q, moments(rule.weights, q)) for q in quantities]
+        means, sds = (np.array(found) * exists).T
+        return means, sds
+
+    size = len(engine.coordinates)
+    costly = size > 2 and engine.cost * _LATTICE_NODES.get(size, 0) > _AFFORDABLE
+    # Standardised locations suit importance sampling, so there a stubborn lattice gives way to it.
+    may_sample = size > 2 and any(coordinate.is_location for coordinate in engine.coordinates)
+    found: list[Integration] = []
+    if size <= 4 and not costly:
+        most = _MOST_BEFORE_SAMPLING if may_sample else quadrature.MOST_NODES
+        with suppress(TooManyNodesError):
+            found.append(
+                quadrature.integrate(density, modes, tails.tilts(growths), watch, wanted, most)
+            )
+    if not found or (may_sample and found[0].error > max(wanted or 0, _SAMPLING_DOES_BETTER)):
+        most = int(np.clip(_AFFORDABLE / 4 / engine.cost, 2048, 65_536))
+        found.append(importance.integrate(density, modes[0], most, rng, wanted))
+    integration = min(found, key=lambda candidate: candidate.error)
+    return integration, modes[0], tails, exists

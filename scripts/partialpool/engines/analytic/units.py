@@ -1,0 +1,64 @@
+"""The analytic route's summaries of the groups, and of their parents with three levels."""
+
+import numpy as np
+
+from partialpool.arrays import Floats, blocks, map_blocks
+from partialpool.engines.analytic.compression import thin
+from partialpool.engines.analytic.integration import Integration
+from partialpool.engines.analytic.smoothing import smoother_for
+from partialpool.engines.analytic.tails import Tails
+from partialpool.engines.protocol import Engine
+from partialpool.integrate import quadrature
+from partialpool.integrate.mixture import blank_unsettled, has_fragile_moments, moments, quantiles
+from partialpool.results import Quadrature
+
+INNER_CDF_ERROR = 5e-4  # allowed for interpolating the CDF of a numerically integrated effect
+_THIN_ABOVE = 60_000  # nodes × units × numbers for each
+_WHOLE_RULE_UP_TO = 3_000_000  # past this, a thinned rule's error is reported instead of removed
+
+
+def summarise_units(
+    engine: Engine, rule: Quadrature, tails: Tails | None = None, cores: int = 1
+) -> dict[str, Floats]:
+    """For each term, a row per unit: the summary columns, then the kurtosis."""
+    first, kind = engine.unit_kinds
+    smoother, slack = smoother_for(engine, rule), INNER_CDF_ERROR / 2 * bool(engine.latent_count)
+    rows = {term.name: np.empty((len(first), 8)) for term in engine.model.estimands}
+
+    def summarise(block: slice) -> None:
+        with np.errstate(all="ignore"):
+            for name, quantity in smoother.units(engine, rule.nodes, first[block]).items():
+                found = moments(rule.weights, quantity)
+                percentiles = quantiles(rule.weights, quantity, found, slack=slack)
+                rows[name][block] = np.column_stack(
+                    [found.mean, found.sd, percentiles, found.kurtosis]
+                )
+            if tails is not None and len(tails.rays):
+                for name, quantity in engine.conditional(tails.nodes, first[block]).items():
+                    growth = tails.growth(quantity)
+                    rows[name][block][~tails.has_moment(growth, 1), :2] = np.nan
+                    rows[name][block][~tails.has_moment(growth, 2), 1] = np.nan
+
+    map_blocks(summarise, blocks(len(first), len(rule.weights) * engine.width), cores)
+    for term in engine.model.estimands:
+        if has_fragile_moments(engine, term):
+            blank_unsettled(rows[term.name])
+    return {name: values[kind] for name, values in rows.items()}
+
+
+def rule_for_units(
+    engine: Engine, integration: Integration, wanted: float | None = None, cores: int = 1
+) -> tuple[Quadrature, float, float]:
+    """The cheapest rule that serves the units, and what it adds to the two kinds of error."""
+    # Integrated effects are dear, and the error that is reported is the coarser rule's anyway.
+    dear = engine.latent_count and integration.error < 2 * INNER_CDF_ERROR
+    rule = integration.check_rule if dear else integration.cheaper_rule
+    count = len(engine.unit_kinds[0]) * len(engine.model.estimands)
+    work = count * len(rule.weights) * engine.width
+    if count < 8 or len(rule.weights) < 60 or work < _THIN_ABOVE:
+        return rule, 0.0, 0.0
+    thinned, error, cdf_error = thin(engine, rule, cores)
+    wanted = wanted or quadrature.tolerance(rule.nodes.shape[1])
+    if (error > wanted or cdf_error > max(wanted, 2e-5)) and work < _WHOLE_RULE_UP_TO:
+        return rule, 0.0, 0.0
+    return thinned, error, cdf_error

@@ -1,0 +1,49 @@
+"""Which engine fits a model. The Snakefile imports this, so it imports nothing heavy."""
+
+from dataclasses import dataclass, replace
+
+from partialpool.errors import UserError
+from partialpool.model.description import Model
+
+
+@dataclass(frozen=True)
+class Choice:
+    module: str  # under partialpool.engines; its `build` binds the model to a design
+    program: str  # under stan/
+    textbook: str  # under stan/joint/
+
+
+# By likelihood, and the population of each factor from the outermost in.
+_FOR_COUNTS = {
+    ("binomial", "beta"): Choice("conjugate.beta_rates", "binomial", "binomial"),
+    ("poisson", "gamma"): Choice("conjugate.gamma_rates", "poisson", "poisson"),
+    ("binomial", "normal"): Choice("latent.logistic", "logistic", "logistic"),
+    ("binomial", "normal", "beta"): Choice(
+        "latent.nested_beta", "nested_binomial", "nested_binomial"
+    ),
+    ("poisson", "normal", "gamma"): Choice(
+        "latent.nested_gamma", "nested_poisson", "nested_poisson"
+    ),
+}
+# By the number of columns that vary.
+_FOR_MEASUREMENTS = {
+    1: Choice("gaussian.one_column", "normal", "normal"),
+    2: Choice("gaussian.two_columns", "regression", "regression"),
+}
+
+
+def choose_engine(model: Model) -> Choice:
+    shape = (model.family, *(term.population for term in model.terms))
+    columns = max(len(term.columns) for term in model.terms)
+    if shape == ("gaussian", "normal") and columns in _FOR_MEASUREMENTS:
+        found = _FOR_MEASUREMENTS[columns]
+        return replace(found, textbook="regression") if model.by_coefficient else found
+    if shape in _FOR_COUNTS and columns == 1:
+        if model.fixed and model.groups.population == "beta":
+            raise UserError("A beta population takes no covariates. Use `model: logistic`.")
+        return _FOR_COUNTS[shape]
+    terms = " and ".join(
+        f"a {term.population} population of {' and '.join(term.columns)} by {term.factor}"
+        for term in model.terms
+    )
+    raise UserError(f"No engine can verify a {model.family} model with {terms}.")

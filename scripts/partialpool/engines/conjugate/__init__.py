@@ -1,0 +1,1 @@
+"""One factor whose beta or gamma population integrates out in closed form."""

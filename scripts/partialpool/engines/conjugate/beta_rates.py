@@ -1,0 +1,146 @@
+"""Successes out of trials, with a Beta distribution of rates between groups."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from partialpool.arrays import Floats, Ints, sum_by
+from partialpool.engines.base import BaseEngine
+from partialpool.engines.protocol import Coordinate, Effects, State
+from partialpool.integrate.conditionals import Beta, Conditional, point
+from partialpool.model.description import Model
+from partialpool.model.design import Design
+from partialpool.model.priors.defaults import concentration_prior, typical_rate
+from partialpool.model.priors.density import for_stan, positive_parameter
+from partialpool.model.priors.grammar import Prior
+from partialpool.ragged import tally
+from partialpool.special import log_rising_excess
+
+_TINY = 1e-300
+
+
+class BetaRates(BaseEngine):
+    """Coordinates: log concentration, then the logit rate standardised given the concentration."""
+
+    population = ("rate", "concentration", "alpha", "beta", "between_sd")
+    coordinates = (
+        Coordinate("concentration", scan=16, is_scale=True),
+        Coordinate("rate", is_location=True),
+    )
+
+    def __init__(self, data: Design, model: Model) -> None:
+        self.successes = sum_by(data.group, data.outcome, data.group_count)
+        self.trials = sum_by(data.group, data.size, data.group_count)
+        self.failures = self.trials - self.successes
+        p = typical_rate(self.successes, self.trials, 1)
+        q = typical_rate(self.failures, self.trials, 1)
+        defaults = {
+            "rate": Prior("beta", (max(1, 0.2 / q), max(1, 0.2 / p))),
+            "concentration": concentration_prior(self.successes, self.trials),
+        }
+        super().__init__(data, model, defaults)
+        self.log_typical_concentration = 2 - math.log(p * q)
+        self.tallies = [tally(counts) for counts in (self.successes, self.failures, self.trials)]
+        self.totals = np.array([self.successes.sum(), self.failures.sum()])
+        # Sizes within 10% of each other weigh alike in the rate's centre, which need not be exact.
+        observed = self.trials > 0
+        classes, members = np.unique(np.log(self.trials[observed]) // 0.1, return_inverse=True)
+        counts = np.column_stack([self.successes, self.failures])[observed]
+        self.class_counts = sum_by(members, counts, len(classes))
+        self.class_size = self.class_counts.sum(axis=1) / np.bincount(members)
+        self.cost = sum(len(values) for values, _ in self.tallies) + len(classes)
+
+    def natural(self, nodes: Floats) -> tuple[Floats, Floats, Floats]:
+        """The concentration, the logit rate, and the log prior density of the nodes."""
+        free = nodes[:, 0] + self.log_typical_concentration
+        concentration, log_prior = positive_parameter(self.priors["concentration"], free)
+        worth = (concentration[:, None] + 1) / (concentration[:, None] + self.class_size)
+        a, b = self.priors["rate"].arguments
+        successes, failures = (worth @ self.class_counts + (a, b)).T
+        sd = np.sqrt(1 / successes + 1 / failures)
+        logit = np.log(successes / failures) + sd * nodes[:, 1]
+        log_prior = log_prior + a * log_expit(logit) + b * log_expit(-logit) + np.log(sd)
+        return concentration, logit, log_prior
+
+    def log_density(self, nodes: Floats) -> Floats:
+        concentration, logit, log_prior = self.natural(nodes)
+        shapes = (concentration * expit(logit), concentration * expit(-logit), concentration)
+        alpha, beta, total = (
+            log_rising_excess(shape[:, None], values) @ repeats
+            for shape, (values, repeats) in zip(shapes, self.tallies, strict=True)
+        )
+        pooled = self.totals[0] * log_expit(logit) + self.totals[1] * log_expit(-logit)
+        return np.asarray(log_prior + pooled + alpha + beta - total)
+
+    def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
+        concentration, logit, _ = self.natural(nodes)
+        rate, complement = expit(logit), expit(-logit)
+        return {
+            "rate": point(rate, "probability"),
+            "concentration": point(concentration, "positive"),
+            "alpha": point(concentration * rate, "positive"),
+            "beta": point(concentration * complement, "positive"),
+            "between_sd": point(np.sqrt(rate * complement / (concentration + 1)), "positive"),
+        }
+
+    def _updated(self, alpha: Floats, beta: Floats, units: Ints) -> Beta:
+        return Beta(
+            np.maximum(alpha, _TINY)[:, None] + self.successes[units],
+            np.maximum(beta, _TINY)[:, None] + self.failures[units],
+        )
+
+    def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
+        concentration, logit, _ = self.natural(nodes)
+        alpha, beta = concentration * expit(logit), concentration * expit(-logit)
+        return {"theta": self._updated(alpha, beta, units)}
+
+    def unit_statistics(self) -> Floats:
+        return np.column_stack([self.trials, (self.successes + 0.5) / (self.trials + 1)])
+
+    def stan_data(self, spot: Ints) -> dict[str, Any]:
+        values, repeats = zip(*self.tallies, strict=True)
+        return {
+            "totals": self.totals,
+            "distinct": [len(part) for part in values],
+            "count": np.concatenate(values),
+            "repeats": np.concatenate(repeats),
+            "classes": len(self.class_size),
+            "class_size": self.class_size,
+            "class_counts": self.class_counts.T,
+            "rate_prior": list(self.priors["rate"].arguments),
+            "concentration_prior": for_stan(self.priors["concentration"]),
+            "log_typical_concentration": self.log_typical_concentration,
+            "spots": len(spot),
+            "spot_successes": self.successes[spot],
+            "spot_trials": self.trials[spot],
+        }
+
+    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+        return {"theta": self._updated(state["alpha"], state["beta"], units).draw(rng)}
+
+    def typical(self, state: State, units: Ints) -> Effects:
+        return {"theta": state["rate"][:, None]}
+
+    def new_groups(self, nodes: Floats, rows: Design) -> dict[str, Conditional] | None:
+        concentration, logit, _ = self.natural(nodes)
+        shapes = np.maximum(concentration * expit([logit, -logit]), _TINY)
+        return {"theta": Beta(*shapes[..., None].repeat(rows.group_count, axis=2))}
+
+    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
+        rate, concentration = state["rate"][:, None], state["concentration"][:, None]
+        alpha, beta = np.maximum([rate * concentration, (1 - rate) * concentration], _TINY)
+        return {"theta": rng.beta(alpha, beta, (len(rate), rows.group_count))}
+
+    def draw_outcomes(
+        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
+    ) -> Floats:
+        return draw_successes(rows.size, effects["theta"][:, rows.group], rng)
+
+
+def draw_successes(trials: Floats, risk: Floats, rng: np.random.Generator) -> Floats:
+    return rng.binomial(trials.astype(np.int64), risk).astype(np.float64)
+
+
+build = BetaRates

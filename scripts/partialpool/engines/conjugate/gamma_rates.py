@@ -1,0 +1,132 @@
+"""Events over exposure, with a Gamma distribution of rates between groups."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from partialpool.arrays import Floats, Ints, blocks
+from partialpool.engines.approximation import approximate
+from partialpool.engines.base import BaseEngine, coefficient_names
+from partialpool.engines.events import EventCounts, coefficients_of, draw_events
+from partialpool.engines.protocol import Coordinate, Effects, State
+from partialpool.integrate.conditionals import Conditional, Gamma, point
+from partialpool.model.description import Model
+from partialpool.model.design import Design
+from partialpool.model.priors.defaults import intercept_sd
+from partialpool.model.priors.density import (
+    as_normal_on_log_scale,
+    for_stan,
+    location_log_density,
+    positive_parameter,
+)
+from partialpool.model.priors.grammar import Prior
+
+
+class GammaRates(BaseEngine):
+    """Coordinates: log shape, then the log rate and the coefficients standardised given it."""
+
+    def __init__(self, data: Design, model: Model) -> None:
+        self.counts = counts = EventCounts(data)
+        rate = Prior("exponential", (0.2 / counts.typical_rate,))
+        if data.covariates:  # the rate at the reference values may be far above the overall one
+            rate = Prior("lognormal", (math.log(counts.typical_rate), intercept_sd(data)))
+        super().__init__(data, model, {"rate": rate} | counts.shared_priors)
+        self.coefficient_names = names = coefficient_names(data)
+        self.coefficient_priors = [self.priors[name] for name in names]
+        self.population = ("rate", "shape", "between_sd", *names)
+        self.coordinates = (
+            Coordinate("shape", scan=16, is_scale=True),
+            *(Coordinate(name, is_location=True) for name in ["rate", *names]),
+        )
+        self.approximation = approximate(
+            counts.working,
+            counts.log_pooled_rate,
+            counts.design,
+            [
+                as_normal_on_log_scale(self.priors["rate"], counts.typical_rate),
+                *self.proper_priors(names),
+            ],
+            np.arange(data.group_count),
+            dispersed=True,
+            regional=False,
+        )
+        self.log_typical_shape = -math.log(self.approximation.dispersion)
+        self.cost = counts.summed_rows + self.approximation.working.rows.size
+
+    def natural(self, nodes: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Shape, rate, coefficients, and the log prior density of the nodes."""
+        shape, log_prior = positive_parameter(
+            self.priors["shape"], nodes[:, 0] + self.log_typical_shape
+        )
+        fixed = np.empty((len(nodes), len(self.coordinates) - 1))
+        for k in blocks(len(nodes), self.approximation.working.rows.size):
+            located = self.approximation.locate(1 / shape[k], np.zeros_like(shape[k]), nodes[k, 1:])
+            fixed[k] = located.fixed
+            log_prior[k] += located.log_jacobian
+        rate, of_rate = positive_parameter(self.priors["rate"], fixed[:, 0])
+        log_prior += of_rate + location_log_density(self.coefficient_priors, fixed[:, 1:])
+        return shape, rate, fixed[:, 1:], log_prior
+
+    def log_density(self, nodes: Floats) -> Floats:
+        shape, rate, coefficients, log_prior = self.natural(nodes)
+        counts = self.counts
+        exposure = counts.adjusted_exposure(coefficients, counts.summed)
+        growth = np.log1p((rate / shape)[:, None] * exposure)
+        linear = np.column_stack([np.log(rate), coefficients]) @ counts.event_weighted
+        spread = shape * (growth @ counts.summed_repeats) + growth @ counts.summed_events
+        return np.asarray(log_prior + linear + counts.rising_excess(shape) - spread)
+
+    def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
+        shape, rate, coefficients, _ = self.natural(nodes)
+        positive = [point(values, "positive") for values in (rate, shape, rate / np.sqrt(shape))]
+        real = [point(values, "real") for values in coefficients.T]
+        return dict(zip(self.population, positive + real, strict=True))
+
+    def _updated(self, shape: Floats, rate: Floats, coefficients: Floats, units: Ints) -> Gamma:
+        exposure = self.counts.adjusted_exposure(coefficients, units)
+        return Gamma(shape[:, None] + self.counts.events[units], (shape / rate)[:, None] + exposure)
+
+    def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
+        shape, rate, coefficients, _ = self.natural(nodes)
+        return {"theta": self._updated(shape, rate, coefficients, units)}
+
+    def unit_statistics(self) -> Floats:
+        exposure = self.counts.exposure
+        rates = self.counts.events / np.where(exposure > 0, exposure, 1)
+        return np.column_stack([exposure, rates, self.counts.distinguishing()])
+
+    def stan_data(self, spot: Ints) -> dict[str, Any]:
+        return {
+            **self.approximation.for_stan([Prior("flat"), *self.coefficient_priors]),
+            **self.counts.for_stan(spot),
+            "rate_prior": for_stan(self.priors["rate"]),
+            "shape_prior": for_stan(self.priors["shape"]),
+            "log_typical_shape": self.log_typical_shape,
+        }
+
+    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+        coefficients = coefficients_of(state, self.data)
+        return {
+            "theta": self._updated(state["shape"], state["rate"], coefficients, units).draw(rng)
+        }
+
+    def typical(self, state: State, units: Ints) -> Effects:
+        return {"theta": state["rate"][:, None]}
+
+    def new_groups(self, nodes: Floats, rows: Design) -> dict[str, Conditional] | None:
+        shape, rate, _, _ = self.natural(nodes)
+        each = np.ones(rows.group_count)
+        return {"theta": Gamma(np.outer(shape, each), np.outer(shape / rate, each))}
+
+    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
+        shape, rate = state["shape"][:, None], state["rate"][:, None]
+        return {"theta": rng.gamma(shape, rate / shape, (len(shape), rows.group_count))}
+
+    def draw_outcomes(
+        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
+    ) -> Floats:
+        return draw_events(state, effects["theta"], rows, rng)
+
+
+build = GammaRates

@@ -1,0 +1,1 @@
+"""Measurements, whose means, coefficients and group effects all integrate out."""

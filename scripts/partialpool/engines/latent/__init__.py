@@ -1,0 +1,1 @@
+"""Counts with normal effects on the logit or log scale, which have no closed form."""

@@ -1,0 +1,182 @@
+"""Binary outcomes adjusted for case mix, with a normal effect per group on the log odds."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from partialpool.arrays import LARGEST_STAN_INTEGER, Floats, Ints, sum_by
+from partialpool.engines.approximation import Working, approximate, cell_moments
+from partialpool.engines.base import coefficient_names, stacked
+from partialpool.engines.conjugate.beta_rates import draw_successes
+from partialpool.engines.latent.case_mix import CaseMix
+from partialpool.engines.latent.core import LatentEffects, Natural, softplus_sums
+from partialpool.engines.protocol import LATENT, Effects, State
+from partialpool.errors import UserError
+from partialpool.integrate.conditionals import Conditional
+from partialpool.integrate.effect_integral import LogLikelihood
+from partialpool.integrate.gridded import Gridded
+from partialpool.model.description import Model
+from partialpool.model.design import Design
+from partialpool.model.priors.defaults import (
+    LINK_SCALE_PRIOR,
+    LINK_SD,
+    coefficient_priors,
+    intercept_sd,
+    require_some_size,
+)
+from partialpool.model.priors.density import for_stan
+from partialpool.model.priors.grammar import Prior
+from partialpool.ragged import merge_equal_rows, sets_of
+from partialpool.special import bounded_exp
+
+
+def _full_design(rows: Design) -> Floats:
+    """A column of ones, the covariates, and the offset, whose coefficient is 1."""
+    offset = np.zeros(rows.row_count) if rows.offset is None else rows.offset
+    return np.column_stack([np.ones(rows.row_count), rows.covariate_matrix(), offset])
+
+
+def _with_offset(fixed: Floats) -> Floats:
+    return np.column_stack([fixed, np.ones(len(fixed))])
+
+
+class Logistic(LatentEffects):
+    draw_block = 2_000_000  # every call builds each draw's curve from effect to rate
+
+    def __init__(self, data: Design, model: Model) -> None:
+        merged = merge_equal_rows(data)
+        # Stan is about twice as fast on rows of one trial, which outweighs merging a few.
+        if merged.row_count > data.row_count / 2 and (data.size == 1).all():
+            merged = data.take(np.argsort(data.group, kind="stable"))
+        self.rows = rows = merged
+        if rows.size.max() > LARGEST_STAN_INTEGER:
+            raise UserError(
+                f"A logistic model takes at most {LARGEST_STAN_INTEGER:,} like trials in a group."
+            )
+        self.design, self.sets = _full_design(rows), sets_of(rows.group)
+        self.successes, self.trials = (
+            sum_by(rows.group, v, data.group_count) for v in (rows.outcome, rows.size)
+        )
+        require_some_size(self.trials)
+        successes, trials = self.successes.sum(), self.trials.sum()
+        logit = (
+            math.log((successes + 0.5) / (trials - successes + 0.5))
+            - rows.size @ self.design[:, -1] / trials
+        )
+        defaults = {"mu": Prior("normal", (logit, intercept_sd(data))), "tau": LINK_SCALE_PRIOR}
+        super().__init__(data, model, defaults | coefficient_priors(data, LINK_SD))
+        rough = approximate(
+            self._working,
+            logit,
+            self.design[:, 1:-1],
+            self.proper_priors(["mu", *coefficient_names(data)]),
+            np.arange(data.group_count),
+            dispersed=False,
+            regional=True,
+        )
+        self._arrange(rough, {"tau": math.sqrt(rough.variance)}, rows.row_count)
+        self.success_weighted = rows.outcome @ self.design[:, :-1]
+        moments = rough.pooled(np.zeros(1), np.array([rough.variance]))[2][0]
+        covariance = np.pad(np.linalg.inv(moments[:-1, :-1]), (0, 1))
+        self.case_mix = CaseMix(self.design, rows.size, np.append(rough.origin, 1), covariance)
+        self.spot_limit = (
+            50 if rows.row_count <= 500 else 12
+        )  # each costs Stan a pass over the rows
+
+    def _working(self, fixed: Floats, effects: Floats) -> Working:
+        rows = self.rows
+        logit = self.design @ np.append(fixed, 1) + effects[rows.group]
+        expected = rows.size * expit(logit)
+        information, means, within = cell_moments(
+            rows.group,
+            rows.group_count,
+            self.design[:, 1:-1],
+            expected * expit(-logit),
+            rows.outcome - expected,
+        )
+        means[:, -1] += effects
+        return Working(information, np.zeros_like(information), means, within)
+
+    def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
+        everyone = len(regions) == self.latent_count
+        sets = self.sets if everyone else self.sets.select(regions)
+        design, trials = (
+            (self.design, self.rows.size)
+            if everyone
+            else (self.design[sets.items], self.rows.size[sets.items])
+        )
+        weights = None if (trials == 1).all() else trials
+
+        def likelihood(nodes: Ints, effects: Floats) -> Floats:
+            odds = bounded_exp(_with_offset(at.fixed[nodes]) @ design.T)
+            return self.successes[regions] * np.minimum(effects, 300) - softplus_sums(
+                sets, odds, weights, effects
+            )
+
+        return likelihood, len(trials)
+
+    def _effect_free(self, at: Natural) -> Floats:
+        return at.fixed @ self.success_weighted
+
+    def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
+        at = self.natural(nodes)
+        grid = self.effect_grid(at, units)
+        logits = self.case_mix.logit_rate(
+            _with_offset(at.fixed), grid.effects.reshape(len(nodes), -1)
+        )
+        return {
+            "effect": Gridded(grid, grid.effects, "real"),
+            "theta": Gridded(grid, logits.reshape(grid.effects.shape), "probability"),
+        }
+
+    def unit_statistics(self) -> Floats:
+        apart = np.arange(self.latent_count) * bool(self.design[:, 1:].any())
+        return np.column_stack([self.trials, (self.successes + 0.5) / (self.trials + 1), apart])
+
+    def stan_data(self, spot: Ints) -> dict[str, Any]:
+        rows, has_offset = self.rows, self.rows.offset is not None
+        # To the fixed effects, the groups' effects are overdispersion, and like groups can merge.
+        rough, groups = self.approximation, self.approximation.working
+        working = replace(groups, inflation=groups.information)
+        classes = replace(rough, working=working, dispersion=rough.variance, variance=0.0).merged()
+        return classes.for_stan(self.fixed_priors) | {
+            "groups": self.latent_count,
+            "group_information": groups.information,
+            "group_working": groups.rows,
+            "N": rows.row_count,
+            "group": rows.group + 1,
+            "successes": rows.outcome.astype(np.int64),
+            "trials": rows.size.astype(np.int64),
+            "has_offset": int(has_offset),
+            "covariates": self.design[:, 1 : None if has_offset else -1],
+            "tau_prior": for_stan(self.priors["tau"]),
+            "log_typical_tau": self.log_typical[0],
+            "spots": len(spot),
+            "spot_group": spot + 1,
+        }
+
+    def _with_rates(self, state: State, effects: Floats) -> Effects:
+        coefficients = _with_offset(stacked(state, self.fixed_names))
+        return {"effect": effects, "theta": expit(self.case_mix.logit_rate(coefficients, effects))}
+
+    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+        return self._with_rates(state, state[LATENT][:, units])
+
+    def typical(self, state: State, units: Ints) -> Effects:
+        return self._with_rates(state, np.zeros((len(state["tau"]), 1)))
+
+    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
+        tau = state["tau"][:, None]
+        return self._with_rates(state, tau * rng.standard_normal((len(tau), rows.group_count)))
+
+    def draw_outcomes(
+        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
+    ) -> Floats:
+        logit = _with_offset(stacked(state, self.fixed_names)) @ _full_design(rows).T
+        return draw_successes(rows.size, expit(logit + effects["effect"][:, rows.group]), rng)
+
+
+build = Logistic

@@ -1,0 +1,101 @@
+"""What a model is, as plain data. Everything that needs to know about a model asks this.
+
+The Snakefile imports this, so it imports nothing heavy.
+"""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from partialpool.model.likelihoods.protocol import Likelihood
+
+Family = Literal["gaussian", "binomial", "poisson"]
+Population = Literal["normal", "beta", "gamma"]
+
+INTERCEPT = "intercept"
+# The parameter that says how alike the groups of a beta or gamma population are.
+STRENGTH = {"beta": "concentration", "gamma": "shape"}
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    """Coefficients that differ between the levels of one factor, and how they are distributed."""
+
+    factor: str
+    columns: tuple[str, ...] = (INTERCEPT,)
+    population: Population = "normal"
+    correlated: bool = True
+
+
+@dataclass(frozen=True)
+class Estimand:
+    """A quantity that each group has: one `parameter` of groups.csv."""
+
+    name: str
+    support: str  # "real", "positive" or "probability"
+    spread: str  # the parameter of population.csv that says how much groups differ in it
+
+
+@dataclass(frozen=True)
+class Model:
+    family: Family  # the name of the likelihood
+    terms: tuple[GroupTerm, ...]  # the outermost factor first
+    fixed: tuple[str, ...] = ()  # the columns whose coefficients all groups share
+    priors: dict[str, str] = field(default_factory=dict)  # the user's; the rest are defaults
+    known_sd: float | None = None
+    # Whether groups are reported by their coefficients (`intercept`, `slope[x]`), not by `theta`.
+    by_coefficient: bool = False
+
+    @property
+    def likelihood(self) -> "Likelihood":
+        found: Likelihood = import_module(f"partialpool.model.likelihoods.{self.family}").LIKELIHOOD
+        return found
+
+    @property
+    def groups(self) -> GroupTerm:
+        """The term of the innermost factor."""
+        return self.terms[-1]
+
+    @property
+    def slopes(self) -> tuple[str, ...]:
+        """The predictors whose slopes vary by group."""
+        return self.groups.columns[1:]
+
+    @property
+    def has_normal_effects(self) -> bool:
+        """Whether the outermost factor adds a normal effect to the linear predictor."""
+        return self.terms[0].population == "normal"
+
+    @property
+    def estimands(self) -> tuple[Estimand, ...]:
+        """The one that the report leads with comes last."""
+        if self.by_coefficient:
+            names = [INTERCEPT, *(f"slope[{column}]" for column in self.slopes)]
+            pairs = zip(names, self.groups.columns, strict=True)
+            return tuple(Estimand(name, "real", f"tau[{column}]") for name, column in pairs)
+        spread = "tau" if self.has_normal_effects else "between_sd"
+        theta = Estimand("theta", self.likelihood.support, spread)
+        if self.groups.population == "normal" and self.likelihood.is_count:
+            return Estimand("effect", "real", spread), theta
+        return (theta,)
+
+    @property
+    def prior_kinds(self) -> dict[str, str]:
+        """The kind of prior that each parameter takes, by its name without brackets."""
+        kinds = {"mu": "location", "tau": "positive"}
+        if not self.has_normal_effects:
+            kinds = {"rate": "probability" if self.groups.population == "beta" else "positive"}
+        if self.by_coefficient:
+            kinds["rho"] = "correlation"
+        if self.groups.population in STRENGTH:
+            kinds[STRENGTH[self.groups.population]] = "positive"
+        if self.family == "gaussian":
+            kinds["sigma"] = "positive"
+        if self.groups.population != "beta":
+            kinds["coef"] = "location"
+        return kinds
+
+    def kind_of(self, parameter: str) -> str:
+        """The kind of prior that a parameter of population.csv takes."""
+        return self.prior_kinds[parameter.partition("[")[0]]

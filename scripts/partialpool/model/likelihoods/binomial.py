@@ -1,0 +1,47 @@
+"""Successes out of trials: outcome ~ binomial(size, mean), with the logit link."""
+
+import numpy as np
+from scipy.special import betaincinv, expit, gammaln, logit
+
+from partialpool.arrays import Floats
+
+
+class Binomial:
+    name, support, largest_mean = "binomial", "probability", 1.0
+    is_count = has_trials = True
+    size_name, link_name = "number of trials", "log odds"
+    ratio_name: str | None = "odds ratio"
+
+    def link(self, mean: Floats) -> Floats:
+        return np.asarray(logit(mean))
+
+    def mean(self, linear: Floats) -> Floats:
+        return np.asarray(expit(linear))
+
+    def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
+        from scipy.stats import binom  # slow to import
+
+        return np.asarray(binom.logpmf(outcome, size, mean))
+
+    def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
+        return rng.binomial(size.astype(np.int64), mean).astype(np.float64)
+
+    def moments(self, linear: Floats, size: Floats) -> tuple[Floats, Floats]:
+        expected = size * expit(linear)
+        return expected, expected * expit(-linear)
+
+    def log_kernel(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
+        return outcome * linear - size * np.logaddexp(0, linear)
+
+    def log_constant(self, outcome: Floats, size: Floats) -> Floats:
+        return np.asarray(gammaln(size + 1) - gammaln(outcome + 1) - gammaln(size - outcome + 1))
+
+    def jeffreys(
+        self, outcome: Floats, size: Floats, probabilities: Floats
+    ) -> tuple[Floats, Floats]:
+        a, b = outcome + 0.5, size - outcome + 0.5
+        sd = np.sqrt(a * b / (size + 2)) / (size + 1)
+        return sd, betaincinv(a[:, None], b[:, None], probabilities)
+
+
+LIKELIHOOD = Binomial()

@@ -1,0 +1,29 @@
+"""Measurements: outcome ~ normal(mean, sd)."""
+
+import numpy as np
+
+from partialpool.arrays import Floats
+
+
+class Gaussian:
+    name, support = "normal", "real"
+    is_count = has_trials = False
+    size_name, link_name = "standard error", "true values"
+    ratio_name: str | None = None
+
+    def link(self, mean: Floats) -> Floats:
+        return mean
+
+    def mean(self, linear: Floats) -> Floats:
+        return linear
+
+    def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
+        from scipy.stats import norm  # slow to import
+
+        return np.asarray(norm.logpdf(outcome, mean, size))
+
+    def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
+        return mean + size * rng.standard_normal(mean.shape)
+
+
+LIKELIHOOD = Gaussian()

@@ -1,0 +1,49 @@
+"""Events over exposure: outcome ~ Poisson(size × mean), with the log link."""
+
+import numpy as np
+from scipy.special import gammaincinv, gammaln, xlogy
+
+from partialpool.arrays import Floats
+from partialpool.special import bounded_exp
+
+_LARGEST_EXPECTED = 1e18  # NumPy draws no Poisson counts past this
+
+
+class Poisson:
+    name, support, largest_mean = "Poisson", "positive", np.inf
+    is_count, has_trials = True, False
+    size_name, link_name = "exposure", "log rates"
+    ratio_name: str | None = "rate ratio"
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def mean(self, linear: Floats) -> Floats:
+        return bounded_exp(linear)
+
+    def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
+        from scipy.stats import poisson  # slow to import
+
+        return np.asarray(poisson.logpmf(outcome, size * mean))
+
+    def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
+        return rng.poisson(np.minimum(mean * size, _LARGEST_EXPECTED)).astype(np.float64)
+
+    def moments(self, linear: Floats, size: Floats) -> tuple[Floats, Floats]:
+        expected = size * np.exp(linear)
+        return expected, expected
+
+    def log_kernel(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
+        return outcome * linear - size * np.exp(linear)
+
+    def log_constant(self, outcome: Floats, size: Floats) -> Floats:
+        return np.asarray(xlogy(outcome, size) - gammaln(outcome + 1))
+
+    def jeffreys(
+        self, outcome: Floats, size: Floats, probabilities: Floats
+    ) -> tuple[Floats, Floats]:
+        quantiles = gammaincinv(outcome[:, None] + 0.5, probabilities) / size[:, None]
+        return np.sqrt(outcome + 0.5) / size, quantiles
+
+
+LIKELIHOOD = Poisson()

@@ -1,0 +1,62 @@
+"""Default priors of the count models: proper, weak, and free of the data's units."""
+
+import math
+
+import numpy as np
+
+from partialpool.arrays import Floats
+from partialpool.errors import UserError
+from partialpool.model.design import Design, Predictor
+from partialpool.model.priors.grammar import Prior
+
+# On the log or logit scale, two of these span a factor of 150 each way.
+LINK_SD = 2.5
+LINK_SCALE_PRIOR = Prior("student_t", (3, 0, 1))
+
+
+def require_some_size(sizes: Floats) -> None:
+    if not sizes.any():
+        raise UserError("No group has any trials or exposure, so there is nothing to estimate.")
+
+
+def typical_rate(counts: Floats, sizes: Floats, padding: float) -> float:
+    """The pooled rate or the mean of the groups' rates, whichever is larger. Never 0."""
+    require_some_size(sizes)
+    observed = sizes > 0
+    pooled = (counts.sum() + 0.5) / (sizes.sum() + padding)
+    return float(max(pooled, np.mean(counts[observed] / sizes[observed])))
+
+
+def concentration_prior(successes: Floats, trials: Floats) -> Prior:
+    p, q = typical_rate(successes, trials, 1), typical_rate(trials - successes, trials, 1)
+    return Prior("lognormal", (2 - math.log(p * q), LINK_SD))
+
+
+def predictor_scale(predictor: Predictor, weights: Floats) -> float:
+    """An ordinary change in the predictor: its sd, or the gap if it has just two values."""
+    low, high = predictor.values.min(), predictor.values.max()
+    if ((predictor.values == low) | (predictor.values == high)).all():
+        return float(high - low) or 1.0
+    deviations = predictor.centred - np.average(predictor.centred, weights=weights)
+    return math.sqrt(np.average(deviations**2, weights=weights)) or 1.0
+
+
+def extrapolation(predictors: list[Predictor], weights: Floats) -> float:
+    """How much wider an intercept's prior must be when it holds away from the data."""
+    distances = [
+        np.average(predictor.centred, weights=weights) / predictor_scale(predictor, weights)
+        for predictor in predictors
+        if predictor.level is None
+    ]
+    return math.hypot(1, *distances)
+
+
+def coefficient_priors(data: Design, sd: float) -> dict[str, Prior]:
+    return {
+        f"coef[{covariate.name}]": Prior("normal", (0, sd / predictor_scale(covariate, data.size)))
+        for covariate in data.covariates
+    }
+
+
+def intercept_sd(data: Design) -> float:
+    return LINK_SD * extrapolation(list(data.covariates), data.size)

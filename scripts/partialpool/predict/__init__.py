@@ -1,0 +1,1 @@
+"""Predictions for new groups and new observations."""

@@ -1,0 +1,109 @@
+"""The cases that are predicted for, each as a group of its own: only marginals are reported."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from partialpool.arrays import Floats, sum_by
+from partialpool.engines.protocol import Engine
+from partialpool.model.design import Cases, Design, Factor, Predictor
+
+NEW_GROUP, NEW_PARENT = "new group", "new parent"
+
+
+def _unused(label: str, taken: tuple[str, ...]) -> str:
+    while label in taken:
+        label = f"new {label}"
+    return label
+
+
+def _middle(values: Floats) -> Floats:
+    """The median, as one of the values, so that a number of trials stays whole."""
+    return np.quantile(values, [0.5], method="lower")
+
+
+def _case_sizes(engine: Engine) -> Floats:
+    """By group: its whole size if its rows are alike, and otherwise that of its average row."""
+    data = engine.data
+    sizes = sum_by(data.group, data.size, data.group_count)
+    if not engine.model.likelihood.is_count or data.covariates or data.offset is not None:
+        sizes /= np.bincount(data.group)
+    if engine.model.estimands[-1].support == "probability":
+        sizes = np.ceil(sizes)
+    return np.where(sizes > 0, sizes, _middle(sizes[sizes > 0]))
+
+
+def _averaged(
+    data: Design, average: Callable[[Floats], Floats], size: Floats, factors: list[Factor]
+) -> Design:
+    """A row for each group of `factors`, with `average` applied to each predictor."""
+
+    def averaged(predictors: tuple[Predictor, ...]) -> tuple[Predictor, ...]:
+        return tuple(replace(each, values=average(each.values)) for each in predictors)
+
+    pairs = zip(factors, data.factors, strict=True)
+    return Design(
+        tuple(replace(new, slopes=averaged(old.slopes)) for new, old in pairs),
+        outcome=np.full(len(size), np.nan),
+        size=size,
+        offset=None if data.offset is None else average(data.offset),
+        covariates=averaged(data.covariates),
+    )
+
+
+def known_groups(engine: Engine) -> Cases:
+    """For each group, a further observation like those that it has."""
+    data, count = engine.data, engine.data.group_count
+    empty = sum_by(data.group, data.size, count) == 0
+    weights = np.where(empty[data.group], 1, data.size)
+    totals = sum_by(data.group, weights, count)
+
+    def average(values: Floats) -> Floats:
+        return sum_by(data.group, weights * values, count) / totals
+
+    factors = [] if data.parent is None else [Factor(data.parent_labels, data.parent)]
+    factors.append(Factor(data.labels, np.arange(count)))
+    rows = _averaged(data, average, _case_sizes(engine), factors)
+    rows = replace(rows, se=None if data.se is None else average(data.se))
+    return Cases(rows, tuple(np.arange(len(factor.labels)) for factor in factors))
+
+
+def new_groups(engine: Engine) -> Cases:
+    """A typical new group. With three levels, one in a new parent and one in each known one."""
+    data, count = engine.data, 1 + len(engine.data.parent_labels)
+
+    def average(values: Floats) -> Floats:
+        return np.full(count, np.average(values, weights=data.size))
+
+    own = np.arange(count)
+    factors, known = [Factor((_unused(NEW_GROUP, data.labels),) * count, own)], [np.full(count, -1)]
+    if data.parent is not None:
+        parents = (_unused(NEW_PARENT, data.parent_labels), *data.parent_labels)
+        factors, known = [Factor(parents, own), *factors], [own - 1, *known]
+    rows = _averaged(data, average, _middle(_case_sizes(engine)).repeat(count), factors)
+    se = None if data.se is None else _middle(data.se).repeat(count)
+    return Cases(replace(rows, se=se), tuple(known))
+
+
+def describe_defaults(engine: Engine, with_known: bool) -> tuple[str, ...]:
+    data, new = engine.data, new_groups(engine).rows
+    if new.se is not None:
+        what, own = f"has the data's median standard error, {new.se[0]:.4g}", "standard error"
+    elif not engine.model.likelihood.is_count:
+        what, own = "is a single measurement", ""
+    else:
+        size = (
+            "number of trials"
+            if engine.model.estimands[-1].support == "probability"
+            else "exposure"
+        )
+        what, own = f"has the data's median {size}, {new.size[0]:,.10g}", size
+    notes = [f"The observation in a new group {what}."]
+    has_predictors = bool(data.covariates or data.varying or data.offset is not None)
+    if has_predictors:
+        notes.append("A new group has each predictor at its mean, and categories in their shares.")
+    kept = " and ".join(filter(None, [own, "mean predictors" * has_predictors]))
+    if with_known and kept:
+        notes.append(f"An observation in a known group has that group's own {kept}.")
+    return tuple(notes)

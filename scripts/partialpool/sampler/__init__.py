@@ -1,0 +1,1 @@
+"""The Stan route: CmdStan, its programs, and their draws."""

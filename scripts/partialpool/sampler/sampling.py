@@ -1,0 +1,147 @@
+"""The Stan route: Stan samples the hyperparameters, and NumPy draws the groups given them."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partialpool.arrays import Floats, Ints, blocks, evenly_spaced, map_blocks
+from partialpool.engines.analytic.spread import spread_of_units
+from partialpool.engines.base import stacked
+from partialpool.engines.protocol import LATENT, Engine, State
+from partialpool.results import Sample, Tables
+from partialpool.sampler.settings import SamplerSettings
+from partialpool.sampler.stan_run import Chains, StanRun
+from partialpool.sampler.warping import warp_program
+from partialpool.tabulation import groups_table, population_table, summarise_draws
+from partialpool.verify.diagnostics import diagnose, diagnostic_checks
+
+logger = logging.getLogger(__name__)
+
+USUAL_ADAPT_DELTA = 0.9
+_DENSE_UP_TO = 20
+_MANY_EFFECTS = 200
+_COSTLY = 300_000  # terms in the density, past which the default is fewer draws
+_GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
+
+
+def _first_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
+    costly = engine.cost > _COSTLY
+    metric = (
+        "dense_e" if len(engine.coordinates) + engine.latent_count <= _DENSE_UP_TO else "diag_e"
+    )
+    # With this much data the effects are so well standardised that learning a metric adds noise,
+    # and the posterior has no corner that needs short steps.
+    standard = engine.latent_count >= (1 if costly else _MANY_EFFECTS)
+    return {
+        "chains": asked.chains,
+        "draws": asked.draws or (1000 if costly else 2500),
+        "warmup": (100 if standard else 250) if asked.warmup is None else asked.warmup,
+        "adapt_delta": asked.adapt_delta or (0.8 if standard else USUAL_ADAPT_DELTA),
+        "max_treedepth": 10,
+        "metric": "unit_e" if standard else metric,
+    }
+
+
+def stricter(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {
+        "draws": 2 * settings["draws"],
+        "warmup": max(1000, 2 * settings["warmup"]),
+        "adapt_delta": max(0.99, (1 + settings["adapt_delta"]) / 2),
+        "max_treedepth": 12,
+        "metric": "diag_e" if settings["metric"] == "unit_e" else settings["metric"],
+    }
+
+
+def sample_until_trusted(
+    run: Callable[[dict[str, Any]], Chains],
+    assess: Callable[[Chains], pd.DataFrame],
+    settings: dict[str, Any],
+) -> tuple[Chains, pd.DataFrame, dict[str, Any], tuple[str, ...]]:
+    """Run once, and once more with stricter settings if a diagnostic falls short."""
+    chains = run(settings)
+    diagnostics = assess(chains)
+    failed = [c.detail for c in diagnostic_checks(diagnostics, chains.statistics) if not c.passed]
+    if not failed:
+        return chains, diagnostics, settings, ()
+    settings = stricter(settings)
+    note = (
+        f"Stan was run a second time, with adapt_delta {settings['adapt_delta']:g}, "
+        f"{settings['warmup']:,} warm-up iterations and {settings['draws']:,} draws a chain, "
+        f"because its first run fell short. {' '.join(failed)}"
+    )
+    logger.info(note)
+    chains = run(settings)
+    return chains, assess(chains), settings, (note,)
+
+
+def take_draws(state: State, draws: Ints | slice) -> State:
+    return {name: values[draws] for name, values in state.items()}
+
+
+def summarise_state(engine: Engine, state: State, seed: int, cores: int) -> tuple[Tables, int]:
+    """Both tables, and the number of draws behind the groups'. Equal units are drawn once."""
+    hyper = stacked(state, list(engine.population))
+    first, kind = engine.unit_kinds
+    # Effects that Stan has drawn cost little more, and thinning them would copy them.
+    to_draw = max(1, len(first) - engine.latent_count)
+    kept = evenly_spaced(len(hyper), max(1000, _GROUP_DRAWS // to_draw))
+    thinned = take_draws(state, kept) if len(kept) < len(hyper) else state
+    rows = {term.name: np.empty((len(first), 7)) for term in engine.model.estimands}
+
+    def summarise(block: slice) -> None:
+        # A stream for each block, so that the table is the same on any number of cores.
+        rng = np.random.Generator(np.random.SFC64([seed, block.start, *b"groups"]))
+        for name, draws in engine.draw_units(thinned, first[block], rng).items():
+            rows[name][block] = summarise_draws(draws)
+
+    map_blocks(summarise, blocks(len(first), len(kept), engine.draw_block), cores)
+    groups = groups_table(engine, {name: values[kind] for name, values in rows.items()})
+    return Tables(population_table(engine.population, summarise_draws(hyper)), groups), len(kept)
+
+
+def _assess(engine: Engine, chains: Chains) -> pd.DataFrame:
+    names, draws = list(engine.population), chains["hyper"]
+    if engine.latent_count:
+        watched = evenly_spaced(engine.latent_count, 20)
+        names += [f"the effect of {label}" for label in engine.units["group"].iloc[watched]]
+        draws = np.hstack([draws, chains["latent"][:, watched]])
+    return diagnose(names, draws, chains.count)
+
+
+def sample(
+    engine: Engine, executable: Path, settings: SamplerSettings, seed: int, cores: int
+) -> Sample:
+    spot = spread_of_units(engine, engine.spot_limit)
+    stan_seed = seed % 2**31
+    with TemporaryDirectory(prefix="partialpool-") as folder:
+        run = StanRun(executable, engine.stan_data(spot), Path(folder))
+        warp_program(run, len(engine.coordinates), engine.latent_count, stan_seed)
+        chains, diagnostics, used, notes = sample_until_trusted(
+            lambda chosen: run.chains(chosen, stan_seed, cores),
+            lambda found: _assess(engine, found),
+            _first_settings(engine, settings),
+        )
+    state: dict[str, Floats] = dict(zip(engine.population, chains["hyper"].T.copy(), strict=True))
+    if engine.latent_count:
+        state[LATENT] = chains["latent"]
+    spot_draws = np.hsplit(chains["spot"], len(engine.model.estimands))
+    tables, count = summarise_state(engine, state, seed, cores)
+    return Sample(
+        tables=tables,
+        chains=chains.count,
+        state=state,
+        spot=spot,
+        spot_draws={
+            term.name: draws for term, draws in zip(engine.model.estimands, spot_draws, strict=True)
+        },
+        group_draw_count=count,
+        statistics=chains.statistics,
+        diagnostics=diagnostics,
+        settings=used,
+        notes=notes,
+    )

@@ -1,0 +1,89 @@
+"""Provide CmdStan: the user's own if they name one, otherwise conda-forge's."""
+
+import logging
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from partialpool.errors import UserError
+from partialpool.sampler.toolchain.cache import cache_folder, exclusive
+
+log = logging.getLogger(__name__)
+
+RELEASE = "2.39"
+OLDEST = (2, 37)  # that cmdstanpy can run
+
+
+@dataclass(frozen=True)
+class CmdStan:
+    home: Path  # holds the makefile
+    version: str
+    prefix: Path | None = None  # conda-forge's, with its own compiler and make
+
+    @property
+    def stanc(self) -> Path:
+        return self.home / "bin" / "stanc"
+
+
+def provide_cmdstan(own: str | Path | None = None) -> CmdStan:
+    """`own`, else the one that CMDSTAN names, else the cached one. Only installing is online."""
+    own = own or os.environ.get("CMDSTAN")
+    if own:
+        home = Path(own).expanduser().absolute()
+        return CmdStan(home, _version(home))
+    prefix = cache_folder() / f"cmdstan-{RELEASE}"
+    complete = prefix / "complete"
+    if not complete.exists():
+        with exclusive(prefix):
+            if not complete.exists():
+                # A conda prefix cannot be moved, so it is built in place and marked afterwards.
+                shutil.rmtree(prefix, ignore_errors=True)
+                _install(prefix)
+                _escape_spaces(prefix)
+                complete.touch()
+    home = prefix / "bin" / "cmdstan"
+    return CmdStan(home, _version(home), prefix)
+
+
+def _version(home: Path) -> str:
+    makefile = home / "makefile"
+    cure = "Correct or remove the CMDSTAN variable or the config's `cmdstan` key."
+    if not (makefile.is_file() and (home / "bin" / "stanc").is_file()):
+        raise UserError(f"{home} is not a built CmdStan: it lacks makefile or bin/stanc. {cure}")
+    found = re.search(r"CMDSTAN_VERSION\s*:=\s*((\d+)\.(\d+)\S*)", makefile.read_text("utf-8"))
+    if not found or (int(found[2]), int(found[3])) < OLDEST:
+        raise UserError(f"The CmdStan in {home} is older than {OLDEST[0]}.{OLDEST[1]}. {cure}")
+    return found[1]
+
+
+def _install(prefix: Path) -> None:
+    import asyncio
+
+    import rattler
+
+    async def solve_and_install() -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"cmdstan {RELEASE}.*"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, target_prefix=prefix, show_progress=False)
+
+    log.info("installing CmdStan %s from conda-forge into %s", RELEASE, prefix)
+    try:
+        asyncio.run(solve_and_install())
+    except Exception as error:  # rattler's exceptions share no base class
+        raise UserError(
+            f"CmdStan could not be installed into {prefix}: {error}\n"
+            "This step needs the network and 2 GB of disk, once. Or set CMDSTAN to a CmdStan of "
+            "your own, or PARTIALPOOL_CACHE to a folder with more room."
+        ) from error
+
+
+def _escape_spaces(prefix: Path) -> None:
+    """GCC's specs name the prefix unquoted, so the linker would take a space for its end."""
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        path = os.fsencode(prefix)
+        specs.write_bytes(specs.read_bytes().replace(path, path.replace(b" ", b"\\ ")))

@@ -1,0 +1,179 @@
+"""Whether a sampler and the analytic route agree, to within their stated errors.
+
+Each comparison is a z-score, and one limit holds for all of them together.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from partialpool.arrays import Floats
+from partialpool.engines.base import stacked
+from partialpool.engines.protocol import Engine
+from partialpool.results import (
+    PROBABILITIES,
+    QUANTILE_COLUMNS,
+    Accuracy,
+    Check,
+    Sample,
+    Solution,
+    Verdict,
+)
+from partialpool.verify.diagnostics import diagnostic_checks, ess_of_means
+
+FALSE_ALARM_RATE = 3e-4  # per analysis, if the z-scores were exactly normal
+_STABLE_KURTOSIS = 20  # past it, a sample's mean is far from normal; its sd, past half of it
+_ERROR_LIMIT = {"quadrature": 0.005, "importance sampling": 0.02}  # in posterior sds
+_EDGE_LIMIT = {"quadrature": 1e-4, "importance sampling": 0.01}
+_EFFECTIVE_SHARE_LIMIT = 0.05
+
+_SETS = {
+    "hyperparameters": "the population's parameters",
+    "sampled_groups": "the groups that the sampler drew itself",
+    "all_groups": "the means of all groups",
+}
+
+
+def _accuracy_checks(accuracy: Accuracy, solution: Solution) -> list[Check]:
+    def at_most(name: str, value: float, limit: float, words: str) -> Check:
+        detail = f"{words.format(f'{value:.2g}')}; the limit is {limit:g}."
+        return Check(name, "accuracy", float(value), limit, bool(value <= limit), detail)
+
+    method, tables = accuracy.method, solution.tables
+    error = max(accuracy.error, accuracy.cdf_error)
+    unsolved = sum(
+        int(t[QUANTILE_COLUMNS].isna().sum().sum()) for t in (tables.population, tables.groups)
+    )
+    checks = [
+        at_most(
+            "analytic_error",
+            error,
+            _ERROR_LIMIT[method],
+            f"The error of the {method} is {{}} posterior sds",
+        ),
+        at_most("analytic_complete", unsolved, 0, "The analytic route left {} quantiles unsolved"),
+    ]
+    if method == "quadrature":
+        words = "The share of the posterior at the edge of the grid is {}"
+        return [*checks, at_most("edge_mass", accuracy.edge_mass, _EDGE_LIMIT[method], words)]
+    words = "The heaviest importance weight is {} of the total"
+    share, limit = accuracy.effective_share, _EFFECTIVE_SHARE_LIMIT
+    detail = f"The importance weights are worth {share:.1%} of their nodes; {limit:.0%} is needed."
+    return [
+        *checks,
+        at_most("heaviest_weight", accuracy.edge_mass, _EDGE_LIMIT[method], words),
+        Check("effective_weights", "accuracy", share, limit, share >= limit, detail),
+    ]
+
+
+def _rows(
+    table: pd.DataFrame, statistic: str, analytic: Floats | float, sampled: Floats, error: Floats
+) -> pd.DataFrame:
+    with np.errstate(all="ignore"):
+        z = np.where(sampled == analytic, 0, (sampled - analytic) / error)
+    return pd.DataFrame(
+        {
+            "parameter": table["parameter"].to_numpy(),
+            "group": table["group"].to_numpy() if "group" in table else "",
+            "statistic": statistic,
+            "analytic": analytic,
+            "sampled": sampled,
+            "z": np.where(np.isnan(z), np.inf, z),
+        }
+    )
+
+
+def _compare_draws(
+    table: pd.DataFrame, kurtosis: Floats, draws: Floats, chains: int, accuracy: Accuracy
+) -> list[pd.DataFrame]:
+    """The share of draws below each analytic quantile and, where they are stable, mean and sd."""
+    parts = []
+    cdf_error = max(accuracy.cdf_error, 0.4 * accuracy.error)
+    for p, column in zip(PROBABILITIES, QUANTILE_COLUMNS, strict=True):
+        quantile = table[column].to_numpy()
+        # Draws that round to the quantile itself, as rates next to 0 or 1 do, lie on either side.
+        rounding = 4 * np.spacing(np.abs(quantile)) + 1e-290
+        below = draws < quantile - rounding
+        share = np.clip(p, below.mean(axis=0), (draws <= quantile + rounding).mean(axis=0))
+        variance = p * (1 - p) * (1 / ess_of_means(below * 1.0, chains) + 4 * cdf_error**2)
+        parts.append(_rows(table, f"share below {column}", p, share, np.sqrt(variance)))
+    mean, sd = table["mean"].to_numpy(), table["sd"].to_numpy()
+    with np.errstate(all="ignore"):
+        standard = (draws - mean) / sd
+        squares = standard**2
+        fourth = np.maximum(kurtosis, (squares**2).mean(axis=0) / squares.mean(axis=0) ** 2)
+    stable = (fourth < _STABLE_KURTOSIS) & (sd > 1e3 * np.spacing(np.abs(mean)))
+    if stable.any():
+        error = np.sqrt(1 / ess_of_means(standard[:, stable], chains) + accuracy.error**2)
+        sampled = (mean + sd * standard.mean(axis=0))[stable]
+        parts.append(_rows(table[stable], "mean", mean[stable], sampled, sd[stable] * error))
+    stable &= fourth < _STABLE_KURTOSIS / 2
+    if stable.any():
+        squares = squares[:, stable]
+        variance = np.maximum(fourth[stable] - 1, 0.5) / 4 / ess_of_means(squares, chains)
+        error = np.sqrt(variance + accuracy.error**2)
+        sampled = sd[stable] * np.sqrt(squares.mean(axis=0))
+        parts.append(_rows(table[stable], "sd", sd[stable], sampled, sd[stable] * error))
+    return parts
+
+
+def _compare_all_groups(sample: Sample, solution: Solution) -> pd.DataFrame:
+    """Only summaries are kept of these draws, so the slowest parameter's ESS stands for theirs."""
+    table = solution.tables.groups
+    mean, sd = table["mean"].to_numpy(), table["sd"].to_numpy()
+    stable = (solution.kurtosis["groups"] < _STABLE_KURTOSIS) & (
+        sd > 1e3 * np.spacing(np.abs(mean))
+    )
+    ess = min(sample.group_draw_count, sample.diagnostics["ess_bulk"].min())
+    error = sd * np.sqrt(1 / ess + solution.accuracy.error**2)
+    sampled = sample.tables.groups["mean"].to_numpy()
+    return _rows(table[stable], "mean", mean[stable], sampled[stable], error[stable])
+
+
+def _agreement(name: str, rows: pd.DataFrame, limit: float) -> Check:
+    worst = rows.iloc[rows["z"].abs().to_numpy().argmax()]
+    size = float(abs(worst["z"]))
+    subject = f"{worst['parameter']} of {worst['group']}" if worst["group"] else worst["parameter"]
+    detail = (
+        f"The sampler and the analytic solution {'agree' if size <= limit else 'disagree'} on "
+        f"{_SETS[name]}. The largest of {len(rows):,} differences is {size:.1f} Monte Carlo "
+        f"standard errors, against a limit of {limit:.1f}: {subject}, {worst['statistic']}, "
+        f"sampled {worst['sampled']:.6g} and analytic {worst['analytic']:.6g}."
+    )
+    return Check(name, "agreement", size, limit, size <= limit, detail)
+
+
+def verify(engine: Engine, sample: Sample, solution: Solution) -> Verdict:
+    tables, kurtosis, accuracy = solution.tables, solution.kurtosis, solution.accuracy
+    hyper = stacked(sample.state, list(engine.population))
+    spot_rows = np.concatenate(
+        [sample.spot + k * len(engine.units) for k in range(len(engine.model.estimands))]
+    )
+    spot_draws = np.hstack([sample.spot_draws[term.name] for term in engine.model.estimands])
+    spot_table, spot_kurtosis = tables.groups.iloc[spot_rows], kurtosis["groups"][spot_rows]
+    sets = {
+        "hyperparameters": pd.concat(
+            _compare_draws(
+                tables.population, kurtosis["population"], hyper, sample.chains, accuracy
+            )
+        ),
+        "sampled_groups": pd.concat(
+            _compare_draws(spot_table, spot_kurtosis, spot_draws, sample.chains, accuracy)
+        ),
+        "all_groups": _compare_all_groups(sample, solution),
+    }
+    # Each set gets a third of the false alarms, so many groups do not blunt the other checks.
+    agreement = [
+        _agreement(name, rows, float(-ndtri(FALSE_ALARM_RATE / len(sets) / len(rows) / 2)))
+        for name, rows in sets.items()
+        if len(rows)
+    ]
+    checks = (
+        *diagnostic_checks(sample.diagnostics, sample.statistics),
+        *_accuracy_checks(accuracy, solution),
+        *agreement,
+    )
+    comparisons = pd.concat(
+        [rows.assign(check=name) for name, rows in sets.items()], ignore_index=True
+    )
+    return Verdict(checks, comparisons, sample.notes)

@@ -1,0 +1,22 @@
+"""Rule recovery: recovery.csv and its figure."""
+
+import logging
+
+from partialpool.studies.figures import recovery_figure, save
+from partialpool.studies.replicates import failure_notes
+from partialpool.studies.scores import summarise_recovery
+from partialpool.workflow.batch import read_batches
+from partialpool.workflow.csv_files import write_csv
+from partialpool.workflow.job import Job
+
+logger = logging.getLogger(__name__)
+
+
+def recovery(job: Job) -> None:
+    rows = read_batches(job)
+    table = summarise_recovery(rows)
+    for note in failure_notes(rows):
+        logger.info(note)
+    write_csv(table, job.output["table"])
+    size = job.settings["size"]
+    save(lambda: recovery_figure(table, size), job.output["png"], job.output["pdf"])
