@@ -1,5 +1,7 @@
 """Failures that users can mend. They are shown as one message, never as a traceback."""
 
+from typing import Any
+
 
 class UserError(Exception):
     """The message says what is wrong, where, and how to cure it.
@@ -11,3 +13,15 @@ class UserError(Exception):
     def __init__(self, message: str, shareable: str | None = None, details: str = "") -> None:
         super().__init__(message)
         self.shareable, self.details = shareable or message, details
+
+    def detached(self) -> "UserError":
+        """A copy without the traceback, which keeps every frame's data in memory."""
+        return UserError(str(self), self.shareable, self.details)
+
+
+class VerificationError(Exception):
+    """A fit failed its checks, so it has no results. `checks` are those that were made."""
+
+    def __init__(self, message: str, checks: tuple[Any, ...] = ()) -> None:
+        super().__init__(message)
+        self.checks = checks

@@ -10,6 +10,7 @@ from partialpool.config.values import (
     Columns,
     Count,
     Encoding,
+    FilePath,
     Label,
     Listed,
     Number,
@@ -48,7 +49,7 @@ class Reading(Section):
     """The keys that reading a file depends on."""
 
     model: ModelName
-    data: Text | None = None
+    data: FilePath | None = None
     group: Columns = ()
     by: Columns = ()
 
@@ -109,7 +110,7 @@ class Analysis(Reading):
     better: Literal["higher", "lower"] | None = None
     threshold: Number | None = None
     baseline: Annotated[tuple[Label, ...], Field(max_length=2), Listed] = ()  # see find_group
-    predict: Text | None = None
+    predict: FilePath | None = None
 
     # load_config fills these in from the top level.
     seed: Seed = 1

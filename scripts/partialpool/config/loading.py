@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from partialpool.config.analysis import Analysis
 from partialpool.config.consistency import problems
 from partialpool.config.sections import Calibrate, Recover, Sampler
-from partialpool.config.values import Section, Seed, Text, nearest
+from partialpool.config.values import FilePath, Section, Seed, Text, nearest
 from partialpool.errors import UserError
 
 
@@ -19,7 +19,7 @@ class Config(Section):
 
     seed: Seed = 1
     sampler: Sampler = Sampler()
-    cmdstan: Text | None = None
+    cmdstan: FilePath | None = None
     recover: Recover = Recover()
     calibrate: Calibrate = Calibrate()
     analyses: dict[Text, Analysis]

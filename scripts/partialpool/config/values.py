@@ -2,6 +2,8 @@
 
 import codecs
 import difflib
+import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date
@@ -23,11 +25,25 @@ class Section(BaseModel):
         return {key: value for key, value in keys.items() if key not in empty}
 
 
+def _is_slip(word: str, choice: str) -> bool:
+    """Whether a few wrong keys would turn one into the other. Another number is no slip."""
+    numbers = [re.findall(r"\d+", text) for text in (word, choice)]
+    if all(numbers) and numbers[0] != numbers[1]:
+        return False
+    word, choice = (re.sub(r"[\W_]", "", text) for text in (word, choice))
+    shorter, longer = sorted((len(word), len(choice)))
+    blocks = difflib.SequenceMatcher(None, word, choice).get_matching_blocks()
+    shared = sum(block.size for block in blocks)
+    cut_short = len(word) >= 3 and choice.startswith(word)
+    return cut_short or (shared >= 2 and longer - shared <= 1 + shorter // 6)
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the closest choice, or else lists them."""
+    """A sentence that names the choice that `word` is a likely slip for, or else lists them."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(word.casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[close[0]]!r}?"
+    for close in difflib.get_close_matches(word.casefold(), by_folded):
+        if _is_slip(word.casefold(), close):
+            return f"Did you mean {by_folded[close]!r}?"
     shown = [repr(choice) for choice in list(by_folded.values())[:60]]
     return f"Choose from {', '.join(shown)}{', ...' if len(by_folded) > len(shown) else '.'}"
 
@@ -72,9 +88,10 @@ Fraction = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
 Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_number)]
 Text = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+FilePath = Annotated[Text, AfterValidator(os.path.expanduser)]
 Encoding = Annotated[Text, AfterValidator(_codec)]
 Listed = BeforeValidator(_listed)
 Columns = Annotated[tuple[Text, ...], Listed]
 # Unquoted, 007 arrives as 7 and `no` as False. Such a value keeps its type, so that
-# tables.labels.find_label can look for the label that YAML would have read that way.
+# data.labels.find_label can look for the label that YAML would have read that way.
 Label = Annotated[str | bool | int | float, BeforeValidator(_label)]

@@ -29,7 +29,7 @@ def parse_binary(cells: pa.ChunkedArray, reading: Reading, where: str) -> Number
     else:
         meanings = _two_values(labels, words, reading, where)
         cure = (
-            f"is a third value beside {' and '.join(map(repr, meanings))}. "
+            f"is a third value beside {reading.success_value!r} and the commonest other. "
             "Correct it, or list it in `missing_values`."
         )
     values = np.array([*(meanings.get(word, np.inf) for word in words), np.nan])[labels.codes]
@@ -49,7 +49,7 @@ def _two_values(labels: Labels, words: list[str], reading: Reading, where: str) 
     del tally[success]
     if not tally and labels.missing.any():
         raise UserError(
-            f"{where}: every cell is {success!r} or missing. If the others are failures, fill "
-            "them in. If they are unknown, remove their rows."
+            f"{where}: every cell is {reading.success_value!r} or missing. If the others are "
+            "failures, fill them in. If they are unknown, remove their rows."
         )
     return {success: 1.0, **({max(tally, key=tally.__getitem__): 0.0} if tally else {})}

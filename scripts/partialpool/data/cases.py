@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from partialpool.arrays import Floats, Ints
 from partialpool.config.analysis import Reading
 from partialpool.data import outcomes
-from partialpool.data.files import read_table
+from partialpool.data.files import Source, read_table
 from partialpool.data.grouping import nest
 from partialpool.data.labels import Labels, by_first_appearance
 from partialpool.data.parsing import parse_rows
@@ -21,10 +20,10 @@ from partialpool.model.design import Cases, Design, Predictor
 
 
 def read_cases(
-    path: str | Path, reading: dict[str, Any], data: Design, by_values: Sequence[str] = ()
+    source: Source, reading: dict[str, Any], data: Design, by_values: Sequence[str] = ()
 ) -> Cases:
     """A file with `by` columns gives only the cases of `by_values`, which may be none."""
-    rows = _read_rows(Path(path), _case_keys(reading, data), data)
+    rows = _read_rows(source, _case_keys(reading, data), data)
     keys = rows.reading
     for name, value in zip(keys.by, by_values, strict=False):
         if name in rows.texts:
@@ -78,7 +77,7 @@ def _case_keys(reading: dict[str, Any], data: Design) -> Reading:
     return keys.model_copy(update=update)
 
 
-def _read_rows(path: Path, keys: Reading, data: Design) -> Rows:
+def _read_rows(source: Source, keys: Reading, data: Design) -> Rows:
     predictors = data.predictors
     required = [*(predictor.column for predictor in predictors), *filter(None, [keys.expected])]
     labels = [*keys.group, *keys.by]
@@ -87,9 +86,10 @@ def _read_rows(path: Path, keys: Reading, data: Design) -> Rows:
     categories = {predictor.column for predictor in predictors if predictor.level is not None}
     numeric = [name for name in (*wanted.required, *sizes) if name not in categories]
     counts = [keys.trials] if keys.trials else []
-    rows = parse_rows(read_table(path, wanted, keys), keys, labels, categories, numeric, counts)
+    table = read_table(source, wanted, keys, "the cases")
+    rows = parse_rows(table, keys, labels, categories, numeric, counts)
     if not len(rows):
-        raise UserError(f"{path}: there are no cases below the header.")
+        raise UserError(f"{rows.place.file}: there are no cases below the header.")
     for name in wanted.required:
         if (gaps := rows.missing(name)).any():
             raise rows.error(int(gaps.argmax()), name, "a prediction needs a value here.")
@@ -123,8 +123,8 @@ def _positions(rows: Rows, name: str, texts: Sequence[str], known: Sequence[str]
     ):
         positions[at] = loose.get(folded(texts[at]), -1)
         if positions[at] >= 0 and rows.reading.label_case is None:
-            clash = case_clash(texts[at], known[positions[at]])
-            raise UserError(f"{rows.place.file}, column {name!r}: {clash}")
+            where = f"{rows.place.file}, column {name!r}"
+            raise case_clash(where, texts[at], known[positions[at]])
     return positions
 
 

@@ -1,6 +1,5 @@
 """From an analysis's file to the data of each of its fits."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from partialpool.arrays import distinct_rows
 from partialpool.config.analysis import COUNT_MEASURES, Reading
 from partialpool.config.limits import MAX_BY_VALUES
 from partialpool.data.coding import code_rows
-from partialpool.data.files import read_table
+from partialpool.data.files import Source, read_table
 from partialpool.data.numbers import looks_banded, looks_numeric, missing_words
 from partialpool.data.parsing import parse_rows
 from partialpool.data.rows import Rows
@@ -19,13 +18,15 @@ from partialpool.errors import UserError
 from partialpool.model.design import Design
 
 
-def read_datasets(reading: dict[str, Any]) -> dict[tuple[str, ...], Design | UserError]:
+def read_datasets(
+    reading: dict[str, Any], source: "Source | None" = None
+) -> dict[tuple[str, ...], Design | UserError]:
     """The data of each fit, by its values of the `by` columns: () if there are none.
 
-    Only a fault of the whole file is raised.
+    `source` takes the place of the file that `data` names. Only a fault of the whole is raised.
     """
     keys = Reading.model_validate(reading)
-    rows = _read_rows(keys)
+    rows = _read_rows(keys, str(keys.data) if source is None else source)
     if not keys.by:
         return {(): _dataset_or_error(rows)}
     rows = rows.complete(keys.by)
@@ -73,9 +74,9 @@ def _needed(keys: Reading) -> list[str]:
     return _named(*_label_columns(keys), *_number_columns(keys), *keys.covariates)
 
 
-def _read_rows(keys: Reading) -> Rows:
+def _read_rows(keys: Reading, source: Source) -> Rows:
     wanted = Wanted(tuple(_named(*_needed(keys), *keys.check_trend)))
-    table = read_table(Path(str(keys.data)), wanted, keys)
+    table = read_table(source, wanted, keys, keys.data or "the data")
 
     def is_text(name: str) -> bool:
         return not looks_numeric(table.cells[name], missing_words(keys))
@@ -98,7 +99,7 @@ def _dataset_or_error(rows: Rows) -> Design | UserError:
     try:
         return code_rows(_usable(rows))
     except UserError as error:
-        return UserError(str(error))  # without the traceback, which holds on to the rows
+        return error.detached()
 
 
 def _usable(rows: Rows) -> Rows:

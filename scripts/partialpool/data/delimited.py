@@ -159,8 +159,9 @@ def _parse(
             )
     except (UnicodeError, pa.ArrowInvalid) as error:
         _first_lines(path, encoding, delimiter, above)  # names an unclosed quote, if that is why
+        fault = f"{path}: it cannot be read as {encoding}"
         raise UserError(
-            f"{path}: it cannot be read as {encoding} ({error}). {_NAME_ENCODING}"
+            f"{fault} ({error}). {_NAME_ENCODING}", f"{fault}. {_NAME_ENCODING}"
         ) from None
     return regular, irregular
 

@@ -62,11 +62,11 @@ def require_several_groups(data: Design, rows: Rows) -> None:
         levels.append((rows.reading.group[0], data.parent_labels, np.unique(data.parent[informed])))
     for name, labels, present in levels:
         if len(present) < 2:
-            found = f"only one group, {labels[present[0]]!r}," if len(present) else "no group"
-            raise UserError(
-                f"{rows.place.file}, column {name!r}: {found} has data, and pooling needs at "
-                f"least two. Check `group`. {' '.join(data.notes)}".strip()
-            )
+            found = "only one group" if len(present) else "no group"
+            where = f"{rows.place.file}, column {name!r}: {found}"
+            label = f", {labels[present[0]]!r}," if len(present) else ""
+            fault = "has data, and pooling needs at least two. Check `group`."
+            raise UserError(" ".join([where + label, fault, *data.notes]), f"{where} {fault}")
 
 
 def arm_warning(grouping: Grouping, names: Sequence[str]) -> tuple[str, ...]:

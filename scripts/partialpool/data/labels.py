@@ -84,11 +84,11 @@ def find_label(wanted: Label, texts: Sequence[str], key: str) -> int:
         found = [at for at in candidates if _as_yaml(texts[at]) == wanted]
     if len(found) > 1:
         choices = some([repr(texts[at]) for at in found])
-        raise UserError(
-            f"{key}: {wanted!r} could be any of {choices}. Write it exactly, in quotes."
-        )
+        fault, cure = f"{key}: {wanted!r} could be any of", "Write it exactly, in quotes."
+        raise UserError(f"{fault} {choices}. {cure}", f"{fault} several labels. {cure}")
     if not found:
-        raise UserError(f"{key}: {wanted!r} is not in the data. {nearest(str(wanted), texts)}")
+        fault = f"{key}: {wanted!r} is not in the data."
+        raise UserError(f"{fault} {nearest(str(wanted), texts)}", fault)
     return found[0]
 
 

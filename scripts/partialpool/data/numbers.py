@@ -124,10 +124,12 @@ def _settle(table: Table, name: str, is_count: bool, elsewhere: set[str]) -> str
             return "."
     elif is_count and (beside_plain or _count(cells, r"[.,]000$") < either.true_count):
         return _OTHER[mark]
-    raise UserError(
-        f"{table.place.of(row, name)}: the {mark!r} in {cell!r} could mark decimals or thousands. "
+    where = f"{table.place.of(row, name)}: the {mark!r}"
+    fault = (
+        "could mark decimals or thousands. "
         f'Say which, with `decimal: "{mark}"` or `thousands: "{mark}"`.'
     )
+    raise UserError(f"{where} in {cell!r} {fault}", f"{where} {fault}")
 
 
 def decimal_marks(

@@ -75,10 +75,9 @@ def require_full_rank(predictors: Sequence[Predictor], size: Floats, file: str) 
         values = predictor.values[informed]
         means[position], ranges[position] = values.mean(), np.ptp(values)
         if ranges[position] <= 1e-14 * abs(means[position]):
-            raise UserError(
-                f"{file}, column {predictor.column!r}: it is {values[0]:g} in every row, so its "
-                "effect cannot be estimated. Leave it out."
-            )
+            where = f"{file}, column {predictor.column!r}: it is"
+            fault = "in every row, so its effect cannot be estimated. Leave it out."
+            raise UserError(f"{where} {values[0]:g} {fault}", f"{where} the same {fault}")
     products = np.zeros((len(predictors), len(predictors)))
     for part in blocks(len(size), len(predictors)):
         block = np.column_stack([predictor.values[part] for predictor in predictors])

@@ -49,8 +49,21 @@ class Rows:
         first = [self.place.number(self._in_file(row)) for row in np.flatnonzero(rows)[:6]]
         return f"{self.place.word}{'s' * (len(first) > 1)} {some(first)}"
 
+    def _every_line(self, rows: Bools) -> str:
+        """As in "lines 3, 7-250"."""
+        found = np.flatnonzero(rows) if self.origin is None else self.origin[rows]
+        numbers = self.place.numbers
+        lines = found + self.place.first if numbers is None else numbers[found]
+        breaks = np.diff(lines) != 1
+        starts, ends = lines[np.r_[True, breaks]].tolist(), lines[np.r_[breaks, True]].tolist()
+        runs = (f"{a}" if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
+        return f"{self.place.word}s {', '.join(runs)}"
+
+    def where(self, row: int, name: str) -> str:
+        return self.place.of(self._in_file(row), name)
+
     def error(self, row: int, name: str, message: str) -> UserError:
-        return UserError(f"{self.place.of(self._in_file(row), name)}: {message}")
+        return UserError(f"{self.where(row, name)}: {message}")
 
     def refuse(self, faulty: Bools, name: str, fault: str) -> None:
         """Stop at the first faulty row, quoting its cell before `fault`."""
@@ -64,8 +77,11 @@ class Rows:
             cell = repr(str(source[self._in_file(row)].as_py())[:80])
         else:
             cell = f"{self.numbers[name].values[row]:.12g}"
-        more = f" The same goes for {counted(count - 1, 'more row')}." if count > 1 else ""
-        raise self.error(row, name, f"{cell} {fault}{more}")
+        where, details = self.where(row, name), ""
+        if count > 1:
+            fault += f" The same goes for {counted(count - 1, 'more row')}."
+            details = f"All such rows of column {name!r}: {self._every_line(faulty)}."
+        raise UserError(f"{where}: {cell} {fault}", f"{where}: the value {fault}", details)
 
     def values(self, name: str) -> Floats:
         column = self.numbers[name]
@@ -107,9 +123,8 @@ class Rows:
                 numbers[key] = len(texts)
                 texts.append(text)
             elif self.reading.label_case is None:
-                raise self.error(
-                    int(np.argmax(codes == position)), name, case_clash(text, texts[numbers[key]])
-                )
+                where = self.where(int(np.argmax(codes == position)), name)
+                raise case_clash(where, text, texts[numbers[key]])
             recoded[position] = numbers[key]
         return Labels(texts, recoded[codes])
 
@@ -133,9 +148,10 @@ class Rows:
         )
 
 
-def case_clash(text: str, other: str) -> str:
+def case_clash(where: str, text: str, other: str) -> UserError:
     how = "letter case" if text.casefold() == other.casefold() else "case or typography"
-    return (
-        f"{text!r} and {other!r} differ only in {how}. Set `label_case: merge` if they "
-        "are the same, or `label_case: distinct` if not."
+    fault = (
+        f"differ only in {how}. Set `label_case: merge` if they are the same, or "
+        "`label_case: distinct` if not."
     )
+    return UserError(f"{where}: {text!r} and {other!r} {fault}", f"{where}: two labels {fault}")

@@ -81,7 +81,9 @@ class Wanted:
                 hint = nearest(name, (cell[:60] for cell in header if cell))
                 if self.count_in(header):
                     cure = ""
-                raise UserError(f"{where}: there is no column {name!r}. {hint} {cure}".strip())
+                # In a file with no header, the hint lists the first row of data.
+                fault = f"{where}: there is no column {name!r}."
+                raise UserError(f"{fault} {hint} {cure}".strip(), f"{fault} {cure}".strip())
         if not positions:
             raise UserError(f"{where}: it needs one of the columns {', '.join(self.names)}.")
         return positions
