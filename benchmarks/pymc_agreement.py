@@ -15,12 +15,12 @@ import pymc as pm
 from arviz_stats.base import array_stats
 from scipy.special import expit, ndtri
 
-from benchmarks.trust.real_data import real_engine
 from partialpool.arrays import Floats
 from partialpool.engines.base import coefficient_names
 from partialpool.engines.choice import choose_engine
 from partialpool.engines.protocol import Engine
 from tests.support.fitting import fit
+from tests.support.real_data import real_engine
 
 CHAINS = 4
 

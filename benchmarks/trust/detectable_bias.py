@@ -12,9 +12,10 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.trust.cores import on_cores
 from partialpool.results import QUANTILE_COLUMNS
 from partialpool.verify.agreement import verify
-from tests.support.fitting import fit, on_cores, simulated
+from tests.support.fitting import fit, simulated
 
 SIZES = (8, 100, 2000)
 _TARGETS = ("mu", "tau", "every group", "one group")

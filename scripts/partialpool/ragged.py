@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
-from partialpool.integrate.condensing import condense, on_log_scale
 from partialpool.model.design import Design
 
 _LONGEST_RUN = 24
@@ -56,10 +55,3 @@ def merge_equal_rows(data: Design) -> Design:
     )
     outcome, size = (sum_by(kind, values, len(first)) for values in (data.outcome, data.size))
     return replace(data.take(first), outcome=outcome, size=size)
-
-
-def tally(counts: Floats) -> tuple[Floats, Floats]:
-    """Counts above 1, which alone have a rising excess, and weights that sum it over all."""
-    values, repeats = np.unique(counts[counts > 1], return_counts=True)
-    kept, weights = condense(on_log_scale(values)[:, None], repeats)
-    return values[kept], weights

@@ -51,7 +51,7 @@ class Solution:
     rule: Quadrature
     group_rule: Quadrature  # fewer nodes, which integrate the units' conditionals as well
     mode: Floats  # of the density on the coordinates
-    draws: Floats  # independent draws of the coordinates; `Family.draw_state` completes them
+    draws: Floats  # independent draws of the coordinates; `engine.draw_state` completes them
     accuracy: Accuracy
     kurtosis: dict[str, Floats]  # by row of the "population" and "groups" tables
 
@@ -75,7 +75,7 @@ class Sample:
 @dataclass(frozen=True)
 class Check:
     name: str
-    kind: str  # "diagnostic", "accuracy" or "agreement"
+    kind: str  # "diagnostic", "accuracy", "agreement" or "audit"
     value: float
     limit: float
     passed: bool

@@ -61,8 +61,12 @@ def rows():
 @pytest.fixture(scope="session")
 def fit():
     def run(data, model, **options):
-        spec = model_for(data, model) if isinstance(model, str) else model
-        engine = engines.build(data, replace(spec, **options))
+        spec = (
+            model_for(data, model, **options)
+            if isinstance(model, str)
+            else replace(model, **options)
+        )
+        engine = engines.build(data, spec)
         return engine, solve(engine, 1, 1e-3 if len(engine.coordinates) > 2 else None)
 
     return run

@@ -9,11 +9,12 @@ from scipy.special import expit, logit
 from partialpool.compare.adjustment import observed_expected
 from partialpool.compare.assessment import assess
 from partialpool.compare.estimators.count_laws import BetaBinomial, UnequalRisks
-from partialpool.compare.estimators.count_rows import BinomialRows
 from partialpool.compare.funnel_limits import ProportionFunnel, RateFunnel
+from partialpool.engines.count_rows import CountRows
+from partialpool.model.likelihoods.binomial import LIKELIHOOD
 
 
-def test_every_family_is_assessed_repeatably(every_engine):
+def test_every_engine_is_assessed_repeatably(every_engine):
     engine, solution = every_engine
     found = pickle.loads(pickle.dumps(assess(engine, solution, 1)))
     assert found.held_out.groups.equals(assess(engine, solution, 1).held_out.groups)
@@ -86,7 +87,7 @@ def test_tail_areas_of_unequal_risks_are_near_the_exact_convolution(level):
         masses = np.convolve(masses, [1 - risk, risk])
     for count in np.searchsorted(masses.cumsum(), [1e-3, 0.05, 0.5, 0.95, 1 - 1e-3]):
         outcome, ones = 1.0 * (np.arange(60) < count), np.ones(60)
-        rows = BinomialRows(np.zeros(60, dtype=int), outcome, ones, ones[:, None], logits)
+        rows = CountRows(LIKELIHOOD, np.zeros(60, dtype=int), outcome, ones, ones[:, None], logits)
         found = UnequalRisks(rows, rows.sets, logits[None, None]).below(np.full((1, 1, 1), level))
         exact = masses[: count + 1].sum() - masses[count] / 2
         assert stats.norm.ppf(found.item()) == pytest.approx(stats.norm.ppf(exact), abs=0.1)

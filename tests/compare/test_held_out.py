@@ -87,7 +87,7 @@ def log_likelihood(engine, state, effects, rows):
     return stats.norm.logpdf(rows.outcome, mean, sd).sum(axis=1)
 
 
-def test_every_family_equals_simulation_from_a_refit(every_engine, fit):
+def test_every_engine_equals_simulation_from_a_refit(every_engine, fit):
     engine, group, rng = every_engine[0], 1, np.random.default_rng(1)
     rest, solution = refit(engine, group, fit)
     rows = engine.data.take(np.flatnonzero(engine.data.group == group))

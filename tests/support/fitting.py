@@ -1,10 +1,8 @@
-"""Families from plain arrays, and one default fit of each."""
+"""Engines from plain arrays, and one default fit of each."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +24,6 @@ from partialpool.sampler.toolchain.programs import compile_program
 from partialpool.verify.agreement import verify
 
 STAN = Path(__file__).parents[2] / "stan"
-Item, Result = TypeVar("Item"), TypeVar("Result")
 
 
 def design_of(
@@ -100,11 +97,12 @@ def simulated(
     truth: dict[str, float],
     seed: int,
     covariates: tuple[str, ...] = (),
+    center: bool = True,
     **spec: Any,
 ) -> Engine:
     sloped = model == "regression"
     full = model_of(model, 1 + len(groups), sloped, covariates, **spec)
-    plan = SimulationPlan(groups, size, truth)
+    plan = SimulationPlan(groups, size, truth, center)
     return engines.build(simulation.simulate(full, plan, seed), full)
 
 
@@ -115,13 +113,12 @@ class Fit:
     verdict: Verdict
 
 
+def sampled(engine: Engine, seed: int = 1, stan: Path = STAN, **settings: Any) -> Sample:
+    executable = compile_program(stan / f"{choose_engine(engine.model).program}.stan")
+    return sample(engine, executable, SamplerSettings(**settings), seed, 1)
+
+
 def fit(engine: Engine, seed: int = 1, stan: Path = STAN) -> Fit:
     require_proper(engine)
-    executable = compile_program(stan / f"{choose_engine(engine.model).program}.stan")
-    sampled, solution = sample(engine, executable, SamplerSettings(), seed, 1), solve(engine, seed)
-    return Fit(sampled, solution, verify(engine, sampled, solution))
-
-
-def on_cores(work: Callable[[Item], Result], items: Iterable[Item], cores: int) -> Iterator[Result]:
-    with ProcessPoolExecutor(cores) as pool:
-        yield from pool.map(work, items)
+    drawn, solution = sampled(engine, seed, stan), solve(engine, seed)
+    return Fit(drawn, solution, verify(engine, drawn, solution))

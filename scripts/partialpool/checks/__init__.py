@@ -1,1 +1,1 @@
-"""What follows from a verified posterior: decisions, predictions, and checks of the model."""
+"""Checks of the model against the data, and of the answer against the priors."""

@@ -33,7 +33,7 @@ class CheckedRows:
 def choose_rows(engine: Engine, rng: np.random.Generator) -> CheckedRows:
     """Every row that has data or, if those are too many, a random few of each of many groups."""
     data = engine.data
-    yes_or_no = engine.model.estimands[-1].support == "probability" and data.size.max() == 1
+    yes_or_no = engine.model.likelihood.has_trials and data.size.max() == 1
     if yes_or_no and not data.covariates and data.offset is None:
         data = merge_equal_rows(data)
     rows = np.flatnonzero(data.size > 0)

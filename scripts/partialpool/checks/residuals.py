@@ -22,7 +22,7 @@ class Residuals:
     def __init__(self, engine: Engine, rows: Design, pilot: Floats) -> None:
         self.rows, self.sets = rows, sets_of(rows.group)
         self.measured = not engine.model.likelihood.is_count
-        self.bounded = engine.model.estimands[-1].support == "probability"
+        self.bounded = engine.model.likelihood.has_trials
         self.expected = pilot.mean(axis=0)
         # Unit vectors along each group's level and slope, for rows scaled to equal variance.
         self.root = np.ones(rows.row_count) if rows.se is None else 1 / rows.se

@@ -8,8 +8,9 @@ from partialpool.arrays import Floats
 from partialpool.compare.estimators.choice import estimators_of
 from partialpool.engines.protocol import Engine
 from partialpool.integrate.evaluation import LogDensity, in_blocks
+from partialpool.integrate.modes import climb
 
-_STEP = 0.01  # of the differences, in rough sds
+_PRECISION = 0.01  # of a climb, relative to the one that a posterior's mode needs
 _NO_WORSE = 1e-6  # in the log likelihood
 _SCAN = np.arange(-7.0, 4.0)
 
@@ -35,24 +36,6 @@ def _limits(engine: Engine) -> Floats:
     )
 
 
-def _climb(likelihood: LogDensity, start: Floats, sds: Floats, limits: Floats) -> Floats:
-    from scipy.optimize import minimize
-
-    size, base = len(start), likelihood(start[None])[0]
-    stencil = _STEP * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
-
-    def loss(z: Floats) -> tuple[float, Floats]:
-        values = np.minimum(base - likelihood(start + (z + stencil) * sds), 1e100)
-        return values[0], (values[1 : size + 1] - values[size + 1 :]) / (2 * _STEP)
-
-    bounds = (limits - start[:, None]) / sds[:, None]
-    options = {"gtol": 1e-4, "ftol": 1e-9, "maxiter": 100, "maxls": 8}
-    found = minimize(
-        loss, np.zeros(size), jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    )
-    return np.asarray(start + found.x * sds)
-
-
 def _leap(
     likelihood: LogDensity, node: Floats, axis: int, values: Floats, ends: Floats
 ) -> tuple[Floats, float]:
@@ -64,21 +47,21 @@ def _leap(
     return candidates[best], float(heights[best] - heights[0])
 
 
-def maximise_likelihood(engine: Engine, start: Floats, sds: Floats) -> Maximum:
-    """From the posterior's mode and rough sds.
+def maximise_likelihood(engine: Engine, start: Floats) -> Maximum:
+    """From the posterior's mode.
 
     Towards a boundary the likelihood levels off, so a climb neither reaches it nor leaves it.
     Scans along each scale do both.
     """
     likelihood = in_blocks(estimators_of(engine).log_likelihood, engine.cost)
-    limits, sds = _limits(engine), np.minimum(sds, 1)
+    limits = _limits(engine)
     kinds = [engine.model.kind_of(c.parameter) for c in engine.coordinates]
     # Where a scale nears 0, a correlation of the wrong sign would hide the way up.
     mirror = np.where(np.equal(kinds, "correlation"), -1, 1)
     scanned = [axis for axis, c in enumerate(engine.coordinates) if c.is_scale or mirror[axis] < 0]
     node = start.clip(*limits.T)
     for _ in range(6):
-        node, gained = _climb(likelihood, node, sds, limits), 0.0
+        node, gained = climb(likelihood, node, limits, _PRECISION).position, 0.0
         for axis in scanned:
             values = (start[axis] + _SCAN).clip(*limits[axis])
             # Only a range that levels off has an end worth trying.

@@ -17,10 +17,10 @@ from partialpool.compare.estimators.protocol import Estimators, Prediction
 from partialpool.compare.small_rules import affordable_degree, denser_rule, small_rule
 from partialpool.engines.analytic.integration import Integration, integrate_posterior
 from partialpool.engines.analytic.tails import require_proper
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import Engine, log_density_of
 from partialpool.errors import UserError
 from partialpool.integrate import importance, quadrature
-from partialpool.integrate.evaluation import in_blocks, log_density_of
+from partialpool.integrate.evaluation import in_blocks
 from partialpool.integrate.modes import Mode, find_modes
 from partialpool.results import Accuracy, Quadrature, Solution
 

@@ -27,7 +27,7 @@ class HeldOut:
     """Each group predicted from the others. With three levels, these are the inner groups."""
 
     # A row per group: group, [parent], unit, log_score, log_score_complete, parameter, p_below,
-    # p_value, outlying, route. `unit` is the row of `family.units`. `p_below` is the predictive
+    # p_value, outlying, route. `unit` is the row of `engine.units`. `p_below` is the predictive
     # probability of a result below the observed one, in the `parameter` where it is most extreme.
     groups: pd.DataFrame
     threshold: float  # a group is outlying if its two-sided `p_value` is below this

@@ -1,4 +1,4 @@
-"""Other rules for a posterior: small ones that share its low moments, and a denser one."""
+"""Other quadrature rules for a posterior: small ones that share its moments, and a denser one."""
 
 from itertools import combinations_with_replacement
 from math import comb
@@ -6,9 +6,9 @@ from math import comb
 import numpy as np
 from scipy.special import softmax
 
-from partialpool.engines.analytic.compression import match
 from partialpool.integrate.evaluation import LogDensity
 from partialpool.integrate.lattice import Lattice
+from partialpool.integrate.matching import match
 from partialpool.results import Quadrature
 
 _MOST_NODES = 100

@@ -12,28 +12,24 @@ from partialpool.compare.estimators.choice import estimators_of
 from partialpool.compare.estimators.protocol import Summaries
 from partialpool.compare.maximum import Maximum, maximise_likelihood
 from partialpool.compare.results import METHODS
-from partialpool.engines.protocol import Engine
-from partialpool.integrate.evaluation import log_density_of
-from partialpool.integrate.mixture import summarise
+from partialpool.engines.analytic.mixture import summarise
+from partialpool.engines.protocol import Engine, log_density_of
 from partialpool.integrate.modes import find_modes
 from partialpool.results import PROBABILITIES, SUMMARY_COLUMNS, Solution
 from partialpool.tabulation import groups_table
 
-_MANY = 1_000_000  # numbers in a block: each call on a family passes over all its groups
+_MANY = 1_000_000  # numbers in a block: each call on an engine passes over all its groups
 
 
 def _maximum(engine: Engine, solution: Solution) -> tuple[Engine, Maximum]:
-    """The maximum, and the family on whose coordinates it lies."""
+    """The maximum, and the engine on whose coordinates it lies."""
     if not estimators_of(engine).rests_on_maximum():
         return engine, Maximum(solution.mode, ())
+    start = solution.mode
     if engine.model.priors:  # a user's priors can bound or squeeze the coordinates
         engine = engines.build(engine.data, replace(engine.model, priors={}))
-        mode = find_modes(log_density_of(engine), engine.coordinates)[0]
-        start, variances = mode.position, np.diag(mode.covariance)
-    else:
-        start, rule = solution.mode, solution.rule
-        variances = rule.weights @ (rule.nodes - rule.weights @ rule.nodes) ** 2
-    return engine, maximise_likelihood(engine, start, np.sqrt(variances))
+        start = find_modes(log_density_of(engine), engine.coordinates)[0].position
+    return engine, maximise_likelihood(engine, start)
 
 
 def _empirical_bayes(engine: Engine, maximum: Floats) -> tuple[Summaries, dict[str, Floats]]:

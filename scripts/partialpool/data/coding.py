@@ -3,20 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.config.analysis import Reading
 from partialpool.data import outcomes, predictors
 from partialpool.data.grouping import Grouping, arm_warning, group_rows, require_several_groups
+from partialpool.data.labels import find_label
 from partialpool.data.rows import Rows
 from partialpool.data.table import counted, some
 from partialpool.data.two_arms import study_effects
-from partialpool.model.design import Design
+from partialpool.model.design import Design, ParsedTable
 
 
 def code_rows(rows: Rows) -> Design:
     """`rows` have every value that the model needs."""
-    keys = rows.reading
+    keys, table = rows.reading, _parsed_table(rows)
     se: Floats | None
     if keys.compares_arms:
         rows, outcome, se = study_effects(rows)
@@ -31,6 +33,7 @@ def code_rows(rows: Rows) -> Design:
         size=size,
         se=se,
         offset=outcomes.offsets(rows),
+        table=table,
         notes=rows.notes + arm_warning(grouping, keys.group),
     )
     require_several_groups(data, rows)
@@ -46,6 +49,26 @@ def code_rows(rows: Rows) -> Design:
         notes=data.notes + coding + _group_notes(data, keys),
     )
     return _summed(data) if keys.model in ("binomial", "poisson") and not covariates else data
+
+
+def _parsed_table(rows: Rows) -> ParsedTable:
+    columns: dict[str, Floats | pd.Categorical[str]] = {
+        name: column.values for name, column in rows.numbers.items()
+    }
+    for name in rows.texts.keys() - set(rows.reading.by):
+        labels = rows.labels(name)
+        columns[name] = pd.Categorical.from_codes(labels.codes, pd.Index(labels.texts))
+    keys = rows.reading.model_dump(mode="json")
+    if arm := rows.reading.arm:  # as the file spells them, which YAML may have changed
+        texts = rows.labels(arm.column).texts
+        keys["arm"] |= {
+            role: texts[
+                find_label(label, texts, f"{rows.place.file}, column {arm.column!r}: `arm.{role}`")
+            ]
+            for role, label in (("control", arm.control), ("treated", arm.treated))
+            if label is not None
+        }
+    return ParsedTable(columns, keys)
 
 
 def _summed(data: Design) -> Design:

@@ -197,6 +197,6 @@ def decide(
         parts.append(rows[name].assign(**columns, **shared))
 
     names = tables.population["parameter"]
-    linked = log_ratio or headline.support != "real"
+    linked = log_ratio or engine.model.likelihood.ratio_name is not None
     ratios = (names.str.startswith("coef[") & linked) | ((names == "mu") & log_ratio)
     return Tables(with_ratios(tables.population, ratios), pd.concat(parts))

@@ -60,6 +60,9 @@ class Located:
     effect_mean: Floats  # (K, regions), by the approximation
     effect_sd: Floats
 
+    def rough(self, regions: Ints) -> tuple[Floats, Floats]:
+        return self.effect_mean[:, regions], self.effect_sd[:, regions]
+
 
 @dataclass(frozen=True)
 class Approximation:
@@ -104,13 +107,21 @@ class Approximation:
             self.origin + delta, -log_diagonal_sum(lower)[kind], effect_mean, np.sqrt(spread)
         )
 
+    @property
+    def curvature(self) -> Floats:
+        """The fixed effects' precision matrix, at the rough scales."""
+        return self.pooled(np.array([self.dispersion]), np.array([self.variance]))[2][0, :-1, :-1]
+
     def merged(self) -> "Approximation":
-        """Cells of one region and like size as one, if many. Exact at the rough dispersion."""
+        """With cells of one region and of like size merged into one, if there are many cells.
+
+        That makes `locate` cheap. It is unchanged at the rough dispersion, and close near it.
+        """
         if len(self.region) <= _MERGE_ABOVE:
             return self
         working, weights = self.working, self.weights(np.array([self.dispersion]))[0] + _EMPTY
         region = self.region * bool(self.variance)
-        # A rough dispersion near 0 would class a giant with the rest; the true one may not.
+        # At a dispersion near 0 all sizes would look alike, yet at the true one a giant may not.
         parting = max(self.dispersion, 1 / (1 + np.median(working.inflation)))
         first, kind = distinct_rows(region, np.log1p(parting * working.inflation) // 1.5)
         total = sum_by(kind, weights, len(first))
@@ -139,26 +150,35 @@ class Approximation:
 
 
 def _updated_variance(effects: Floats, degrees: Floats) -> float:
-    """The Fellner-Schall update, kept above 0."""
+    """Σ effects² / their effective degrees of freedom (Schall 1991), kept above 0."""
     total = degrees.sum()
     return float((effects @ effects + 1e-6) / max(total - 1, total / 2, 1e-3))
 
 
 def approximate(
     working: Callable[[Floats, Floats], Working],
-    start: float,
+    start: float | Floats,
     design: Floats,
     priors: list[Prior],
     region: Ints,
     *,
     dispersed: bool,
     regional: bool,
+    tolerance: float = 0.01,
 ) -> Approximation:
-    """Penalised quasi-likelihood. `working` takes the fixed effects and each cell's effect."""
+    """Fit by penalised quasi-likelihood (Breslow and Clayton 1993): repeated least squares.
+
+    `working` takes the fixed effects and each cell's effect. `start` is the intercept, or all the
+    fixed effects. With neither kind of variation, this is the usual fit of a generalised linear
+    model. It ends when a step moves no linear predictor by more than `tolerance`.
+    """
     mean, precision = location_moments(priors)
     members = sets_of(region)
     steps = np.append(0, np.ptp(design, axis=0) / 3)
-    origin, effects = np.append(start, np.zeros(design.shape[1])), np.zeros(len(members.lengths))
+    origin, effects = (
+        np.append(start, np.zeros(len(steps)))[: len(steps)],
+        np.zeros(len(members.lengths)),
+    )
     dispersion, variance = np.array([0.1 * dispersed]), np.array([0.25 * regional])
     for _ in range(40):
         local = working(origin, effects[region])
@@ -184,6 +204,6 @@ def approximate(
         longest = max(np.abs(on_cells).max(), np.abs(delta * steps).max())
         origin, effects = origin + delta / max(1, longest), effects + moved.clip(-1, 1)
         settled = np.allclose(scales, np.append(dispersion, variance), rtol=0.05, atol=0)
-        if settled and max(longest, np.abs(moved).max()) < 0.01:
+        if settled and max(longest, np.abs(moved).max()) < tolerance:
             break
     return found.merged() if dispersed else found

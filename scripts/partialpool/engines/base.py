@@ -1,4 +1,4 @@
-"""What all families do alike."""
+"""What all engines do alike."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import BLOCK, Floats, Ints, distinct_rows
-from partialpool.engines.protocol import Coordinate, Effects, State
+from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.conditionals import Conditional
+from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Cases, Design
 from partialpool.model.priors.choice import choose_priors
@@ -17,6 +18,15 @@ from partialpool.model.priors.grammar import Prior
 
 def coefficient_names(data: Design) -> list[str]:
     return [f"coef[{covariate.name}]" for covariate in data.covariates]
+
+
+def row_sizes(model: Model, state: State, rows: Design) -> Floats:
+    """What the likelihood takes beside a row's mean: trials, exposure or a measurement's sd."""
+    if model.likelihood.is_count:
+        return rows.size
+    if "sigma" in state:
+        return state["sigma"][:, None]
+    return rows.se if rows.se is not None else np.full(rows.row_count, model.known_sd)
 
 
 def stacked(state: State, names: list[str]) -> Floats:
@@ -91,3 +101,15 @@ class BaseEngine(ABC):
             for name, values in self.draw_units(state, cases.known_group[seen], rng).items():
                 effects[name][:, seen] = values
         return effects
+
+    def latent_log_density(self, nodes: Floats, regions: Ints, effects: Floats) -> Floats:
+        return np.empty((*effects.shape[:2], 0))
+
+    @abstractmethod
+    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats: ...
+
+    def draw_outcomes(
+        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
+    ) -> Floats:
+        means = self.row_means(state, effects, rows)
+        return self.model.likelihood.draw(means, row_sizes(self.model, state, rows), rng)

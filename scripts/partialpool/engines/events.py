@@ -1,4 +1,4 @@
-"""Counts of events with exposure and covariates, as both Poisson families read them."""
+"""Counts of events with exposure and covariates, as the engines of gamma rates read them."""
 
 import math
 from typing import Any
@@ -8,15 +8,15 @@ import numpy as np
 from partialpool.arrays import Floats, Ints, blocks, sum_by
 from partialpool.engines.approximation import Working, cell_moments
 from partialpool.engines.base import coefficient_names, stacked
+from partialpool.engines.kernels import Tally, gamma_poisson
 from partialpool.engines.protocol import State
 from partialpool.integrate.condensing import condense, on_log_scale
+from partialpool.integrate.effect_integral import LogLikelihood
 from partialpool.model.design import Design
 from partialpool.model.priors.defaults import LINK_SD, coefficient_priors, typical_rate
 from partialpool.model.priors.grammar import Prior
-from partialpool.ragged import merge_equal_rows, sets_of, tally
-from partialpool.special import log_rising_excess
-
-_LARGEST_MEAN = 1e18  # NumPy draws no Poisson counts past this
+from partialpool.ragged import Ragged, merge_equal_rows, sets_of
+from partialpool.special import bounded_exp
 
 
 class EventCounts:
@@ -28,7 +28,7 @@ class EventCounts:
         self.typical_rate = typical_rate(self.events, self.exposure, 0)
         self.log_pooled_rate = math.log((self.events.sum() + 0.5) / self.exposure.sum())
         self.event_weighted = np.append(self.events.sum(), self.rows.outcome @ self.design)
-        self.count, self.repeats = tally(self.events)
+        self.tally = Tally(self.events)
         # The likelihood is summed over these cells alone. Covariates keep every cell apart.
         places = on_log_scale(self.exposure * (not data.covariates))[:, None]
         both = np.column_stack([np.ones(data.group_count), self.events])
@@ -48,9 +48,6 @@ class EventCounts:
         parts = blocks(len(coefficients), len(exposure))
         return np.vstack([sets.total(np.exp(coefficients[k] @ design) * exposure) for k in parts])
 
-    def rising_excess(self, shape: Floats) -> Floats:
-        return log_rising_excess(shape[:, None], self.count) @ self.repeats
-
     def working(self, fixed: Floats, effects: Floats) -> Working:
         cell, count = self.rows.group, len(self.events)
         fitted = self.rows.size * np.exp(fixed[0] + self.design @ fixed[1:] + effects[cell])
@@ -60,6 +57,21 @@ class EventCounts:
         information, rows, within = cell_moments(cell, count, self.design, fitted, scores, boost)
         rows[:, -1] += effects
         return Working(information, information, rows, within)
+
+    def log_kernel(self, sets: Ragged, shape: Floats, fixed: Floats) -> LogLikelihood:
+        """By set of summed cells, the part of the log likelihood that an effect moves."""
+        exposure = self.adjusted_exposure(fixed[:, 1:], self.summed[sets.items])
+        expected = bounded_exp(fixed[:, :1]) * exposure
+        events, repeats = self.summed_events[sets.items], self.summed_repeats[sets.items]
+
+        def likelihood(nodes: Ints, effects: Floats) -> Floats:
+            return gamma_poisson(sets, shape[nodes], expected[nodes], events, repeats, effects)
+
+        return likelihood
+
+    def effect_free(self, shape: Floats, fixed: Floats) -> Floats:
+        """The rest of the log likelihood, over all cells."""
+        return fixed @ self.event_weighted + self.tally.excess(shape)
 
     def distinguishing(self) -> Floats:
         """A column that keeps cells apart when covariates make their totals insufficient."""
@@ -77,9 +89,9 @@ class EventCounts:
             "cell_repeats": self.summed_repeats,
             "events": self.summed_events,
             "event_weighted": self.event_weighted,
-            "distinct": len(self.count),
-            "count": self.count,
-            "repeats": self.repeats,
+            "distinct": len(self.tally.values),
+            "count": self.tally.values,
+            "repeats": self.tally.repeats,
             "spot_cells": len(spot),
             "spot_rows": len(drawn.items),
             "spot_start": drawn.starts_for_stan(),
@@ -93,9 +105,9 @@ def coefficients_of(state: State, data: Design) -> Floats:
     return stacked(state, coefficient_names(data))
 
 
-def draw_events(state: State, rates: Floats, rows: Design, rng: np.random.Generator) -> Floats:
+def row_rates(state: State, rates: Floats, rows: Design) -> Floats:
     """`rates` has a column for each group of `rows`."""
-    mean = rates[:, rows.group] * rows.size
-    if rows.covariates:
-        mean *= np.exp(coefficients_of(state, rows) @ rows.covariate_matrix().T)
-    return rng.poisson(np.minimum(mean, _LARGEST_MEAN)).astype(np.float64)
+    if not rows.covariates:
+        return rates[:, rows.group]
+    explained = coefficients_of(state, rows) @ rows.covariate_matrix().T
+    return np.asarray(rates[:, rows.group] * np.exp(explained))

@@ -1,10 +1,9 @@
-"""What inference, figures and the report may ask of a family.
+"""What inference, figures and the report may ask of an engine.
 
 Shapes: K nodes or n draws run along the first axis, and M units along the second. A unit is a row
 label of groups.csv: a group or, with three levels, a parent (parents come first).
 """
 
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,28 +11,19 @@ import pandas as pd
 
 from partialpool.arrays import Floats, Ints
 from partialpool.integrate.conditionals import Conditional
+from partialpool.integrate.evaluation import LogDensity, in_blocks
+from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Cases, Design
 from partialpool.model.priors.grammar import Prior
 
-# Joint draws: every parameter of population.csv by name, each of shape (n,). A family whose effects
-# have no closed form also keeps them here, under LATENT, with shape (n, effects).
+# Joint draws: every parameter of population.csv by name, each of shape (n,). An engine whose
+# effects have no closed form also keeps them here, under LATENT, with shape (n, effects).
 State = dict[str, Floats]
 LATENT = "latent effects"
 
 # Values of each group parameter, by name, with shape (n, M).
 Effects = dict[str, Floats]
-
-
-@dataclass(frozen=True)
-class Coordinate:
-    """One unbounded axis along which the hyperparameters are integrated."""
-
-    parameter: str  # the hyperparameter that moves most along it
-    scan: float = 0.0  # how far from 0 to search for further modes
-    far: float = 30.0  # a distance from the mode at which the tail has its final slope
-    is_scale: bool = False
-    is_location: bool = False  # a mean or coefficient, standardised given the scales
 
 
 class Engine(Protocol):
@@ -79,6 +69,17 @@ class Engine(Protocol):
     def draw_state(self, nodes: Floats, rng: np.random.Generator) -> State:
         """One draw per node of whatever `log_density` integrates out, groups aside."""
 
+    # The audit of the rows.
+
+    def log_conditional(self, nodes: Floats, state: State, effects: Effects) -> Floats:
+        """The log density, given each node and the data, of all that `log_density` integrates out.
+
+        `effects` covers every unit. A parent counts on the link scale. Constants may be left out.
+        """
+
+    def latent_log_density(self, nodes: Floats, regions: Ints, effects: Floats) -> Floats:
+        """The normalised log posterior of latent effects, of shape (K, points, regions)."""
+
     # The Stan route.
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
@@ -99,7 +100,14 @@ class Engine(Protocol):
         """Effects for the units of `cases.rows`: posterior draws for those seen, and draws from
         the population for the others. With three levels, parents come first."""
 
+    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
+        """Each row's risk, rate or expected measurement, with shape (n, rows)."""
+
     def draw_outcomes(
         self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
     ) -> Floats:
         """An outcome for each row, with shape (n, rows), given the effects of its units."""
+
+
+def log_density_of(engine: Engine, cores: int = 1) -> LogDensity:
+    return in_blocks(engine.log_density, engine.cost, cores)

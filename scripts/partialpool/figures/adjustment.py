@@ -19,7 +19,7 @@ def adjustment(view: FitView) -> Iterator[Chart]:
         return
     quantity, noun, data = view.headline, view.groups.noun, view.data
     crude, adjusted = table["crude_rate"].to_numpy(), view.raw(quantity).middle
-    if quantity.term.support == "positive":
+    if not view.model.likelihood.has_trials:
         # Such rates hold at the covariates' reference values, which would shift them all alike.
         ratio = (table["observed"] / table["expected"]).to_numpy()
         adjusted = ratio * data.outcome.sum() / data.size.sum()

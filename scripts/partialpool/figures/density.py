@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from partialpool.arrays import Floats, blocks, evenly_spaced
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import Engine, log_density_of
 from partialpool.integrate.conditionals import LINKS, Conditional, Point
-from partialpool.integrate.evaluation import log_density_of
 from partialpool.results import Solution
 
 _SIDE = 70  # of a grid

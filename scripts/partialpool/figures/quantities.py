@@ -50,7 +50,7 @@ def _rate(analysis: Analysis, engine: Engine, term: Estimand) -> Quantity:
         event += f" = {analysis.success_value}"
     name = f"{'adjusted ' * is_adjusted(engine)}rate of {quoted(event)}"
     crude = (data.outcome.sum() + 0.5) / data.size.sum()
-    if term.support == "probability" and crude >= _RAREST_IN_PERCENT:
+    if engine.model.likelihood.has_trials and crude >= _RAREST_IN_PERCENT:
         return Quantity(term, name, "rate", PERCENT)
     factor = 1 if crude >= 0.05 else 10 ** max(3, math.ceil(-math.log10(crude)))
     unit = quoted(names.size)
@@ -73,7 +73,7 @@ def _effect(analysis: Analysis, term: Estimand) -> Quantity:
 def quantities_of(analysis: Analysis, engine: Engine) -> tuple[Quantity, ...]:
     """The headline comes last. A rate speaks for the log odds ratio that it follows from."""
     data, last, outcome = engine.data, engine.model.estimands[-1], quoted(analysis.names().outcome)
-    if last.support != "real":
+    if engine.model.likelihood.is_count:
         return (_rate(analysis, engine, last),)
     if analysis.measure:
         return (_effect(analysis, last),)

@@ -44,7 +44,7 @@ class FitView:
         assert fit.engine and fit.answer and fit.sample
         self.analysis, self.fit = analysis, fit
         self.engine, self.answer, self.sample = fit.engine, fit.answer, fit.sample
-        self.data = fit.engine.data
+        self.data, self.model = fit.engine.data, fit.engine.model
         self.quantities = quantities_of(analysis, fit.engine)
         self.headline = self.quantities[-1]
         names, count = analysis.names(), len(self.data.parent_labels)
@@ -80,14 +80,14 @@ class FitView:
             return sums
         return np.append(sum_by(data.parent, sums, len(data.parent_labels)), sums)
 
-    def _term_rows(self, table: pd.DataFrame, term: str, block: int = 0) -> pd.DataFrame:
-        names, count = [term.name for term in self.engine.model.estimands], len(self.labels)
-        start = (block * len(names) + names.index(term)) * count
-        return table.iloc[start : start + count].reset_index(drop=True)
+    @staticmethod
+    def _rows_of(table: pd.DataFrame, **labels: str) -> pd.DataFrame:
+        chosen = np.logical_and.reduce([table[name] == label for name, label in labels.items()])
+        return pd.DataFrame(table[chosen]).reset_index(drop=True)
 
     def rows(self, quantity: Quantity) -> pd.DataFrame:
         """Of groups.csv, by unit."""
-        return self._term_rows(self.answer.groups, quantity.term.name)
+        return self._rows_of(self.answer.groups, parameter=quantity.term.name)
 
     def pooled(self, quantity: Quantity) -> Interval:
         return summary_of(self.rows(quantity))
@@ -97,9 +97,7 @@ class FitView:
         if self.fit.pooling is None:
             columns = ["mean", "sd", "q2.5", "q50", "q97.5", "shrinkage"]
             return pd.DataFrame(np.nan, index=range(len(self.labels)), columns=columns)
-        table = self.fit.pooling.table
-        block = list(table["method"].iloc[:: len(self.answer.groups)]).index(method)
-        return self._term_rows(table, quantity.term.name, block)
+        return self._rows_of(self.fit.pooling.table, method=method, parameter=quantity.term.name)
 
     def raw(self, quantity: Quantity) -> Interval:
         return summary_of(self.method_rows(quantity, "none"))

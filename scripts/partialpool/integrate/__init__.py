@@ -1,1 +1,1 @@
-"""Routes to the posterior and checks on them, written once against the family protocol."""
+"""Numerical integration on arrays and callables. Nothing here knows of a model or an engine."""

@@ -1,8 +1,10 @@
-"""A long weighted sum of a smooth function, as a short one.
+"""Replacing a long weighted sum of a smooth function by a short one with the same value.
 
-Likelihoods sum one function over the groups' sizes or designs. Within a small box of those it is a
-polynomial to many digits, whatever the parameters. Interpolation then writes each member's value
-as a blend of a few members' values, so those few can carry the weights of all.
+A likelihood sums one function f over the groups' sizes or designs x. Within a small box of x, f is
+a polynomial to many digits, whatever the parameters are. By interpolation each f(xᵢ) in the box is
+then a fixed linear combination of f at a few of the xᵢ, so Σ wᵢ f(xᵢ) needs f only at those few,
+with new weights. The degree needed follows from the distance to f's nearest singularity
+(Trefethen 2013, Approximation Theory and Approximation Practice, chapter 8).
 """
 
 from itertools import product
@@ -12,18 +14,25 @@ import numpy as np
 from partialpool.arrays import Floats, Ints, distinct_rows
 
 BOX = 0.7  # the side of a box, one of which is centred on 0
-_FEWEST_MEMBERS = 12  # a box with fewer has none to spare
-FEWEST_TERMS = 100  # a sum with fewer costs less than anything around it
+_FEWEST_MEMBERS = 12  # in a box with fewer, all would be kept
+FEWEST_TERMS = 100  # a shorter sum is too cheap to be worth shortening
 
 
 def on_log_scale(positive: Floats) -> Floats:
-    """A place for a function that is singular only at negative values, π from the real logs."""
+    """Return log(x)/π, the coordinate in which to interpolate terms like 1/(x + c) or log(x + c).
+
+    Those are singular at negative x, where Im log x = ±π. So this puts them at distance 1.
+    """
     with np.errstate(divide="ignore"):
         return np.log(positive) / np.pi
 
 
 def _polynomials(places: Floats, tolerance: float) -> Floats:
-    """A row for each product of Chebyshev polynomials, scaled as its coefficient would be."""
+    """Products of Chebyshev polynomials at the places, a row for each.
+
+    Each is scaled by the largest coefficient that it could have in the function's expansion, and
+    those below `tolerance` are left out.
+    """
     low, half = places.min(axis=0), np.ptp(places, axis=0) / 2
     axes = []
     for values, start, reach in zip(places.T, low, half, strict=True):
@@ -40,7 +49,11 @@ def _polynomials(places: Floats, tolerance: float) -> Floats:
 
 
 def _skeleton(places: Floats, weights: Floats, tolerance: float) -> tuple[Ints, Floats]:
-    """An interpolative decomposition (Cheng, Gimbutas, Martinsson and Rokhlin, 2005)."""
+    """The members of one box to keep, and their weights once the others' are handed on to them.
+
+    Pivoted QR picks them: an interpolative decomposition (Cheng, Gimbutas, Martinsson and Rokhlin
+    2005, "On the compression of low rank matrices").
+    """
     from scipy.linalg import qr, solve_triangular
 
     upper, order = qr(_polynomials(places, tolerance), mode="r", pivoting=True)

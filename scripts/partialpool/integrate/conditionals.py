@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from scipy.special import betainc, expit, gammainc, logit, ndtr
+from scipy.special import betainc, betaln, expit, gammainc, gammaln, logit, ndtr, xlog1py, xlogy
 
 from partialpool.arrays import Floats, Ints
 
@@ -122,6 +122,9 @@ class Beta:
     def cdf(self, x: Floats, columns: Ints) -> Floats:
         return self.take((slice(None), columns)).cdf_at(x)
 
+    def log_density(self, x: Floats) -> Floats:
+        return np.asarray(xlogy(self.a - 1, x) + xlog1py(self.b - 1, -x) - betaln(self.a, self.b))
+
     def draw(self, rng: np.random.Generator) -> Floats:
         return rng.beta(self.a, self.b)
 
@@ -162,6 +165,10 @@ class Gamma:
 
     def cdf(self, x: Floats, columns: Ints) -> Floats:
         return self.take((slice(None), columns)).cdf_at(x)
+
+    def log_density(self, x: Floats) -> Floats:
+        scaled = self.rate * x
+        return np.asarray(xlogy(self.shape, scaled) - scaled - np.log(x) - gammaln(self.shape))
 
     def draw(self, rng: np.random.Generator) -> Floats:
         return rng.gamma(self.shape, 1 / self.rate)

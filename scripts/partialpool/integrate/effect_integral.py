@@ -63,24 +63,34 @@ class EffectPosterior:
     sd: Floats
 
 
+def log_normal(effects: Floats, tau: Floats) -> Floats:
+    """The log density of normal(0, τ), with a τ for each node."""
+    tau = tau[:, None, None]
+    return np.asarray(-0.5 * (effects / tau) ** 2 - np.log(tau * np.sqrt(2 * np.pi)))
+
+
 def _weigh(
     likelihood: LogLikelihood, nodes: Ints, tau: Floats, mean: Floats, sd: Floats, rule: InnerRule
 ) -> tuple[Floats, Floats, Floats]:
     """The points and their weights, both (nodes, points, R), and the log of the integral."""
     effects = mean[:, None] + sd[:, None] * rule.z[:, None]
-    weights = likelihood(nodes, effects) - 0.5 * (effects / tau[:, None, None]) ** 2
+    weights = likelihood(nodes, effects) + log_normal(effects, tau)
     weights += rule.log_weights[:, None]
     top = weights.max(axis=1)
     weights = np.exp(weights - top[:, None])
     total = weights.sum(axis=1)
-    log_mass = top + np.log(total * sd / tau[:, None] / np.sqrt(2 * np.pi))
+    log_mass = top + np.log(total * sd)
     return effects, weights / total[:, None], log_mass
 
 
 def integrate_effects(
     likelihood: LogLikelihood, tau: Floats, mean: Floats, sd: Floats, cost: int, finer: int = 0
 ) -> EffectPosterior:
-    """From rough means and sds, move each rule until it sits on its posterior."""
+    """Integrate likelihood × normal(0, τ) over each effect, at each node.
+
+    Each rule starts at a rough mean and sd, and is moved to the mean and sd that it finds until
+    those stop changing (adaptive quadrature: Naylor and Smith 1982). `finer` skips to finer rules.
+    """
     anchor, mean, sd, log_mass = mean, mean.copy(), sd.copy(), np.full(mean.shape, np.nan)
     pending = np.flatnonzero(np.isfinite(mean + sd).all(axis=1))
     for _ in range(30):

@@ -1,11 +1,10 @@
-"""Calling a family on many nodes, in blocks, where far nodes may overflow."""
+"""Evaluating a log density on many nodes, in blocks, where far nodes may overflow."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from partialpool.arrays import Floats, blocks, map_blocks
-from partialpool.engines.protocol import Engine
 
 LogDensity = Callable[[Floats], Floats]
 
@@ -20,7 +19,3 @@ def in_blocks(function: LogDensity, cost: int, cores: int = 1) -> LogDensity:
         return np.where(np.isfinite(values), values, -np.inf)
 
     return evaluate
-
-
-def log_density_of(engine: Engine, cores: int = 1) -> LogDensity:
-    return in_blocks(engine.log_density, engine.cost, cores)

@@ -85,11 +85,14 @@ class Gridded(_OverGrid):
 
 @dataclass(frozen=True)
 class Compound(_OverGrid):
-    """A quantity with a Beta or Gamma distribution given the effect.
+    """A quantity with a Beta or Gamma distribution given the effect: a mixture over the grid.
 
-    Where those components are narrower than the grid's step, summing their CDFs gives a staircase.
-    There the order is reversed: the effect's smooth CDF is averaged over the component's noise.
-    Where they are far wider than the whole grid, their CDF is a parabola along it, and three serve.
+    Its CDF is the weighted sum of the components' CDFs, with two exceptions:
+
+    - Components narrower than the grid's step would sum to a staircase. The two integrals are then
+      swapped: the effect's smooth CDF is averaged over three points of a component's noise.
+    - Components far wider than the whole grid hardly change along it, so a parabola through three
+      of them gives the sum at less cost.
     """
 
     grid: EffectGrid

@@ -21,7 +21,10 @@ _FINE = 3 * np.sinh(np.linspace(-8, 8, 2049) / 3)
 
 @dataclass(frozen=True)
 class Proposal:
-    """Independent along whitened axes, on each following the density's slice, a little widened."""
+    """A product of one-dimensional densities along the axes that whiten the posterior.
+
+    Each copies the posterior's slice through its mode along that axis, with heavier tails.
+    """
 
     centre: Floats
     factor: Floats

@@ -31,7 +31,11 @@ def _unstretched(z: Floats) -> Floats:
 
 
 def _share_below(offset: Floats) -> Floats:
-    """The integral of a node's sinc function up to `offset` steps past it."""
+    """The share of a node's weight that lies less than `offset` steps past it.
+
+    The density between nodes is taken as a sum of sinc functions, whose integral is
+    ½ + Si(π offset)/π (Stenger 1993, Numerical Methods Based on Sinc and Analytic Functions).
+    """
     return np.asarray(0.5 + sici(np.pi * offset)[0] / np.pi)
 
 
@@ -160,7 +164,11 @@ def _crossing(z: Floats, gaps: Floats) -> Floats:
 def grow(
     density: LogDensity, frame: Frame, modes: list[Mode], tilts: Floats, drop: float, most: int
 ) -> Lattice:
-    """Spread from each mode until the weight, tilted for the moments, has fallen by `drop`."""
+    """Add neighbouring nodes around each mode until their log weight is `drop` below the peak's.
+
+    A moment's integrand falls more slowly than the density. So each log weight is first raised by
+    `tilts` times the node's distance from the centre, which makes the lattice reach far enough.
+    """
     size = len(frame.centre)
     radix = 1 << (_BITS * np.arange(size))
     neighbours = np.concatenate([radix, -radix])

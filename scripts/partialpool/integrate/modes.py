@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from partialpool.arrays import Floats
-from partialpool.engines.protocol import Coordinate
 from partialpool.errors import UserError
 from partialpool.integrate.evaluation import LogDensity
 
@@ -13,6 +12,17 @@ _STENCIL = 0.1  # in conditional sds: wide enough that rounding noise does not m
 _LONGEST_STEP = 3.0
 _WIDEST = 5.0  # sd that stands in for a direction with no curvature
 _RELEVANT = 35.0  # how far below the highest peak another may lie
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """One unbounded axis along which the hyperparameters are integrated."""
+
+    parameter: str  # the hyperparameter that moves most along it
+    scan: float = 0.0  # how far from 0 to search for further modes
+    far: float = 30.0  # a distance from the mode at which the tail has its final slope
+    is_scale: bool = False
+    is_location: bool = False  # a mean or coefficient, standardised given the scales
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,14 @@ def _local_shape(density: LogDensity, at: Floats, steps: Floats) -> tuple[float,
         return height, (up - down) / 2, curvature
 
 
-def _climb(density: LogDensity, start: Floats) -> Mode:
-    """Newton's method, with differences that follow the density's own scale."""
+def climb(
+    density: LogDensity, start: Floats, limits: Floats | None = None, precision: float = 1.0
+) -> Mode:
+    """Newton's method, with differences that follow the density's own scale.
+
+    `limits` has the lowest and highest value of each coordinate. The peak is found to about
+    0.03 sds times `precision`.
+    """
     at, steps = start, np.full(len(start), 0.02)
     covariance = np.eye(len(start))
     lengths = np.array([2, 1, 0.5, 0.2, 0.05, 0.01])
@@ -51,16 +67,19 @@ def _climb(density: LogDensity, start: Floats) -> Mode:
         inverse = (vectors / np.maximum(np.abs(values), flattest)) @ vectors.T
         covariance = inverse * np.outer(steps, steps)
         move = steps * (inverse @ gradient)
-        fitting = _STENCIL * steps / np.sqrt(np.maximum(np.abs(np.diag(curvature)), steps**2))
+        widths = steps / np.sqrt(np.maximum(np.abs(np.diag(curvature)), steps**2))
+        fitting = _STENCIL * np.sqrt(precision) * widths
         fitting = np.clip(fitting, steps / 30, steps * 5)
         scaled = bool(np.all(np.abs(np.log(fitting / steps)) < 1))
         steps = fitting
-        if scaled and gradient @ inverse @ gradient < 1e-3:
+        if scaled and gradient @ inverse @ gradient < 1e-3 * precision**2:
             break
         move *= min(1.0, _LONGEST_STEP / max(np.abs(move).max(), 1e-300))
         candidates = at + lengths[:, None] * move
+        if limits is not None:
+            candidates = candidates.clip(*limits.T)
         heights = density(candidates)
-        if heights.max() > height:
+        if heights.max() > height + 1e-9:
             at, height = candidates[heights.argmax()], float(heights.max())
         elif scaled:
             break
@@ -88,7 +107,7 @@ def find_modes(
         points, heights = _scan(density, at, axis, reach)
         if len(points) and heights.max() > density(at[None])[0]:
             at = points[heights.argmax()]
-    modes = [_climb(density, at)]
+    modes = [climb(density, at)]
     if not np.isfinite(modes[0].height):
         raise UserError("The priors give the data no probability. Check their bounds and units.")
     for axis, reach in scanned:
@@ -96,6 +115,6 @@ def find_modes(
         # With the other coordinates held, a second peak looks lower than it is.
         for point in points[heights > modes[0].height - 10 * _RELEVANT]:
             if abs(point[axis] - modes[0].position[axis]) > 0.75:
-                modes.append(_climb(density, point))
+                modes.append(climb(density, point))
     modes.sort(key=lambda mode: -mode.height)
     return [mode for mode in modes if mode.height > modes[0].height - _RELEVANT]

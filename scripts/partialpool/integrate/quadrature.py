@@ -70,7 +70,10 @@ class RefinedLattice:
 
 
 def _coarseness(lattice: Lattice) -> Floats:
-    """By axis, how far the even and odd nodes disagree: the error at twice the step."""
+    """For each axis, the error that the lattice would have at twice its step.
+
+    The even and the odd nodes are each such a lattice, so their difference measures it.
+    """
     rule = lattice.rule
     deviations = rule.nodes - rule.weights @ rule.nodes
     spread = np.sqrt(rule.weights @ deviations**2).clip(1e-300)
@@ -80,7 +83,11 @@ def _coarseness(lattice: Lattice) -> Floats:
 
 
 def _whitening(covariance: Floats) -> Floats:
-    """A scale's long tail runs along its own axis, so only a strong correlation is sheared."""
+    """The matrix that maps the lattice's axes to the coordinates.
+
+    It is diagonal unless the coordinates are strongly correlated. A scale's long tail runs along
+    its own axis, and a lattice that is not aligned with that axis would need many more nodes.
+    """
     conditional = np.diag(np.linalg.inv(covariance)) ** -0.5
     if (conditional**2 / np.diag(covariance)).min() > 0.3:
         return np.diag(np.sqrt(conditional * np.sqrt(np.diag(covariance))))

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from partialpool.arrays import Floats, Ints
 
@@ -55,6 +57,14 @@ class Truth:
 
 
 @dataclass(frozen=True)
+class ParsedTable:
+    """The rows that were kept, as the user's columns, before any coding. The audit reads these."""
+
+    columns: dict[str, "Floats | pd.Categorical[str]"]
+    keys: dict[str, Any]  # the config's keys that give the columns their roles
+
+
+@dataclass(frozen=True)
 class Design:
     factors: tuple[Factor, ...]  # one for each of the model's terms, the outermost first
     outcome: Floats  # by row: the measurement, successes or events
@@ -65,6 +75,7 @@ class Design:
     traits: dict[str, Floats] = field(default_factory=dict)  # by group: for the trend check
     notes: tuple[str, ...] = ()  # what reading changed or left out, in sentences for the user
     truth: Truth | None = None
+    table: ParsedTable | None = None  # what the rest was coded from, if it was read
 
     @property
     def row_count(self) -> int:
@@ -123,6 +134,7 @@ class Design:
             se=None if self.se is None else self.se[rows],
             offset=None if self.offset is None else self.offset[rows],
             covariates=tuple(covariate.take(rows) for covariate in self.covariates),
+            table=None,
         )
 
     def without_empty_levels(self) -> "Design":

@@ -1,4 +1,4 @@
-"""Data from any family, with the values that made them."""
+"""Data from any engine, with the values that made them."""
 
 import math
 from collections.abc import Callable
@@ -73,13 +73,14 @@ def draw_truth(engine: Engine, given: dict[str, float], rng: np.random.Generator
 
 
 def resimulate(engine: Engine, truth: State, rng: np.random.Generator) -> Design:
-    """New group effects and outcomes, on the design of the family's data."""
+    """New group effects and outcomes, on the design of the engine's data."""
     rows = engine.data
     unseen = Cases.unseen(rows)
     effects = engine.draw_cases(truth, unseen, rng)
     return replace(
         rows,
         outcome=engine.draw_outcomes(truth, effects, rows, rng)[0],
+        table=None,
         truth=Truth(
             {name: float(values[0]) for name, values in truth.items()},
             {name: values[0] for name, values in effects.items()},

@@ -29,7 +29,7 @@ def _case_sizes(engine: Engine) -> Floats:
     sizes = sum_by(data.group, data.size, data.group_count)
     if not engine.model.likelihood.is_count or data.covariates or data.offset is not None:
         sizes /= np.bincount(data.group)
-    if engine.model.estimands[-1].support == "probability":
+    if engine.model.likelihood.has_trials:
         sizes = np.ceil(sizes)
     return np.where(sizes > 0, sizes, _middle(sizes[sizes > 0]))
 
@@ -93,11 +93,7 @@ def describe_defaults(engine: Engine, with_known: bool) -> tuple[str, ...]:
     elif not engine.model.likelihood.is_count:
         what, own = "is a single measurement", ""
     else:
-        size = (
-            "number of trials"
-            if engine.model.estimands[-1].support == "probability"
-            else "exposure"
-        )
+        size = engine.model.likelihood.size_name
         what, own = f"has the data's median {size}, {new.size[0]:,.10g}", size
     notes = [f"The observation in a new group {what}."]
     has_predictors = bool(data.covariates or data.varying or data.offset is not None)

@@ -30,7 +30,7 @@ def of_new_group(engine: Engine, population: pd.DataFrame, term: Estimand) -> Fl
     if term.support == "probability":
         return np.ones(2)
     exists = of_centre(engine, population, term) * _of_all(population, [term.spread])
-    if term.support == "positive" and engine.latent_count:
+    if term.support == "positive" and engine.model.has_normal_effects:
         # The k-th moment of a lognormal rate grows like exp(k²τ²/2). The likelihood falls only
         # like a power of τ, so the prior alone must outweigh that.
         prior = engine.priors[term.spread]
@@ -42,6 +42,6 @@ def of_new_group(engine: Engine, population: pd.DataFrame, term: Estimand) -> Fl
 
 def of_noise(engine: Engine, population: pd.DataFrame) -> Floats:
     """Of what an observation adds to its group's terms."""
-    if engine.model.estimands[-1].support == "probability":
+    if engine.model.likelihood.has_trials:
         return np.ones(2)
     return _of_all(population, ["sigma", *(n for n in engine.population if n.startswith("coef["))])

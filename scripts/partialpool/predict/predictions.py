@@ -9,10 +9,10 @@ from partialpool.arrays import Floats, Ints, blocks, distinct_rows
 from partialpool.checks.results import OBSERVATION
 from partialpool.decisions.ratios import ratio_columns
 from partialpool.draws import affordable, draw_count
+from partialpool.engines.analytic.mixture import summarise
 from partialpool.engines.analytic.smoothing import smoother_for
 from partialpool.engines.protocol import Engine, State
 from partialpool.integrate.conditionals import Conditional
-from partialpool.integrate.mixture import summarise
 from partialpool.model.design import Cases, Design
 from partialpool.predict import moments
 from partialpool.predict.cases import known_groups, new_groups
@@ -72,7 +72,7 @@ def _by_draws(
 
 
 def _exactly(engine: Engine, solution: Solution, cases: Cases, found: dict[str, Floats]) -> None:
-    """Replace the new groups' terms by quadrature, where the family has them in closed form."""
+    """Replace the new groups' terms by quadrature, where the engine has them in closed form."""
     rule, new = solution.rule, np.flatnonzero(cases.known_group < 0)
     if len(new) * len(rule.weights) > _MOST_EXACT:
         return
@@ -103,7 +103,7 @@ def _blank_missing_moments(
         unseen = moments.of_new_group(engine, tables.population, term)
         exists = np.where(unit[:, None] < 0, unseen, 1 + 0 * known[unit])
         found[term.name][:, :2] *= exists
-        if engine.model.estimands[-1].support != "probability":
+        if not engine.model.likelihood.has_trials:
             found[OBSERVATION][:, :2] *= exists
             found[_PARENT][:, :2] *= exists
 

@@ -34,7 +34,7 @@ def _overall_sentence(view: FitView, quantity: Quantity) -> str:
 
 def _reference_values(view: FitView) -> Iterator[str]:
     """Unless estimates are standardised to all cases, they hold at one value of each covariate."""
-    if view.moderated or view.headline.term.support == "probability":
+    if view.moderated or view.model.likelihood.has_trials:
         return
     numeric = "its mean" if view.analysis.center else "0"
     values = {
@@ -62,8 +62,10 @@ def clearly_differ(view: FitView, quantity: Quantity, level: Level) -> bool:
 def _spread_words(view: FitView, quantity: Quantity) -> tuple[str, str]:
     """The sd between groups, or between parents if there are any, and its interval."""
     spread = view.spread(quantity)
-    if view.engine.latent_count or quantity.scale.is_ratio:  # the sd is one of logarithms
-        odds = " in the odds" * (quantity.term.support == "probability")
+    likelihood = view.model.likelihood
+    is_of_logarithms = view.model.has_normal_effects and likelihood.ratio_name
+    if is_of_logarithms or quantity.scale.is_ratio:
+        odds = " in the odds" * likelihood.has_trials
         decimals = max(RATIO.decimals(spread), 1 + (spread.middle < 0.3))
         return f"a factor of {RATIO.bare(spread.middle, decimals)}{odds}", RATIO.span(
             spread, decimals

@@ -51,7 +51,7 @@ def label_column(view: FitView, level: Level, units: Ints) -> Column:
 
 def _data_columns(view: FitView, units: Ints) -> Iterator[Column]:
     names, data = view.analysis.names(), view.data
-    if view.headline.term.support != "real":
+    if view.model.likelihood.is_count:
         size = names.size if view.analysis.size_column or view.analysis.simulate else "Rows"
         yield written(size, view.totals(data.size)[units], amount)
         yield written(names.outcome, view.totals(data.outcome)[units], amount)

@@ -6,46 +6,18 @@ from partialpool.figures.quantities import is_adjusted
 from partialpool.figures.view import FitView
 from partialpool.figures.words import listed, quoted
 from partialpool.model.priors.grammar import Prior
-
-_NORMAL = "were drawn from a normal distribution (mean mu, sd tau)."
+from partialpool.model.words import describe_terms
 
 
 def _likelihood(view: FitView) -> str:
-    analysis, outcome = view.analysis, quoted(view.analysis.names().outcome)
-    if view.headline.term.support == "probability":
-        return f"Counts of {outcome} were modelled as binomial."
-    if view.headline.term.support == "positive":
-        exposure = f", with {quoted(analysis.exposure)} as exposure" if analysis.exposure else ""
-        return f"Counts of {outcome} were modelled as Poisson{exposure}."
+    analysis, outcome = view.analysis, view.analysis.names().outcome
+    size = quoted(analysis.size_column) if analysis.size_column else None
     if view.data.se is not None:
-        what = f"the {analysis.names().outcome}" if analysis.measure else outcome
-        return f"Estimates of {what} were modelled as normal, with known standard errors."
-    sd = f"a known sd of {analysis.known_sd:g}" if analysis.known_sd else "one residual sd (sigma)"
-    return f"Values of {outcome} were modelled as normal, with {sd}."
-
-
-def _hierarchy(view: FitView) -> Iterator[str]:
-    support, population = view.headline.term.support, view.engine.population
-    groups, outer = view.groups.noun, view.levels[0].noun
-    if view.data.varying is not None:
-        tied = "correlated" if view.analysis.correlated else "independent"
-        yield (
-            f"Each {groups.one} had its own intercept and slope on "
-            f"{quoted(view.data.varying.column)}, drawn from {tied} normal distributions "
-            "(means mu, sds tau)."
-        )
-    elif support == "real":
-        yield f"The true values of the {groups.many} {_NORMAL}"
-    if view.engine.latent_count:
-        link = "log odds" if support == "probability" else "log rates"
-        yield f"The {link} of the {outer.many} {_NORMAL}"
-    for name, law in (("concentration", "beta"), ("shape", "gamma")):
-        if name in population:
-            centre = f"the rate of their {outer.one}" if view.parents else "an overall rate"
-            yield (
-                f"The rates of the {groups.many} were drawn from a {law} distribution around "
-                f"{centre}, with one {name} parameter."
-            )
+        size = "known standard errors"
+    elif view.model.known_sd:
+        size = f"a known sd of {view.model.known_sd:g}"
+    words = f"the {outcome}" if analysis.measure else quoted(outcome)
+    return view.model.likelihood.describe(words, size)
 
 
 def _adjustment(view: FitView) -> Iterator[str]:
@@ -56,7 +28,7 @@ def _adjustment(view: FitView) -> Iterator[str]:
         )
     if view.analysis.expected:
         yield f"The logit of {quoted(view.analysis.expected)} was an offset."
-    if view.headline.term.support == "probability" and is_adjusted(view.engine):
+    if view.model.likelihood.has_trials and is_adjusted(view.engine):
         yield "Rates were standardised to the case mix of the whole data set."
 
 
@@ -88,7 +60,7 @@ def paragraph(view: FitView, versions: dict[str, str]) -> str:
         "We fitted a Bayesian hierarchical model (Gelman et al., Bayesian Data Analysis, 3rd "
         f"edition, chapter 5) to {view.extent}, using partialpool {versions['partialpool']}.",
         _likelihood(view),
-        *_hierarchy(view),
+        *describe_terms(view.model, [level.noun for level in view.levels], quoted),
         *_adjustment(view),
         f"The priors were {listed(priors, 8)}, each restricted to its parameter's range.",
         _computation(view, versions["cmdstan"]),

@@ -32,7 +32,7 @@ def _flag(flagged: Any) -> str:
 def coefficients(view: FitView) -> Iterator[Table]:
     if not view.data.covariates:
         return
-    ratio = {"probability": "Odds ratio", "positive": "Rate ratio"}.get(view.headline.term.support)
+    ratio = capital(view.model.likelihood.ratio_name or "")
     scale = RATIO if ratio else view.headline.scale.of_differences
     heading = ratio or (f"Factor on the {view.headline.short}" if scale.is_ratio else "Difference")
     rows = []

@@ -68,6 +68,16 @@ def cautions(view: FitView) -> list[str]:
     return texts
 
 
+def coded_cautions(view: FitView) -> list[tuple[str, str]]:
+    """Every caution of the report, after a code for its kind."""
+    warnings = design_warnings(view.analysis, view.fit)
+    topics = (
+        {flag.text: flag.topic for flag in view.fit.findings.flags} if view.fit.findings else {}
+    )
+    coded = [(topics.get(text, "outlier"), text) for text in cautions(view)]
+    return [*(("design", text) for text in warnings), *coded]
+
+
 def findings_on(view: FitView, topic: str) -> list[tuple[bool, str]]:
     """Each sentence, and whether it is a flag."""
     found = view.fit.findings.sentences if view.fit.findings else ()

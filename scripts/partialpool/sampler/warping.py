@@ -37,14 +37,14 @@ class Slices:
     heights: Floats  # log densities, by coordinate and offset
 
     def part(self, axis: int, valley: float, direction: int) -> "Slices":
-        """Of the posterior's part on one side of a valley, as the Stan function cuts it."""
+        """The slices of the posterior's part on one side of the valley between two modes."""
         positions = self.mode[axis] + np.outer(np.arange(len(self.heights)) == axis, _OFFSETS)
         return Slices(
             self.mode, self.heights + log_expit(direction * _SHARPNESS * (positions - valley))
         )
 
     def log_mass(self) -> float:
-        """As if the coordinates were independent."""
+        """The log of the density's integral, estimated as if the coordinates were independent."""
         widths = [
             np.log(_distribution(row)[1][-1]) + row.max() - row[_MIDDLE] for row in self.heights
         ]
@@ -85,9 +85,8 @@ def _slices(run: StanRun, start: Floats, coordinates: int, seed: int) -> Slices:
     """Through the mode that Stan reaches from `start`."""
     mode = run.mode(start, seed)
     count = min(coordinates, max(3, _BUDGET // len(mode)))
-    order = np.abs(
-        _OFFSETS
-    ).argsort()  # Stan stops at a point that it rejects, so the near go first
+    # Stan stops at a point that it rejects, so the near ones go first.
+    order = np.abs(_OFFSETS).argsort()
     points = mode + _OFFSETS[order, None, None] * np.eye(count, len(mode))
     heights = run.log_densities(points.reshape(-1, len(mode))).reshape(-1, count)
     return Slices(mode, heights[order.argsort()].T)

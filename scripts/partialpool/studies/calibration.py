@@ -19,12 +19,12 @@ from partialpool.engines.base import stacked
 from partialpool.engines.protocol import Effects, Engine, State
 from partialpool.errors import UserError
 from partialpool.model.simulation import draw_truth, resimulate
+from partialpool.predict.scoring import row_log_likelihoods
 from partialpool.sampler.sampling import sample, take_draws
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.studies.improper import improper_advice
 from partialpool.studies.ranks import DRAWS
 from partialpool.studies.replicates import PRECISION, or_failure, replicate_rng
-from partialpool.studies.rows import log_likelihood
 
 # Gives DRAWS nearly independent draws from the posterior.
 Route = Callable[[Engine, np.random.Generator], State]
@@ -73,7 +73,9 @@ def rank_among(truth: Floats, draws: Floats, rng: np.random.Generator) -> Ints:
 def _quantities(engine: Engine, state: State, effects: Effects, units: Ints) -> Floats:
     hyper = stacked(state, list(engine.priors))
     likelihoods = [
-        log_likelihood(engine, take_draws(state, block), take_draws(effects, block))
+        row_log_likelihoods(
+            engine, take_draws(state, block), take_draws(effects, block), engine.data
+        ).sum(axis=1)
         for block in blocks(len(hyper), engine.data.row_count)
     ]
     watched = [effects[term.name][:, units] for term in engine.model.estimands]
@@ -99,7 +101,7 @@ def _labels(design: Engine, units: Ints, named: bool) -> pd.DataFrame:
 def calibrate_once(
     design: Engine, routes: Mapping[str, Route], seed: int, number: int, named: bool = True
 ) -> pd.DataFrame:
-    """Each route's ranks on one data set, drawn on the rows of a `frozen` family.
+    """Each route's ranks on one data set, drawn on the rows of a `frozen` engine.
 
     Unless `named`, groups go by their size, so that ranks from several designs can be pooled.
     """

@@ -83,7 +83,9 @@ def converged(sample: Sample) -> bool:
 def crosscheck(engine: Engine, sample: Sample, solution: Solution) -> Crosscheck:
     """Chains that have not converged say nothing either way, so their comparisons are dropped."""
     verdict = verify(engine, sample, solution)
-    preconditions = tuple(check for check in verdict.checks if check.kind != "agreement")
+    preconditions = tuple(
+        check for check in verdict.checks if check.kind not in ("agreement", "audit")
+    )
     if not all(check.passed for check in preconditions):
         return Crosscheck("inconclusive", replace(verdict, checks=preconditions))
     return Crosscheck("agrees" if verdict.passed else "disagrees", verdict)

@@ -100,8 +100,8 @@ def sample_textbook(
     then the better of the two with stricter settings. Only diagnostics steer this."""
     require_affordable(engine)
     data = engine.data
-    counted = engine.model.estimands[-1].support != "real"
-    trials = data.size.max() if engine.model.estimands[-1].support == "probability" else 0
+    counted = engine.model.likelihood.is_count
+    trials = data.size.max() if engine.model.likelihood.has_trials else 0
     if counted and max(data.outcome.max(), trials) > LARGEST_STAN_INTEGER:
         raise BeyondSamplerError(
             f"The textbook programs take counts of at most {LARGEST_STAN_INTEGER:,}."

@@ -11,7 +11,6 @@ from partialpool.arrays import Floats
 from partialpool.engines.base import stacked
 from partialpool.engines.protocol import Engine
 from partialpool.results import (
-    PROBABILITIES,
     QUANTILE_COLUMNS,
     Accuracy,
     Check,
@@ -19,6 +18,7 @@ from partialpool.results import (
     Solution,
     Verdict,
 )
+from partialpool.verify.audit.identity import audit
 from partialpool.verify.diagnostics import diagnostic_checks, ess_of_means
 
 FALSE_ALARM_RATE = 3e-4  # per analysis, if the z-scores were exactly normal
@@ -89,7 +89,8 @@ def _compare_draws(
     """The share of draws below each analytic quantile and, where they are stable, mean and sd."""
     parts = []
     cdf_error = max(accuracy.cdf_error, 0.4 * accuracy.error)
-    for p, column in zip(PROBABILITIES, QUANTILE_COLUMNS, strict=True):
+    for column in QUANTILE_COLUMNS:
+        p = float(column[1:]) / 100  # what the heading promises, not what was solved for
         quantile = table[column].to_numpy()
         # Draws that round to the quantile itself, as rates next to 0 or 1 do, lie on either side.
         rounding = 4 * np.spacing(np.abs(quantile)) + 1e-290
@@ -172,6 +173,7 @@ def verify(engine: Engine, sample: Sample, solution: Solution) -> Verdict:
         *diagnostic_checks(sample.diagnostics, sample.statistics),
         *_accuracy_checks(accuracy, solution),
         *agreement,
+        audit(engine, solution),
     )
     comparisons = pd.concat(
         [rows.assign(check=name) for name, rows in sets.items()], ignore_index=True

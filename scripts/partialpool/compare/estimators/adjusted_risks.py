@@ -1,4 +1,4 @@
-"""The evidence of the logistic family. Rates are standardised to the whole case mix."""
+"""The other estimators of the logistic engine. Rates are standardised to the whole case mix."""
 
 from typing import Self
 
@@ -7,10 +7,10 @@ from scipy.special import expit, softmax
 
 from partialpool.arrays import Floats, Ints, blocks
 from partialpool.compare.estimators.count_laws import UnequalRisks, below_at_random_level
-from partialpool.compare.estimators.count_rows import BinomialRows
 from partialpool.compare.estimators.counts import Counts
 from partialpool.compare.estimators.protocol import Estimates, Prediction, Summaries
 from partialpool.compare.funnel_limits import Funnel, ProportionFunnel
+from partialpool.engines.count_rows import CountRows
 from partialpool.engines.latent.logistic import Logistic
 from partialpool.integrate.effect_integral import InnerRule, integrate_effects
 
@@ -19,16 +19,13 @@ _UNSEEN = InnerRule(0.6, 7)  # for the normal effect of a group that is held out
 
 class AdjustedRisks(Counts):
     engine: Logistic
-    rows: BinomialRows
+    rows: CountRows
     tested: tuple[str, ...] = ("theta",)
 
     def __init__(self, engine: Logistic) -> None:
-        self.engine, rows, design = engine, engine.rows, engine.design
-        super().__init__(
-            BinomialRows(rows.group, rows.outcome, rows.size, design[:, :-1], design[:, -1]),
-            engine.proper_priors(engine.fixed_names),
-        )
-        self.cost = 1500 + 50 * rows.row_count / rows.group_count
+        self.engine = engine
+        super().__init__(engine.glm, engine.proper_priors(engine.fixed_names))
+        self.cost = 1500 + 50 * engine.rows.row_count / engine.rows.group_count
 
     def _standardised(self, estimates: Estimates, effects: Floats) -> Floats:
         """The rate on the whole case mix. An infinite effect gives 0 or 1."""
@@ -106,7 +103,7 @@ class AdjustedRisks(Counts):
             def likelihood(which: Ints, effects: Floats, linear: Floats = linear) -> Floats:
                 return UnequalRisks(rows, sets, linear[which]).log_mass(effects)
 
-            rough = at.located.effect_mean[:, groups], at.located.effect_sd[:, groups]
+            rough = at.located.rough(groups)
             log_score[k] = integrate_effects(likelihood, tau, *rough, count).log_mass
             if tails:
                 levels = tau[:, None, None] * _UNSEEN.z[:, None] * np.ones(len(groups))

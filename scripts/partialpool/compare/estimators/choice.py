@@ -1,6 +1,6 @@
-"""Which evidence each family gives.
+"""Which estimators go with each engine.
 
-It is kept apart from the families, so that a change here does not make Stan sample again.
+It is kept apart from the engines, so that a change here does not make Stan sample again.
 """
 
 from collections.abc import Callable

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partialpool.arrays import Floats, blocks
-from partialpool.compare.estimators.count_rows import CountRows
-from partialpool.model.priors.density import location_moments
+from partialpool.engines.approximation import approximate
+from partialpool.engines.count_rows import CountRows
+from partialpool.model.priors.density import location_log_density
 from partialpool.model.priors.grammar import Prior
 
 _INFLUENTIAL = 0.01  # how far a group's own pull may lower its score before it is refitted
@@ -17,34 +18,25 @@ _REFIT_TERMS = 2e7  # rows × columns × refits
 class CommonFit:
     fixed: Floats
     curvature: Floats
-    log_evidence: float  # up to a constant
+    log_marginal: float  # up to a constant
 
 
 def fit_common(rows: CountRows, priors: list[Prior], start: Floats) -> CommonFit:
-    """Newton's method. The normal priors keep separated outcomes finite."""
-    mean, precision = location_moments(priors)
-
-    def height(fixed: Floats) -> float:
-        return float(
-            rows.log_kernel(rows.linear(fixed)).sum() - (fixed - mean) ** 2 @ precision / 2
-        )
-
-    fixed, reached = start, height(start)
-    for _ in range(100):
-        expected, variance = rows.moments(rows.linear(fixed))
-        gradient = (rows.outcome - expected) @ rows.design - (fixed - mean) * precision
-        curvature = np.einsum("ni,n,nj->ij", rows.design, variance, rows.design, optimize=True)
-        curvature += np.diag(precision)
-        step = np.linalg.solve(curvature, gradient)
-        promise = gradient @ step
-        if promise < 1e-10:
-            break
-        step /= max(1, np.abs(rows.design @ step).max() / 3)
-        # Near the top the rise is lost in rounding, and the full step is safe.
-        while not (further := height(fixed + step)) >= reached and gradient @ step > 0.01:
-            step /= 2
-        fixed, reached = fixed + step, further
-    return CommonFit(fixed, curvature, reached - np.linalg.slogdet(curvature)[1] / 2)
+    """The normal priors keep separated outcomes finite."""
+    cells, covariates = np.arange(len(rows.sets.lengths)), rows.design[:, 1:]
+    fit = approximate(
+        rows.working,
+        start,
+        covariates,
+        priors,
+        cells,
+        dispersed=False,
+        regional=False,
+        tolerance=1e-7,
+    )
+    height = rows.log_kernel(rows.linear(fit.origin)).sum()
+    height += location_log_density(priors, fit.origin)
+    return CommonFit(fit.origin, fit.curvature, height - np.linalg.slogdet(fit.curvature)[1] / 2)
 
 
 def held_out_scores(rows: CountRows, priors: list[Prior], whole: CommonFit) -> Floats:
@@ -66,5 +58,5 @@ def held_out_scores(rows: CountRows, priors: list[Prior], whole: CommonFit) -> F
     for group in strongest[pull[strongest] > _INFLUENTIAL]:
         kept = rows.group != group
         others = replace(rows, outcome=rows.outcome * kept, size=rows.size * kept)
-        scores[group] = whole.log_evidence - fit_common(others, priors, whole.fixed).log_evidence
+        scores[group] = whole.log_marginal - fit_common(others, priors, whole.fixed).log_marginal
     return scores + constants

@@ -1,4 +1,4 @@
-"""The evidence of counts whose groups have Beta or Gamma rates, on two levels or three."""
+"""The other estimators of counts whose groups have Beta or Gamma rates, on two levels or three."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -14,11 +14,12 @@ from partialpool.compare.estimators.count_laws import (
     CountLaw,
     GammaPoisson,
 )
-from partialpool.compare.estimators.count_rows import BinomialRows, PoissonRows
 from partialpool.compare.estimators.counts import Counts
 from partialpool.compare.estimators.protocol import Estimates, Prediction, Summaries
 from partialpool.compare.funnel_limits import Funnel, ProportionFunnel, RateFunnel
+from partialpool.engines.count_rows import CountRows
 from partialpool.engines.events import EventCounts
+from partialpool.model.likelihoods import binomial, poisson
 from partialpool.model.priors.grammar import Prior
 
 
@@ -70,7 +71,10 @@ class Proportions(ConjugateCounts):
     def __init__(self, successes: Floats, trials: Floats, prior: Prior) -> None:
         count = len(trials)
         ones, zeros = np.ones((count, 1)), np.zeros(count)
-        super().__init__(BinomialRows(np.arange(count), successes, trials, ones, zeros), [prior])
+        super().__init__(
+            CountRows(binomial.LIKELIHOOD, np.arange(count), successes, trials, ones, zeros),
+            [prior],
+        )
         rarer = np.minimum(successes, trials - successes)
         self.cost = 30 + float(np.where(rarer > SUMMED_UP_TO, 400, rarer).mean())
 
@@ -102,7 +106,10 @@ class Rates(ConjugateCounts):
         self.counts, rows = counts, counts.rows
         design = np.column_stack([np.ones(rows.row_count), counts.design])
         zeros = np.zeros(rows.row_count)
-        super().__init__(PoissonRows(rows.group, rows.outcome, rows.size, design, zeros), priors)
+        super().__init__(
+            CountRows(poisson.LIKELIHOOD, rows.group, rows.outcome, rows.size, design, zeros),
+            priors,
+        )
         self.cost = 50 + rows.row_count / rows.group_count
         # How a total splits among rows is multinomial, with these statistics.
         constants = self.rows.sets.total(self.rows.log_constant())

@@ -9,14 +9,17 @@ from typing import Protocol
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import betainc, expit, gammaln, log_expit, logit, ndtr, ndtri
+from scipy.special import betainc, expit, logit, ndtr, ndtri
 
 from partialpool.arrays import Floats
-from partialpool.compare.estimators.count_rows import BinomialRows
 from partialpool.compare.funnel_limits import binomial_cdf
+from partialpool.engines import kernels
+from partialpool.engines.count_rows import CountRows
+from partialpool.engines.kernels import EachCount, beta_binomial, gamma_poisson
 from partialpool.integrate.conditionals import Beta
-from partialpool.ragged import Ragged
-from partialpool.special import log_rising_excess
+from partialpool.model.likelihoods import binomial, poisson
+from partialpool.ragged import Ragged, sets_of
+from partialpool.special import bounded_exp
 
 SUMMED_UP_TO = 100  # the rarer outcome's count, up to which a tail is added term by term
 _HERMITE = hermegauss(7)
@@ -49,13 +52,10 @@ class BetaBinomial:
     concentration: Floats
 
     def _log_mass(self, successes: Floats, level: Floats) -> Floats:
-        found = gammaln(self.most + 1) - log_rising_excess(self.concentration, self.most)
-        for count, side in ((successes, level), (self.most - successes, -level)):
-            shape = np.maximum(self.concentration * expit(side), _TINY)
-            # A count of 0 or 1 has no excess, and the formula gives it none.
-            found = found + log_rising_excess(shape, count) + count * log_expit(side)
-            found -= gammaln(count + 1)
-        return np.asarray(found)
+        counts = EachCount(successes), EachCount(self.most - successes)
+        kernel = beta_binomial(self.concentration, level, *counts)
+        kernel -= EachCount(self.most).excess(self.concentration)
+        return kernel + binomial.LIKELIHOOD.log_constant(successes, self.most)
 
     def log_mass(self, level: Floats) -> Floats:
         return self._log_mass(self.observed, level)
@@ -119,23 +119,20 @@ class GammaPoisson:
     log_split: Floats  # the log probability of how the total falls among the group's rows
     most: float = np.inf
 
-    def _mean(self, level: Floats) -> Floats:
-        return np.asarray(self.exposure * np.exp(level.clip(-300, 300)))
-
-    def _log_total(self, mean: Floats) -> Floats:
-        count = self.observed
-        fixed = log_rising_excess(self.shape, count) - gammaln(count + 1)
-        return np.asarray(
-            fixed + count * np.log(mean) - (self.shape + count) * np.log1p(mean / self.shape)
-        )
+    def _log_total(self, level: Floats) -> Floats:
+        events, alone = self.observed, sets_of(np.arange(len(self.observed)))
+        shape, exposure = self.shape[:, 0, 0], self.exposure[:, 0]
+        kernel = gamma_poisson(alone, shape, exposure, events, np.ones(len(events)), level)
+        constant = poisson.LIKELIHOOD.log_constant(events, self.exposure)
+        return kernel + EachCount(events).excess(self.shape) + constant
 
     def log_mass(self, level: Floats) -> Floats:
-        return self._log_total(self._mean(level)) + self.log_split
+        return self._log_total(level) + self.log_split
 
     def below(self, level: Floats) -> Floats:
-        mean = self._mean(level)
+        mean = self.exposure * bounded_exp(level)
         above = betainc(self.observed + 1, self.shape, mean / (self.shape + mean))
-        return np.asarray(1 - above - np.exp(self._log_total(mean)) / 2)
+        return np.asarray(1 - above - np.exp(self._log_total(level)) / 2)
 
     def own_level(self) -> tuple[Floats, Floats]:
         count = self.observed + 0.5
@@ -147,7 +144,7 @@ class GammaPoisson:
 class UnequalRisks:
     """Binomial rows, each with its own logit on top of the level."""
 
-    rows: BinomialRows
+    rows: CountRows
     sets: Ragged
     linear: Floats  # (K, 1, rows)
 
@@ -159,20 +156,14 @@ class UnequalRisks:
     def most(self) -> Floats:
         return self.sets.total(self.rows.size)
 
-    def _odds(self, level: Floats) -> Floats:
-        odds = self.sets.spread(np.exp(level.clip(-300, 300)))
-        odds *= np.exp(self.linear.clip(-300, 300))
-        return odds
-
     def log_mass(self, level: Floats) -> Floats:
         fixed = self.sets.total(self.rows.log_constant() + self.rows.outcome * self.linear)
-        terms = np.log1p(self._odds(level))
-        terms *= self.rows.size
-        return np.asarray(fixed + self.observed * level.clip(-300, 300) - self.sets.total(terms))
+        odds = bounded_exp(self.linear[:, 0])
+        return fixed + kernels.binomial(self.sets, self.observed, self.rows.size, odds, level)
 
     def _moments(self, level: Floats) -> tuple[Floats, Floats, Floats]:
         """The expected successes and failures, and their variance."""
-        odds = self._odds(level)
+        odds = self.sets.spread(bounded_exp(level)) * bounded_exp(self.linear)
         spared = 1 / (1 + odds)
         successes = odds * spared * self.rows.size
         failures, variance = spared * self.rows.size, successes * spared

@@ -1,4 +1,4 @@
-"""The evidence that all count families give alike: observed against expected counts."""
+"""What all estimators of counts have in common: observed against expected counts."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -10,11 +10,11 @@ import pandas as pd
 
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.compare.estimators.common_rate import CommonFit, fit_common, held_out_scores
-from partialpool.compare.estimators.count_rows import CountRows
 from partialpool.compare.estimators.least_squares import extra_squares
 from partialpool.compare.estimators.protocol import Estimates, Source, Variation
 from partialpool.engines.approximation import cell_moments
 from partialpool.engines.base import coefficient_names
+from partialpool.engines.count_rows import CountRows
 from partialpool.integrate.conditionals import Conditional
 from partialpool.model.design import Design
 from partialpool.model.priors.grammar import Prior
@@ -58,8 +58,8 @@ class Counts(ABC):
     def common(self) -> CommonFit:
         start = np.zeros(self.rows.design.shape[1])
         total = self.size.sum()
-        rate = (self.observed.sum() + 0.5) / (total + 1 / self.rows.largest_rate)
-        start[0] = self.rows.link(rate) - self.rows.size @ self.rows.offset / total
+        rate = (self.observed.sum() + 0.5) / (total + 1 / self.rows.likelihood.largest_mean)
+        start[0] = self.rows.likelihood.link(rate) - self.rows.size @ self.rows.offset / total
         return fit_common(self.rows, self.priors, start)
 
     def complete_log_scores(self) -> Floats:
@@ -122,7 +122,9 @@ class Counts(ABC):
             outer = self._score_test(linear, parent[rows.group], None)
             sources += [Source("between parents", *outer, inner if inner.df > 0 else None), inner]
         expected = rows.sets.total(rows.moments(linear)[0])[self.has_data]
-        rarer = np.minimum(expected, self.size[self.has_data] * rows.largest_rate - expected)
+        rarer = np.minimum(
+            expected, self.size[self.has_data] * rows.likelihood.largest_mean - expected
+        )
         few = np.count_nonzero(rarer < _FEW)
         note = (
             f"{few:,} of {len(rarer):,} groups have an expected count below {_FEW}, so the "

@@ -166,7 +166,7 @@ class HeldOutMeasurements:
             return None
         return data.take(np.flatnonzero(data.group != group)).without_empty_levels()
 
-    def _complete_evidence(self, removed: Floats, rows: Floats) -> Floats:
+    def _complete_log_marginal(self, removed: Floats, rows: Floats) -> Floats:
         """The log marginal likelihood with no group effects, less each of these cross-products."""
         engine, prior = self.engine, self.engine.prior_moments
         if not engine.estimates_sd:
@@ -190,10 +190,10 @@ class HeldOutMeasurements:
 
     def complete_log_scores(self) -> Floats:
         count, groups = float(self.engine.data.row_count), np.arange(self.engine.data.group_count)
-        whole = self._complete_evidence(np.zeros((1, *self.total.shape)), np.array([count]))
+        whole = self._complete_log_marginal(np.zeros((1, *self.total.shape)), np.array([count]))
         left = (count - self._sets.lengths).astype(np.float64)
         rest = [
-            self._complete_evidence(self._own(groups[block]), left[block])
+            self._complete_log_marginal(self._own(groups[block]), left[block])
             for block in self._blocks(groups, 1)
         ]
         return self._constants + whole - np.concatenate(rest)

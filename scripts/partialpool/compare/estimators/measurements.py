@@ -1,4 +1,4 @@
-"""The evidence of the linear-Gaussian families: least-squares fits and analysis of variance."""
+"""The other estimators for measurements: least-squares fits and analysis of variance."""
 
 from functools import cached_property
 

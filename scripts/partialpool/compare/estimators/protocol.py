@@ -1,4 +1,4 @@
-"""What the comparison of pooling methods may ask of a family.
+"""What the comparison of pooling methods needs beside an engine: the other estimators.
 
 Units are the rows of groups.csv. Groups are the innermost of them, numbered as in the data.
 """
@@ -79,7 +79,7 @@ class Estimators(Protocol):
         """By unit: size, crude_rate, observed, expected and perhaps expected_outside."""
 
     def predict(self, source: Self, nodes: Floats, groups: Ints, tails: bool) -> Prediction:
-        """The nodes are those of `source`: this evidence, or that of the data `without` a group."""
+        """The nodes are those of `source`: `self`, or the estimators `without` a group."""
 
     def without(self, group: int) -> Design | None:
         """The other groups' data, or None if they are known to leave the posterior improper."""

@@ -1,4 +1,4 @@
-"""The evidence of the three-level families. A group is predicted with its parent's other groups."""
+"""The other estimators with three levels. A group is predicted with its parent's other groups."""
 
 from typing import Self
 
@@ -61,7 +61,7 @@ class NestedCounts(ConjugateCounts):
             law = self.law(self._strength(at)[nodes], at.fixed[nodes, 1:], groups)
             return whole(nodes, effects) - law.log_mass(at.fixed[nodes, :1, None] + effects)
 
-        rough = at.located.effect_mean[:, regions], at.located.effect_sd[:, regions]
+        rough = at.located.rough(regions)
         with_group = integrate_effects(whole, tau, *rough, cost)
         rest = integrate_effects(others, tau, with_group.mean, with_group.sd, cost)
         grid = grid_effects(others, tau, rest, cost)

@@ -1,4 +1,4 @@
-"""The evidence of the two-level binomial and Poisson families."""
+"""The other estimators of the two-level binomial and Poisson engines."""
 
 from functools import cached_property
 

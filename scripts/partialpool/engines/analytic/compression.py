@@ -1,33 +1,47 @@
-"""A few nodes of a rule, reweighted to integrate the units' conditionals as the whole rule does.
+"""Compressing a quadrature rule: far fewer nodes that give the groups the same summaries.
 
-Group summaries cost nodes × groups. The conditionals vary smoothly with the node, so positive
-weights on a hundred nodes or so can match low powers of the coordinates and the moments and tail
-areas of a spread of units. Other units then test the result.
+Summarising the groups costs nodes × groups. A group's conditional distribution changes smoothly
+from node to node, so a hundred nodes or so with new positive weights can reproduce the means of
+many test functions: low powers of the coordinates, and the moments and tail areas of some groups.
+Non-negative least squares finds such weights (Sommariva and Vianello 2015, "Compression of
+multivariate discrete measures"). Groups that were not used in it then measure the error.
 """
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import accumulate, combinations_with_replacement, islice
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from partialpool.arrays import Floats, Ints, blocks, map_blocks
-from partialpool.engines.analytic.smoothing import smoother_for
-from partialpool.engines.analytic.spread import spread_of_units, typical_nodes
-from partialpool.engines.protocol import Engine
-from partialpool.integrate.mixture import (
+from partialpool.engines.analytic.mixture import (
     UNSETTLED_KURTOSIS,
     has_fragile_moments,
     moments,
     quantiles,
 )
+from partialpool.engines.analytic.smoothing import smoother_for
+from partialpool.engines.analytic.spread import spread_of_units, typical_nodes
+from partialpool.engines.protocol import Engine
+from partialpool.integrate.matching import matches
 from partialpool.results import PROBABILITIES, Quadrature
 
-_CANDIDATES = 2500
 _MOST_MATCHES = 8
 _GOOD_MOMENTS, _GOOD_AREAS = 1e-4, 1e-3
 _MANY_UNITS = 10_000  # so many pin the hyperparameters down, and each node costs much
 _GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class CompressionInfo:
+    """What compressing a rule added to its errors."""
+
+    error: float = 0.0  # of means and sds, in posterior sds
+    cdf_error: float = 0.0  # of tail areas
+
+    @property
+    def worst(self) -> float:
+        return max(self.error, self.cdf_error)
 
 
 def _powers(rule: Quadrature, most: int = 10) -> Floats:
@@ -66,39 +80,9 @@ def _unit_features(engine: Engine, rule: Quadrature, units: Ints, cores: int) ->
     return np.nan_to_num(joined, posinf=0, neginf=0)
 
 
-def _matches(weights: Floats, features: Floats) -> Iterator[Floats]:
-    """Sparse positive weights, each on other nodes, that give every feature the mean it has now."""
-    from scipy.optimize import nnls
-
-    root = np.sqrt(weights)
-    scaled = features * root
-    scaled /= np.linalg.norm(scaled, axis=1, keepdims=True).clip(1e-300)
-    values, vectors = np.linalg.eigh(scaled @ scaled.T)
-    kept = values > 1e-14 * values[-1]
-    basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ scaled
-    # Candidates are spread in proportion to their leverage, so rare far nodes get their turn.
-    leverage = np.linalg.norm(basis, axis=0)
-    merit = leverage**2 / kept.sum() + weights
-    while np.count_nonzero(merit):
-        cumulative = np.cumsum(merit)
-        picks = (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES * cumulative[-1]
-        everything = len(weights) <= _CANDIDATES
-        chosen = np.flatnonzero(merit) if everything else np.unique(cumulative.searchsorted(picks))
-        columns = basis[:, chosen] / leverage[chosen]
-        found = np.zeros(len(weights))
-        found[chosen] = nnls(columns, basis @ root, maxiter=50 * len(chosen))[0] / leverage[chosen]
-        yield found * root / (found @ root)
-        merit[found > 0] = 0
-
-
-def match(weights: Floats, features: Floats) -> tuple[Ints, Floats]:
-    """A few nodes, and positive weights on them, that give every feature the mean it has now."""
-    found = next(_matches(weights, features))
-    return np.flatnonzero(found), found[found > 0]
-
-
-def thin(engine: Engine, rule: Quadrature, cores: int = 1) -> tuple[Quadrature, float, float]:
-    """The thinned rule, its error in means and sds (in sds), and its error in tail areas."""
+def compress(
+    engine: Engine, rule: Quadrature, cores: int = 1
+) -> tuple[Quadrature, CompressionInfo]:
     units = spread_of_units(engine, 24 // len(engine.model.estimands))
     with np.errstate(all="ignore"):
         features = _unit_features(engine, rule, units, cores).clip(-1e70, 1e70)
@@ -115,22 +99,24 @@ def thin(engine: Engine, rule: Quadrature, cores: int = 1) -> tuple[Quadrature, 
     exact = features @ rule.weights
     variance = (exact[1] - exact[0] ** 2).clip(1e-300)
 
-    def assess(total: Floats) -> tuple[Quadrature, float, float]:
+    def assess(total: Floats) -> tuple[Quadrature, CompressionInfo]:
         chosen = np.flatnonzero(total)
         weights = total[chosen] / total.sum()
         errors = np.abs(features[..., chosen] @ weights - exact)
         error = max((errors[0] / np.sqrt(variance)).max(), (errors[1] / variance / 2).max())
-        return Quadrature(rule.nodes[chosen], weights), float(error), float(errors[2:].max())
+        return Quadrature(rule.nodes[chosen], weights), CompressionInfo(
+            float(error), float(errors[2:].max())
+        )
 
     for degree in (2, 3) if len(engine.unit_kinds[0]) >= _MANY_UNITS else ():
-        tiny = assess(next(_matches(rule.weights, _powers(rule, degree))))
-        if max(tiny[1:]) < _GOOD_MOMENTS:
+        tiny = assess(next(matches(rule.weights, _powers(rule, degree))))
+        if tiny[1].worst < _GOOD_MOMENTS:
             return tiny
     # Separate matches err in separate ways on the other units, so their average does better.
-    matches = _matches(rule.weights, np.vstack([_powers(rule), fitted]))
+    separate = matches(rule.weights, np.vstack([_powers(rule), fitted]))
     tried = []
-    for total in islice(accumulate(matches), _MOST_MATCHES):
+    for total in islice(accumulate(separate), _MOST_MATCHES):
         tried.append(assess(total))
-        if tried[-1][1] < _GOOD_MOMENTS and tried[-1][2] < _GOOD_AREAS:
+        if tried[-1][1].error < _GOOD_MOMENTS and tried[-1][1].cdf_error < _GOOD_AREAS:
             break
-    return min(tried, key=lambda attempt: max(attempt[1:]))
+    return min(tried, key=lambda attempt: attempt[1].worst)

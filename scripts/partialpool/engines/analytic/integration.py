@@ -5,13 +5,12 @@ from contextlib import suppress
 import numpy as np
 
 from partialpool.arrays import Floats
+from partialpool.engines.analytic.mixture import Moments, moments
 from partialpool.engines.analytic.tails import Tails, probe_tails, require_falling
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import Engine, log_density_of
 from partialpool.integrate import importance, quadrature
 from partialpool.integrate.conditionals import Conditional
-from partialpool.integrate.evaluation import log_density_of
 from partialpool.integrate.lattice import TooManyNodesError
-from partialpool.integrate.mixture import Moments, moments
 from partialpool.integrate.modes import Mode, find_modes
 from partialpool.results import Quadrature
 
@@ -31,7 +30,8 @@ def hyperparameters_at(engine: Engine, nodes: Floats) -> dict[str, Conditional]:
 def settled_moments(rule: Quadrature, quantity: Conditional, found: Moments) -> tuple[float, float]:
     """The mean and sd, or NaN for one whose integrand is still large at the lattice's edge.
 
-    That shows a tail that no ray follows, such as a rate's when its shape is merely small.
+    Such a moment rests on a tail that runs in none of the directions that tails.py probes. The
+    tail of a Poisson model's `rate` is one, when `shape` is small.
     """
     mean, sd = float(found.mean[0]), float(found.sd[0])
     if rule.edge is None:

@@ -9,9 +9,9 @@ from partialpool.engines.analytic.integration import (
     hyperparameters_at,
     settled_moments,
 )
+from partialpool.engines.analytic.mixture import moments, quantiles
 from partialpool.engines.protocol import Engine
 from partialpool.integrate.conditionals import LINKS, Point
-from partialpool.integrate.mixture import moments, quantiles
 from partialpool.integrate.quantiles import invert
 from partialpool.results import PROBABILITIES
 

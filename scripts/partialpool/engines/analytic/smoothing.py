@@ -1,9 +1,10 @@
-"""Keeping a mixture's distribution function smooth where its conditionals are narrow.
+"""Smoothing the steps out of a mixture's distribution function.
 
-When groups hardly differ, a group's rate given the node is nearly the population's: a spike at
-each node, whose sum is a staircase. Moving the location coordinates shows how far the spike
-travels over the posterior. Each narrow conditional is then spread by a sixth-order Gaussian kernel
-of a fraction of that distance, which fills the steps and leaves a smooth total as it is.
+A group's posterior is a weighted sum over the nodes of its distribution given the node. When groups
+hardly differ, each of those is a narrow spike at the population's rate, so the sum of their CDFs is
+a staircase and its quantiles are poor. Such spikes are therefore blurred by a kernel a little
+narrower than the gap between nodes. The kernel is the sixth-order Gaussian one (Wand and Schucany
+1990, "Gaussian-based kernels"), which leaves the first five moments of the sum unchanged.
 """
 
 from collections.abc import Callable

@@ -18,16 +18,15 @@ def solve(engine: Engine, seed: int, wanted: float | None = None, cores: int = 1
     integration, mode, tails, exists = integrate_posterior(engine, rng, wanted, cores)
     population, cdf_error = summarise_population(engine, integration)
     population[:, :2] *= exists
-    group_rule, thinning_error, thinning_cdf_error = rule_for_units(
-        engine, integration, wanted, cores
-    )
-    # A unit's moment counts as missing only through a tail that the arithmetic could ever reach.
+    group_rule, compression = rule_for_units(engine, integration, wanted, cores)
+    # A tail that lies more than e^200 below the peak cannot affect a computed moment, so it is no
+    # reason to leave a group's mean or sd empty.
     reachable = tails.select(np.isfinite(tails.slopes) & (tails.depths < 200))
     units = summarise_units(engine, group_rule, reachable, cores)
     draws = integration.draw(DRAWS, rng)
     with np.errstate(all="ignore"):
         inner_error = float(np.std(engine.density_error(draws[:16])))
-    cdf_error = max(cdf_error, thinning_cdf_error, INNER_CDF_ERROR * bool(engine.latent_count))
+    cdf_error = max(cdf_error, compression.cdf_error, INNER_CDF_ERROR * bool(engine.latent_count))
     tables = Tables(
         population_table(engine.population, population[:, :-1]),
         groups_table(engine, {name: rows[:, :-1] for name, rows in units.items()}),
@@ -36,5 +35,5 @@ def solve(engine: Engine, seed: int, wanted: float | None = None, cores: int = 1
         "population": population[:, -1],
         "groups": np.concatenate([rows[:, -1] for rows in units.values()]),
     }
-    accuracy = integration.accuracy(max(thinning_error, inner_error), cdf_error)
+    accuracy = integration.accuracy(max(compression.error, inner_error), cdf_error)
     return Solution(tables, integration.rule, group_rule, mode.position, draws, accuracy, kurtosis)

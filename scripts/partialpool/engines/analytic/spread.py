@@ -1,4 +1,4 @@
-"""A few units, or nodes, that stand for all of them."""
+"""Small samples of the units, or of the nodes, that cover their whole range."""
 
 import numpy as np
 

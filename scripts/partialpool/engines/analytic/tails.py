@@ -10,11 +10,11 @@ from itertools import product
 import numpy as np
 
 from partialpool.arrays import Bools, Floats
-from partialpool.engines.protocol import Coordinate, Engine
+from partialpool.engines.protocol import Engine, log_density_of
 from partialpool.errors import UserError
 from partialpool.integrate.conditionals import Conditional
-from partialpool.integrate.evaluation import LogDensity, log_density_of
-from partialpool.integrate.modes import Mode, find_modes
+from partialpool.integrate.evaluation import LogDensity
+from partialpool.integrate.modes import Coordinate, Mode, find_modes
 
 _LEVEL = 0.02  # a slope above minus this counts as not falling
 _BENDING = 0.005  # a tail that still steepens this fast is lighter than any power

@@ -3,18 +3,23 @@
 import numpy as np
 
 from partialpool.arrays import Floats, blocks, map_blocks
-from partialpool.engines.analytic.compression import thin
+from partialpool.engines.analytic.compression import CompressionInfo, compress
 from partialpool.engines.analytic.integration import Integration
+from partialpool.engines.analytic.mixture import (
+    blank_unsettled,
+    has_fragile_moments,
+    moments,
+    quantiles,
+)
 from partialpool.engines.analytic.smoothing import smoother_for
 from partialpool.engines.analytic.tails import Tails
 from partialpool.engines.protocol import Engine
 from partialpool.integrate import quadrature
-from partialpool.integrate.mixture import blank_unsettled, has_fragile_moments, moments, quantiles
 from partialpool.results import Quadrature
 
 INNER_CDF_ERROR = 5e-4  # allowed for interpolating the CDF of a numerically integrated effect
-_THIN_ABOVE = 60_000  # nodes × units × numbers for each
-_WHOLE_RULE_UP_TO = 3_000_000  # past this, a thinned rule's error is reported instead of removed
+_COMPRESS_ABOVE = 60_000  # nodes × units × numbers for each
+_WHOLE_RULE_UP_TO = 3_000_000  # past this, a compressed rule's error is reported instead of removed
 
 
 def summarise_units(
@@ -48,17 +53,18 @@ def summarise_units(
 
 def rule_for_units(
     engine: Engine, integration: Integration, wanted: float | None = None, cores: int = 1
-) -> tuple[Quadrature, float, float]:
-    """The cheapest rule that serves the units, and what it adds to the two kinds of error."""
-    # Integrated effects are dear, and the error that is reported is the coarser rule's anyway.
+) -> tuple[Quadrature, CompressionInfo]:
+    """The cheapest rule that serves the units."""
+    # Each node costs a numerical integral for every latent effect. The coarser of the last two
+    # lattices will do, since the error that is reported is that one's anyway.
     dear = engine.latent_count and integration.error < 2 * INNER_CDF_ERROR
     rule = integration.check_rule if dear else integration.cheaper_rule
     count = len(engine.unit_kinds[0]) * len(engine.model.estimands)
     work = count * len(rule.weights) * engine.width
-    if count < 8 or len(rule.weights) < 60 or work < _THIN_ABOVE:
-        return rule, 0.0, 0.0
-    thinned, error, cdf_error = thin(engine, rule, cores)
+    if count < 8 or len(rule.weights) < 60 or work < _COMPRESS_ABOVE:
+        return rule, CompressionInfo()
+    compressed, info = compress(engine, rule, cores)
     wanted = wanted or quadrature.tolerance(rule.nodes.shape[1])
-    if (error > wanted or cdf_error > max(wanted, 2e-5)) and work < _WHOLE_RULE_UP_TO:
-        return rule, 0.0, 0.0
-    return thinned, error, cdf_error
+    if (info.error > wanted or info.cdf_error > max(wanted, 2e-5)) and work < _WHOLE_RULE_UP_TO:
+        return rule, CompressionInfo()
+    return compressed, info

@@ -8,21 +8,24 @@ from scipy.special import expit, log_expit
 
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.engines.base import BaseEngine
-from partialpool.engines.protocol import Coordinate, Effects, State
+from partialpool.engines.kernels import Tally, beta_binomial
+from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.conditionals import Beta, Conditional, point
+from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Design
 from partialpool.model.priors.defaults import concentration_prior, typical_rate
 from partialpool.model.priors.density import for_stan, positive_parameter
 from partialpool.model.priors.grammar import Prior
-from partialpool.ragged import tally
-from partialpool.special import log_rising_excess
 
 _TINY = 1e-300
 
 
 class BetaRates(BaseEngine):
-    """Coordinates: log concentration, then the logit rate standardised given the concentration."""
+    """Coordinates: the log concentration, then the logit rate in sds from a rough centre.
+
+    That centre and sd follow the concentration, which removes the funnel between the two.
+    """
 
     population = ("rate", "concentration", "alpha", "beta", "between_sd")
     coordinates = (
@@ -42,15 +45,14 @@ class BetaRates(BaseEngine):
         }
         super().__init__(data, model, defaults)
         self.log_typical_concentration = 2 - math.log(p * q)
-        self.tallies = [tally(counts) for counts in (self.successes, self.failures, self.trials)]
-        self.totals = np.array([self.successes.sum(), self.failures.sum()])
+        self.tallies = [Tally(counts) for counts in (self.successes, self.failures, self.trials)]
         # Sizes within 10% of each other weigh alike in the rate's centre, which need not be exact.
         observed = self.trials > 0
         classes, members = np.unique(np.log(self.trials[observed]) // 0.1, return_inverse=True)
         counts = np.column_stack([self.successes, self.failures])[observed]
         self.class_counts = sum_by(members, counts, len(classes))
         self.class_size = self.class_counts.sum(axis=1) / np.bincount(members)
-        self.cost = sum(len(values) for values, _ in self.tallies) + len(classes)
+        self.cost = sum(len(tally.values) for tally in self.tallies) + len(classes)
 
     def natural(self, nodes: Floats) -> tuple[Floats, Floats, Floats]:
         """The concentration, the logit rate, and the log prior density of the nodes."""
@@ -66,13 +68,9 @@ class BetaRates(BaseEngine):
 
     def log_density(self, nodes: Floats) -> Floats:
         concentration, logit, log_prior = self.natural(nodes)
-        shapes = (concentration * expit(logit), concentration * expit(-logit), concentration)
-        alpha, beta, total = (
-            log_rising_excess(shape[:, None], values) @ repeats
-            for shape, (values, repeats) in zip(shapes, self.tallies, strict=True)
-        )
-        pooled = self.totals[0] * log_expit(logit) + self.totals[1] * log_expit(-logit)
-        return np.asarray(log_prior + pooled + alpha + beta - total)
+        successes, failures, trials = self.tallies
+        kernel = beta_binomial(concentration, logit, successes, failures)
+        return log_prior + kernel - trials.excess(concentration)
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         concentration, logit, _ = self.natural(nodes)
@@ -96,16 +94,20 @@ class BetaRates(BaseEngine):
         alpha, beta = concentration * expit(logit), concentration * expit(-logit)
         return {"theta": self._updated(alpha, beta, units)}
 
+    def log_conditional(self, nodes: Floats, state: State, effects: Effects) -> Floats:
+        updated = self._updated(state["alpha"], state["beta"], np.arange(len(self.trials)))
+        return np.asarray(updated.log_density(effects["theta"]).sum(axis=1))
+
     def unit_statistics(self) -> Floats:
         return np.column_stack([self.trials, (self.successes + 0.5) / (self.trials + 1)])
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
-        values, repeats = zip(*self.tallies, strict=True)
+        values = [tally.values for tally in self.tallies]
         return {
-            "totals": self.totals,
+            "totals": [tally.total for tally in self.tallies[:2]],
             "distinct": [len(part) for part in values],
             "count": np.concatenate(values),
-            "repeats": np.concatenate(repeats),
+            "repeats": np.concatenate([tally.repeats for tally in self.tallies]),
             "classes": len(self.class_size),
             "class_size": self.class_size,
             "class_counts": self.class_counts.T,
@@ -133,14 +135,8 @@ class BetaRates(BaseEngine):
         alpha, beta = np.maximum([rate * concentration, (1 - rate) * concentration], _TINY)
         return {"theta": rng.beta(alpha, beta, (len(rate), rows.group_count))}
 
-    def draw_outcomes(
-        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
-    ) -> Floats:
-        return draw_successes(rows.size, effects["theta"][:, rows.group], rng)
-
-
-def draw_successes(trials: Floats, risk: Floats, rng: np.random.Generator) -> Floats:
-    return rng.binomial(trials.astype(np.int64), risk).astype(np.float64)
+    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
+        return effects["theta"][:, rows.group]
 
 
 build = BetaRates

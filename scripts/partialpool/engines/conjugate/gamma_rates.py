@@ -8,9 +8,10 @@ import numpy as np
 from partialpool.arrays import Floats, Ints, blocks
 from partialpool.engines.approximation import approximate
 from partialpool.engines.base import BaseEngine, coefficient_names
-from partialpool.engines.events import EventCounts, coefficients_of, draw_events
-from partialpool.engines.protocol import Coordinate, Effects, State
+from partialpool.engines.events import EventCounts, coefficients_of, row_rates
+from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.conditionals import Conditional, Gamma, point
+from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Design
 from partialpool.model.priors.defaults import intercept_sd
@@ -21,6 +22,7 @@ from partialpool.model.priors.density import (
     positive_parameter,
 )
 from partialpool.model.priors.grammar import Prior
+from partialpool.ragged import sets_of
 
 
 class GammaRates(BaseEngine):
@@ -51,6 +53,7 @@ class GammaRates(BaseEngine):
             dispersed=True,
             regional=False,
         )
+        self.everyone = sets_of(np.zeros(len(counts.summed), dtype=np.int64))
         self.log_typical_shape = -math.log(self.approximation.dispersion)
         self.cost = counts.summed_rows + self.approximation.working.rows.size
 
@@ -70,12 +73,14 @@ class GammaRates(BaseEngine):
 
     def log_density(self, nodes: Floats) -> Floats:
         shape, rate, coefficients, log_prior = self.natural(nodes)
-        counts = self.counts
-        exposure = counts.adjusted_exposure(coefficients, counts.summed)
-        growth = np.log1p((rate / shape)[:, None] * exposure)
-        linear = np.column_stack([np.log(rate), coefficients]) @ counts.event_weighted
-        spread = shape * (growth @ counts.summed_repeats) + growth @ counts.summed_events
-        return np.asarray(log_prior + linear + counts.rising_excess(shape) - spread)
+        fixed, no_effect = (
+            np.column_stack([np.log(rate), coefficients]),
+            np.zeros((len(rate), 1, 1)),
+        )
+        kernel = self.counts.log_kernel(self.everyone, shape, fixed)(
+            np.arange(len(rate)), no_effect
+        )
+        return log_prior + self.counts.effect_free(shape, fixed) + kernel[:, 0, 0]
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         shape, rate, coefficients, _ = self.natural(nodes)
@@ -90,6 +95,11 @@ class GammaRates(BaseEngine):
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         shape, rate, coefficients, _ = self.natural(nodes)
         return {"theta": self._updated(shape, rate, coefficients, units)}
+
+    def log_conditional(self, nodes: Floats, state: State, effects: Effects) -> Floats:
+        given = state["shape"], state["rate"], coefficients_of(state, self.data)
+        updated = self._updated(*given, np.arange(self.data.group_count))
+        return np.asarray(updated.log_density(effects["theta"]).sum(axis=1))
 
     def unit_statistics(self) -> Floats:
         exposure = self.counts.exposure
@@ -123,10 +133,8 @@ class GammaRates(BaseEngine):
         shape, rate = state["shape"][:, None], state["rate"][:, None]
         return {"theta": rng.gamma(shape, rate / shape, (len(shape), rows.group_count))}
 
-    def draw_outcomes(
-        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
-    ) -> Floats:
-        return draw_events(state, effects["theta"], rows, rng)
+    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
+        return row_rates(state, effects["theta"], rows)
 
 
 build = GammaRates

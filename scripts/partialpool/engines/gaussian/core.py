@@ -1,8 +1,16 @@
-"""The linear-Gaussian core: group effects, means and coefficients all integrate out.
+"""The linear-Gaussian engine: group effects, means and coefficients all integrate out.
 
-Group j's between rows have covariance V = σ²I + R Σ R'. Its determinant and adjugate are linear in
-a few products of the scales, so the marginal likelihood is two matrix products over the distinct
-designs, or over a few that stand for them all. Subclasses say how the scales enter.
+projection.py reduces group j to q rows D (q varying columns) with covariance V = σ²I + R Σ R',
+where Σ is the covariance of the group effects. Given the scales, the fixed effects are a
+generalised least-squares problem with cross-products M = Σⱼ D' V⁻¹ D + within/σ² + the priors'.
+With L the Cholesky factor of M, whose last row belongs to the outcome,
+
+    log p(y | scales) = −½ Σⱼ log det V − ½ (within rows) log σ² − Σᵢ log Lᵢᵢ − ½ L²_last
+
+(Bates, Mächler, Bolker and Walker 2015, "Fitting linear mixed-effects models using lme4").
+
+V⁻¹ = adj(V) / det V, and for q of 1 or 2 both parts are linear in a few products of the scales.
+The subclasses supply those products, so that the sum over groups is two matrix products.
 """
 
 import math
@@ -15,10 +23,11 @@ import numpy as np
 from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
 from partialpool.engines.base import BaseEngine, coefficient_names, stacked
 from partialpool.engines.gaussian.projection import project
-from partialpool.engines.protocol import Coordinate, Effects, State
+from partialpool.engines.protocol import Effects, State
 from partialpool.errors import UserError
 from partialpool.integrate.condensing import condense
 from partialpool.integrate.conditionals import Conditional, Normal, point
+from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Design
 from partialpool.model.priors.defaults import coefficient_priors, extrapolation, predictor_scale
@@ -308,25 +317,42 @@ class LinearGaussian(BaseEngine):
             "spot_between": projection.between[spot].transpose(1, 0, 2),
         }
 
-    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
-        update, projection = self.update(state, units), self.projection
-        fixed = stacked(state, self.fixed_names)
-        delta = (fixed - projection.origin) @ np.linalg.inv(projection.rotation).T
+    def _expected_units(self, state: State, update: Update, units: Ints) -> list[Floats]:
+        """By estimand, each unit's mean given all of the population's parameters."""
+        projection, fixed = self.projection, stacked(state, self.fixed_names)
         between = projection.between[units].transpose(1, 2, 0)
+        delta = projection.delta_of(fixed)
         residuals = [rows[-1] - delta @ rows[:-1] for rows in between]
-        normals = rng.standard_normal((len(self.model.estimands), len(fixed), len(units)))
-        effects = {}
-        for term, loading, gains, noise in zip(
-            self.model.estimands, self.loadings(units), update.gain, update.noise, strict=True
-        ):
-            effect = fixed @ loading.T
-            for factor, values in [
-                *zip(gains, residuals, strict=True),
-                *zip(noise, normals, strict=False),
-            ]:
+        means = [fixed @ loading.T for loading in self.loadings(units)]
+        for mean, gains in zip(means, update.gain, strict=True):
+            for gain, residual in zip(gains, residuals, strict=True):
+                mean += gain * residual
+        return means
+
+    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+        update = self.update(state, units)
+        effects = self._expected_units(state, update, units)
+        normals = rng.standard_normal((len(effects), *effects[0].shape))
+        for effect, noise in zip(effects, update.noise, strict=True):
+            for factor, values in zip(noise, normals, strict=False):
                 effect += factor * values
-            effects[term.name] = effect
-        return effects
+        return {each.name: e for each, e in zip(self.model.estimands, effects, strict=True)}
+
+    def log_conditional(self, nodes: Floats, state: State, effects: Effects) -> Floats:
+        centre, root = self._fixed_effects(state)
+        gap = self.projection.delta_of(stacked(state, self.fixed_names)) - centre
+        found = -(np.linalg.solve(root, gap[..., None]) ** 2).sum(axis=(1, 2)) / 2
+        found -= log_diagonal_sum(root)
+        units = np.arange(self.data.group_count)
+        update = self.update(state, units)
+        parts = zip(effects.values(), self._expected_units(state, update, units), strict=True)
+        # Undo `draw_units`: the last estimand takes one normal, and each before it one more.
+        normals: list[Floats] = []
+        for (values, mean), (*shared, own) in reversed([*zip(parts, update.noise, strict=True)]):
+            known = sum(factor * z for factor, z in zip(shared, normals, strict=True))
+            normals.append((values - mean - known) / own)
+            found -= (normals[-1] ** 2 / 2 + np.log(own)).sum(axis=1)
+        return np.asarray(found)
 
     def typical(self, state: State, units: Ints) -> Effects:
         fixed = stacked(state, self.fixed_names)
@@ -346,13 +372,10 @@ class LinearGaussian(BaseEngine):
             found[term.name] = Normal(mean, doubt + scales[term.spread][:, None] ** 2)
         return found
 
-    def draw_outcomes(
-        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
-    ) -> Floats:
+    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
         remaining = rows.covariate_matrix() - self._included(rows)[rows.group]
         mean = effects[self.model.estimands[0].name][:, rows.group]
         mean = mean + stacked(state, coefficient_names(rows)) @ remaining.T
         if rows.varying is not None:
             mean += effects[self.model.estimands[1].name][:, rows.group] * rows.varying.centred
-        sd = self.sigma(state)[:, None] / np.sqrt(row_precisions(rows, self.model.known_sd))
-        return mean + sd * rng.standard_normal(mean.shape)
+        return mean

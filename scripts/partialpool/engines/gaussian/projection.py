@@ -30,6 +30,10 @@ class Projection:
     residual_df: int
     rough_scales: Floats  # (q,): roughly, the between-group sds at x's mean
 
+    def delta_of(self, fixed: Floats) -> Floats:
+        """δ for each row of the user's means and coefficients."""
+        return np.asarray((fixed - self.origin) @ np.linalg.inv(self.rotation).T)
+
 
 def _split(data: Design, weights: Floats, total: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Group means, and each row's deviation: exactly 0 where a group's values are constant."""

@@ -1,8 +1,10 @@
-"""The rate that a group would have on everybody's cases.
+"""Direct standardisation: the rate that a group would have on everybody's cases.
 
-That is a mean over all rows for every group and draw. Rows of like risk and like uncertainty are
-therefore binned, each bin standing in by two points with its exact mean and variance, and the
-smooth curve from effect to rate is interpolated.
+    rate(u) = Σᵢ wᵢ logistic(xᵢ'β + u), with wᵢ the row's share of all trials.
+
+Summing every row for every group and draw would cost too much. So rows of like risk are put in
+bins, and each bin is replaced by two points with the bin's mean and variance of x'β. The logit of
+the rate is then a smooth function of u, which is interpolated by Chebyshev polynomials.
 """
 
 import numpy as np

@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import expit
 
 from partialpool.arrays import LARGEST_STAN_INTEGER, Floats, Ints, sum_by
-from partialpool.engines.approximation import Working, approximate, cell_moments
+from partialpool.engines.approximation import approximate
 from partialpool.engines.base import coefficient_names, stacked
-from partialpool.engines.conjugate.beta_rates import draw_successes
+from partialpool.engines.count_rows import CountRows
+from partialpool.engines.kernels import binomial
 from partialpool.engines.latent.case_mix import CaseMix
-from partialpool.engines.latent.core import LatentEffects, Natural, softplus_sums
+from partialpool.engines.latent.core import LatentEffects, Natural
 from partialpool.engines.protocol import LATENT, Effects, State
 from partialpool.errors import UserError
 from partialpool.integrate.conditionals import Conditional
@@ -20,6 +21,7 @@ from partialpool.integrate.effect_integral import LogLikelihood
 from partialpool.integrate.gridded import Gridded
 from partialpool.model.description import Model
 from partialpool.model.design import Design
+from partialpool.model.likelihoods.binomial import LIKELIHOOD
 from partialpool.model.priors.defaults import (
     LINK_SCALE_PRIOR,
     LINK_SD,
@@ -57,6 +59,8 @@ class Logistic(LatentEffects):
                 f"A logistic model takes at most {LARGEST_STAN_INTEGER:,} like trials in a group."
             )
         self.design, self.sets = _full_design(rows), sets_of(rows.group)
+        columns = self.design[:, :-1], self.design[:, -1]
+        self.glm = CountRows(LIKELIHOOD, rows.group, rows.outcome, rows.size, *columns)
         self.successes, self.trials = (
             sum_by(rows.group, v, data.group_count) for v in (rows.outcome, rows.size)
         )
@@ -69,7 +73,7 @@ class Logistic(LatentEffects):
         defaults = {"mu": Prior("normal", (logit, intercept_sd(data))), "tau": LINK_SCALE_PRIOR}
         super().__init__(data, model, defaults | coefficient_priors(data, LINK_SD))
         rough = approximate(
-            self._working,
+            self.glm.working,
             logit,
             self.design[:, 1:-1],
             self.proper_priors(["mu", *coefficient_names(data)]),
@@ -79,26 +83,10 @@ class Logistic(LatentEffects):
         )
         self._arrange(rough, {"tau": math.sqrt(rough.variance)}, rows.row_count)
         self.success_weighted = rows.outcome @ self.design[:, :-1]
-        moments = rough.pooled(np.zeros(1), np.array([rough.variance]))[2][0]
-        covariance = np.pad(np.linalg.inv(moments[:-1, :-1]), (0, 1))
+        covariance = np.pad(np.linalg.inv(rough.curvature), (0, 1))
         self.case_mix = CaseMix(self.design, rows.size, np.append(rough.origin, 1), covariance)
-        self.spot_limit = (
-            50 if rows.row_count <= 500 else 12
-        )  # each costs Stan a pass over the rows
-
-    def _working(self, fixed: Floats, effects: Floats) -> Working:
-        rows = self.rows
-        logit = self.design @ np.append(fixed, 1) + effects[rows.group]
-        expected = rows.size * expit(logit)
-        information, means, within = cell_moments(
-            rows.group,
-            rows.group_count,
-            self.design[:, 1:-1],
-            expected * expit(-logit),
-            rows.outcome - expected,
-        )
-        means[:, -1] += effects
-        return Working(information, np.zeros_like(information), means, within)
+        # Each costs Stan a pass over the rows.
+        self.spot_limit = 50 if rows.row_count <= 500 else 12
 
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
         everyone = len(regions) == self.latent_count
@@ -112,9 +100,7 @@ class Logistic(LatentEffects):
 
         def likelihood(nodes: Ints, effects: Floats) -> Floats:
             odds = bounded_exp(_with_offset(at.fixed[nodes]) @ design.T)
-            return self.successes[regions] * np.minimum(effects, 300) - softplus_sums(
-                sets, odds, weights, effects
-            )
+            return binomial(sets, self.successes[regions], weights, odds, effects)
 
         return likelihood, len(trials)
 
@@ -131,6 +117,9 @@ class Logistic(LatentEffects):
             "effect": Gridded(grid, grid.effects, "real"),
             "theta": Gridded(grid, logits.reshape(grid.effects.shape), "probability"),
         }
+
+    def log_conditional(self, nodes: Floats, state: State, effects: Effects) -> Floats:
+        return self._log_density_of_latent(nodes, effects["effect"])
 
     def unit_statistics(self) -> Floats:
         apart = np.arange(self.latent_count) * bool(self.design[:, 1:].any())
@@ -172,11 +161,9 @@ class Logistic(LatentEffects):
         tau = state["tau"][:, None]
         return self._with_rates(state, tau * rng.standard_normal((len(tau), rows.group_count)))
 
-    def draw_outcomes(
-        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
-    ) -> Floats:
+    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
         logit = _with_offset(stacked(state, self.fixed_names)) @ _full_design(rows).T
-        return draw_successes(rows.size, expit(logit + effects["effect"][:, rows.group]), rng)
+        return np.asarray(expit(logit + effects["effect"][:, rows.group]))
 
 
 build = Logistic

@@ -8,8 +8,9 @@ import numpy as np
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.engines.approximation import approximate
 from partialpool.engines.base import coefficient_names
-from partialpool.engines.events import EventCounts, coefficients_of, draw_events
-from partialpool.engines.latent.core import Natural, NestedEffects, softplus_sums
+from partialpool.engines.events import EventCounts, coefficients_of, row_rates
+from partialpool.engines.latent.core import Natural
+from partialpool.engines.latent.nested import NestedEffects
 from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.conditionals import Conditional, Gamma
 from partialpool.integrate.effect_integral import LogLikelihood
@@ -46,31 +47,22 @@ class NestedGamma(NestedEffects):
         return 1 / scales["shape"]
 
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
-        sets, shape = self.summed_sets.select(regions), at.scales["shape"][:, None]
-        counts, totals = self.counts, self.region_events[regions]
-        exposure = counts.adjusted_exposure(at.fixed[:, 1:], counts.summed[sets.items])
-        odds = bounded_exp(at.fixed[:, :1]) * exposure / shape
-        repeats, events = counts.summed_repeats[sets.items], counts.summed_events[sets.items]
-
-        def likelihood(nodes: Ints, effects: Floats) -> Floats:
-            sums = softplus_sums(sets, odds[nodes], shape[nodes] * repeats + events, effects)
-            return totals * np.minimum(effects, 300) - sums
-
-        return likelihood, len(events)
+        sets = self.summed_sets.select(regions)
+        return self.counts.log_kernel(sets, at.scales["shape"], at.fixed), len(sets.items)
 
     def _effect_free(self, at: Natural) -> Floats:
-        return at.fixed @ self.counts.event_weighted + self.counts.rising_excess(at.scales["shape"])
+        return self.counts.effect_free(at.scales["shape"], at.fixed)
 
-    def _evidence(self, coefficients: Floats, cell: Ints) -> tuple[Floats, Floats]:
+    def _own_data(self, coefficients: Floats, cell: Ints) -> tuple[Floats, Floats]:
         exposure = self.counts.adjusted_exposure(coefficients, np.maximum(cell, 0))
         return self.counts.events[cell] * (cell >= 0), exposure * (cell >= 0)
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         at, (region, cell) = self.natural(nodes), self.region_and_cell(units)
         grid = self.effect_grid(at, region)
-        events, exposure = self._evidence(at.fixed[:, 1:], cell)
+        events, exposure = self._own_data(at.fixed[:, 1:], cell)
         shape = np.where(cell < 0, self._CERTAIN, at.scales["shape"][:, None])[..., None]
-        rate = shape / self._unlink(at.fixed[:, :1, None] + grid.effects) + exposure[..., None]
+        rate = shape / bounded_exp(at.fixed[:, :1, None] + grid.effects) + exposure[..., None]
         updated = np.broadcast_to(shape + events[:, None], rate.shape)
         return {"theta": Compound(grid, Gamma(updated, rate))}
 
@@ -86,20 +78,13 @@ class NestedGamma(NestedEffects):
             "region_events": self.region_events,
         }
 
-    def _unlink(self, level: Floats) -> Floats:
-        return bounded_exp(level)
-
-    def _draw_cells(
-        self, state: State, level: Floats, cell: Ints, rng: np.random.Generator
-    ) -> Floats:
-        events, exposure = self._evidence(coefficients_of(state, self.data), cell)
+    def _cells(self, state: State, level: Floats, cell: Ints) -> Gamma:
+        events, exposure = self._own_data(coefficients_of(state, self.data), cell)
         shape = state["shape"][:, None]
-        return Gamma(shape + events, shape / self._unlink(level) + exposure).draw(rng)
+        return Gamma(shape + events, shape / bounded_exp(level) + exposure)
 
-    def draw_outcomes(
-        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
-    ) -> Floats:
-        return draw_events(state, effects["theta"][:, len(rows.parent_labels) :], rows, rng)
+    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
+        return row_rates(state, effects["theta"][:, len(rows.parent_labels) :], rows)
 
 
 build = NestedGamma

@@ -7,10 +7,13 @@ from partialpool.arrays import Floats
 
 
 class Binomial:
-    name, support, largest_mean = "binomial", "probability", 1.0
+    support, largest_mean = "probability", 1.0
     is_count = has_trials = True
     size_name, link_name = "number of trials", "log odds"
     ratio_name: str | None = "odds ratio"
+
+    def describe(self, outcome: str, size: str | None) -> str:
+        return f"Counts of {outcome} were modelled as binomial."
 
     def link(self, mean: Floats) -> Floats:
         return np.asarray(logit(mean))

@@ -6,10 +6,14 @@ from partialpool.arrays import Floats
 
 
 class Gaussian:
-    name, support = "normal", "real"
+    support = "real"
     is_count = has_trials = False
     size_name, link_name = "standard error", "true values"
     ratio_name: str | None = None
+
+    def describe(self, outcome: str, size: str | None) -> str:
+        sd = size or "one residual sd (sigma)"
+        return f"Values of {outcome} were modelled as normal, with {sd}."
 
     def link(self, mean: Floats) -> Floats:
         return mean

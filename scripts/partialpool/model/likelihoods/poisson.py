@@ -10,10 +10,14 @@ _LARGEST_EXPECTED = 1e18  # NumPy draws no Poisson counts past this
 
 
 class Poisson:
-    name, support, largest_mean = "Poisson", "positive", np.inf
+    support, largest_mean = "positive", np.inf
     is_count, has_trials = True, False
     size_name, link_name = "exposure", "log rates"
     ratio_name: str | None = "rate ratio"
+
+    def describe(self, outcome: str, size: str | None) -> str:
+        exposure = f", with {size} as exposure" if size else ""
+        return f"Counts of {outcome} were modelled as Poisson{exposure}."
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)

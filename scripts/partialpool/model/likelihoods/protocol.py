@@ -13,13 +13,15 @@ class Likelihood(Protocol):
     `size` is a row's trials or exposure or, for a measurement, its sd.
     """
 
-    name: str  # in words: "Counts were modelled as <name>."
     support: str  # of the mean: "real", "positive" or "probability"
     is_count: bool
     has_trials: bool  # whether the size is a whole number that bounds the outcome
     size_name: str  # what the size is called, in a sentence
     link_name: str  # what groups' linear predictors are called, in a sentence
     ratio_name: str | None  # what the exponential of a coefficient is, if it means anything
+
+    def describe(self, outcome: str, size: str | None) -> str:
+        """A sentence for a methods paragraph, from words for the outcome and the size."""
 
     def link(self, mean: Floats) -> Floats: ...
 

@@ -1,15 +1,10 @@
-import json
-from dataclasses import replace
-
 import numpy as np
 import pytest
-import xarray as xr
 
-from benchmarks.trust import hard_data, planted_bugs, random_search
-from partialpool.sampler.posterior_file import write_posterior
 from partialpool.sampler.sampling import sample
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.verify.diagnostics import diagnose, diagnostic_checks
+from tests.support import hard_data, planted_bugs, random_search
 from tests.support.fitting import fit, simulated
 
 
@@ -28,14 +23,18 @@ def test_a_stan_program_without_its_jacobian_is_rejected(schools):
 @pytest.mark.parametrize(
     ("design", "run"),
     [
-        pytest.param(design, run, id=name, marks=[pytest.mark.system] * ("shared" in name))
+        pytest.param(design, run, id=name)
         for name, route, design, run in planted_bugs.BUGS
         if route != "Stan"
     ],
 )
-def test_planted_bugs_fail_an_agreement_or_accuracy_check(design, run):
+def test_planted_bugs_fail_a_check_of_the_answer(design, run):
     verdict = run(planted_bugs.DESIGNS[design]())
-    assert {check.kind for check in verdict.checks if not check.passed} & {"agreement", "accuracy"}
+    assert {check.kind for check in verdict.checks if not check.passed} & {
+        "agreement",
+        "accuracy",
+        "audit",
+    }
 
 
 _QUICK = (
@@ -97,20 +96,3 @@ def test_diagnostics_reject_a_stray_chain_in_any_unit(unit):
     statistics["diverging"][7] = 1
     checks = diagnostic_checks(diagnose(["x"], draws * unit, 4), statistics)
     assert {c.name for c in checks if not c.passed} >= {"divergences", "r_hat", "ess_bulk"}
-
-
-def test_the_posterior_file_opens_in_arviz_with_labels(schools, tmp_path):
-    from arviz_stats import summary
-
-    engine = schools()
-    labels = ("007", "NA", "é", "北京", "a/b", "$x$", "1e5", "H")
-    engine.data = replace(engine.data, factors=(replace(engine.data.factors[0], labels=labels),))
-    found = fit(engine)
-    write_posterior(engine, found.sample, 1, tmp_path / "posterior.nc")
-    with xr.open_datatree(tmp_path / "posterior.nc") as tree:
-        assert tuple(tree.posterior["group"].values) == engine.data.labels
-        assert not tree.sample_stats["diverging"].any()
-        table = summary(tree, var_names="theta", round_to="none")
-    gaps = table["mean"].to_numpy() - found.solution.tables.groups["mean"].to_numpy()
-    assert np.abs(gaps / table["mcse_mean"].to_numpy()).max() < 4
-    json.dumps([vars(check) for check in found.verdict.checks])

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from partialpool.engines import kernels
 from partialpool.engines.analytic import units
+from partialpool.engines.analytic.mixture import summarise
 from partialpool.engines.analytic.solution import solve
-from partialpool.engines.latent.core import softplus_sums
 from partialpool.engines.protocol import LATENT
 from partialpool.integrate import gridded
-from partialpool.integrate.mixture import summarise
 from partialpool.ragged import sets_of
 from partialpool.sampler import stan_run
 from partialpool.sampler.sampling import sample
@@ -40,7 +40,7 @@ def test_sums_by_products_equal_sums_of_logarithms(largest_effect):
     sets = sets_of(np.repeat(np.arange(5), [1, 23, 24, 100, 2]))
     logits, effects = rng.normal(0, 3, (2, 150)), rng.uniform(-1, 1, (2, 7, 5)) * largest_effect
     wanted = sets.total(np.logaddexp(0, logits[:, None] + sets.spread(effects)))
-    found = softplus_sums(sets, np.exp(logits), None, effects)
+    found = -kernels.binomial(sets, 0, None, np.exp(logits), effects)
     np.testing.assert_allclose(found, wanted, rtol=1e-13, atol=1e-13)
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from benchmarks.trust.random_search import random_engine
 from partialpool.engines.analytic.solution import solve
 from partialpool.engines.analytic.tails import require_proper
 from partialpool.errors import UserError
 from partialpool.results import PROBABILITIES, QUANTILE_COLUMNS
 from tests.support.fitting import engine_of
+from tests.support.random_search import random_engine
 
 TEXTBOOK = {"rate": "beta(1, 1)", "concentration": "power(-1.5)"}
 FLAT = {"mu": "flat", "tau": "flat"}

@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from partialpool.studies.rows import log_likelihood
+from partialpool.predict.scoring import row_log_likelihoods
+from tests.support.fitting import simulated
 
 MODELS = {
     "binomial": ((4, 3), {"mu": 0, "tau": 1, "concentration": 5}, ()),
@@ -14,9 +15,9 @@ MODELS = {
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_the_log_likelihood_differs_from_scipys_by_a_constant(simulated, model):
+def test_the_log_likelihood_is_that_of_each_row(model):
     groups, truth, covariates = MODELS[model]
-    engine = simulated(model, groups, 6, truth, covariates)
+    engine = simulated(model, groups, 6, truth, 1, covariates)
     data, factors = engine.data, np.array([1, 0.8, 0.5])
     state = {name: value * factors for name, value in data.truth.population.items()}
     effects = {name: np.outer(factors, values) for name, values in data.truth.groups.items()}
@@ -30,4 +31,4 @@ def test_the_log_likelihood_differs_from_scipys_by_a_constant(simulated, model):
             y, own[0] + own[1] * data.varying.centred + z, state["sigma"][:, None]
         ),
     }[model](data.outcome)
-    assert np.diff(log_likelihood(engine, state, effects)) == pytest.approx(np.diff(by_row.sum(1)))
+    assert row_log_likelihoods(engine, state, effects, data) == pytest.approx(by_row)

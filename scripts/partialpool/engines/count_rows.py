@@ -1,28 +1,27 @@
 """Rows of counts as a generalised linear model with no group effects."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
-from scipy.special import betaincinv, expit, gammaincinv, gammaln, logit, xlogy
 
 from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
+from partialpool.engines.approximation import Working, cell_moments
+from partialpool.model.likelihoods.protocol import CountLikelihood
 from partialpool.ragged import Ragged, sets_of
 
 
 @dataclass(frozen=True)
-class CountRows(ABC):
+class CountRows:
     """Rows run group after group, and every group has one."""
 
+    likelihood: CountLikelihood
     group: Ints
     outcome: Floats
     size: Floats
     design: Floats  # a column of ones, then the covariates
     offset: Floats
-
-    largest_rate: ClassVar[float]
 
     @cached_property
     def sets(self) -> Ragged:
@@ -35,40 +34,43 @@ class CountRows(ABC):
         """Each row's linear predictor, along the last axis."""
         return fixed @ self.design.T + self.offset
 
-    @staticmethod
-    @abstractmethod
-    def link(rate: Floats) -> Floats: ...
-
-    @abstractmethod
     def moments(self, linear: Floats) -> tuple[Floats, Floats]:
         """Each row's mean and variance."""
+        return self.likelihood.moments(linear, self.size)
 
-    @abstractmethod
     def log_kernel(self, linear: Floats) -> Floats:
-        """Each row's log probability, but for `log_constant`."""
+        return self.likelihood.log_kernel(self.outcome, self.size, linear)
 
-    @abstractmethod
-    def log_constant(self) -> Floats: ...
+    def log_constant(self) -> Floats:
+        return self.likelihood.log_constant(self.outcome, self.size)
 
-    @staticmethod
-    @abstractmethod
-    def jeffreys(observed: Floats, size: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
-        """The sd and the quantiles of a rate under Jeffreys' prior."""
+    def working(self, fixed: Floats, effects: Floats) -> Working:
+        """The likelihood near this fit, with a cell for each group."""
+        expected, variance = self.moments(self.linear(fixed) + effects[self.group])
+        scores, covariates = self.outcome - expected, self.design[:, 1:]
+        found, means, within = cell_moments(self.group, len(effects), covariates, variance, scores)
+        means[:, -1] += effects
+        return Working(found, np.zeros_like(found), means, within)
 
     def summaries(self, observed: Floats, size: Floats, probabilities: Floats) -> Floats:
         """The observed rate with its Jeffreys interval, which reaches a bound that it lies on."""
         first, kind = distinct_rows(observed, size)
         observed, size = observed[first], np.where(size[first] > 0, size[first], np.nan)
-        rate, (sd, quantiles) = observed / size, self.jeffreys(observed, size, probabilities)
+        rate, (sd, quantiles) = (
+            observed / size,
+            self.likelihood.jeffreys(observed, size, probabilities),
+        )
         quantiles[np.ix_(rate == 0, probabilities <= 0.5)] = 0
-        quantiles[np.ix_(rate == self.largest_rate, probabilities >= 0.5)] = self.largest_rate
+        quantiles[np.ix_(rate == self.likelihood.largest_mean, probabilities >= 0.5)] = (
+            self.likelihood.largest_mean
+        )
         return np.column_stack([rate, sd, quantiles])[kind]
 
     def shifts(self, linear: Floats, index: Ints, rates: Floats) -> Floats:
         """For each set of rows, what must be added to `linear` to give it this overall rate."""
         sizes = sum_by(index, self.size, len(rates))
         with np.errstate(all="ignore"):
-            target = self.link(rates)
+            target = self.likelihood.link(rates)
             solvable = np.isfinite(target) & (sizes > 0)
             shift = np.where(
                 solvable, target - sum_by(index, self.size * linear, len(rates)) / sizes, 0
@@ -78,11 +80,14 @@ class CountRows(ABC):
                 mean, variance = (
                     sum_by(index, part, len(rates)) for part in self.moments(linear + shift[index])
                 )
-                gap = np.where(solvable, self.link(mean / sizes) - target, 0)
+                gap = np.where(solvable, self.likelihood.link(mean / sizes) - target, 0)
                 if np.abs(gap).max() < 1e-9:
                     break
                 low, high = np.where(gap < 0, shift, low), np.where(gap > 0, shift, high)
-                newton = shift - gap * mean * (1 - mean / sizes / self.largest_rate) / variance
+                newton = (
+                    shift
+                    - gap * mean * (1 - mean / sizes / self.likelihood.largest_mean) / variance
+                )
                 inside = (newton >= low) & (newton <= high)
                 shift = np.where(solvable, np.where(inside, newton, (low + high) / 2), 0)
         return np.where(solvable, shift, np.where(sizes > 0, target, np.nan))
@@ -96,54 +101,3 @@ class CountRows(ABC):
 
 
 _BY_ROW = ("group", "outcome", "size", "design", "offset")
-
-
-class BinomialRows(CountRows):
-    largest_rate = 1.0
-
-    @staticmethod
-    def link(rate: Floats) -> Floats:
-        return np.asarray(logit(rate))
-
-    def moments(self, linear: Floats) -> tuple[Floats, Floats]:
-        risk = expit(linear)
-        mean = self.size * risk
-        return mean, mean * (1 - risk)
-
-    def log_kernel(self, linear: Floats) -> Floats:
-        return self.outcome * linear - self.size * np.logaddexp(0, linear)
-
-    def log_constant(self) -> Floats:
-        failures = self.size - self.outcome
-        return np.asarray(
-            gammaln(self.size + 1) - gammaln(self.outcome + 1) - gammaln(failures + 1)
-        )
-
-    @staticmethod
-    def jeffreys(observed: Floats, size: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
-        a, b = observed + 0.5, size - observed + 0.5
-        sd = np.sqrt(a * b / (size + 2)) / (size + 1)
-        return sd, betaincinv(a[:, None], b[:, None], probabilities)
-
-
-class PoissonRows(CountRows):
-    largest_rate = np.inf
-
-    @staticmethod
-    def link(rate: Floats) -> Floats:
-        return np.log(rate)
-
-    def moments(self, linear: Floats) -> tuple[Floats, Floats]:
-        mean = self.size * np.exp(linear)
-        return mean, mean
-
-    def log_kernel(self, linear: Floats) -> Floats:
-        return self.outcome * linear - self.size * np.exp(linear)
-
-    def log_constant(self) -> Floats:
-        return np.asarray(xlogy(self.outcome, self.size) - gammaln(self.outcome + 1))
-
-    @staticmethod
-    def jeffreys(observed: Floats, size: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
-        quantiles = gammaincinv(observed[:, None] + 0.5, probabilities) / size[:, None]
-        return np.sqrt(observed + 0.5) / size, quantiles

@@ -39,7 +39,11 @@ def has_fragile_moments(engine: Engine, term: Estimand) -> bool:
 
 
 def blank_unsettled(rows: Floats) -> None:
-    """Empty the moments that rare nodes drive, in rows of the summary columns and the kurtosis."""
+    """Set to NaN the means and sds that depend on a few very unlikely nodes.
+
+    Each row holds the summary columns and then the kurtosis. A huge kurtosis shows such nodes.
+    They always spoil the sd, and spoil the mean if they move it by a share of the 95% interval.
+    """
     with np.errstate(all="ignore"):
         unsettled = ~(rows[:, 7] < UNSETTLED_KURTOSIS)
         pull = rows[:, 1] / np.sqrt(rows[:, 7])  # of those nodes on the mean

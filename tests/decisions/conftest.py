@@ -1,0 +1,1 @@
+from tests.support.posteriors import any_engine, fit, rats, schools, simulated  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.support.classics import rats, schools  # noqa: F401

@@ -1,0 +1,41 @@
+"""The one- and two-column kernels are fast forms of the algebra for any number of columns."""
+
+import numpy as np
+import pytest
+
+from tests.support.fitting import simulated
+
+TRUTH = {"mu": 1, "tau": 0.8, "sigma": 1, "coef": 0.5}
+
+
+def covariance_at_the_mean(engine, scales):
+    """Σ of the level at x's mean, and of the slope."""
+    sds = np.array([scales[name][0] for name in engine.scale_names])
+    correlation, carry = np.eye(len(sds)), np.eye(len(sds))
+    if engine.rho_name:
+        correlation[0, 1] = correlation[1, 0] = scales[engine.rho_name][0]
+    carry[0, 1:] = engine.projection.shift
+    return carry @ (correlation * np.outer(sds, sds)) @ carry.T, np.linalg.inv(carry)
+
+
+@pytest.mark.parametrize(("model", "truth"), [("normal", {}), ("regression", {"rho": 0.4})])
+def test_the_kernels_equal_the_general_form(model, truth):
+    engine = simulated(model, (7,), 4, TRUTH | truth, 1, ("z",), center=False)
+    projection, rng = engine.projection, np.random.default_rng(1)
+    scales = engine.scales_at(rng.normal(size=(1, len(engine.coordinates))))[0]
+    (sigma, to_user), variance = covariance_at_the_mean(engine, scales), scales["sigma"][0] ** 2
+    r, d = projection.triangle, projection.between
+    v = r @ sigma @ r.mT + variance * np.eye(len(sigma))
+
+    moments, log_determinant = engine.cross_products(scales)
+    wanted = (d.mT @ np.linalg.solve(v, d)).sum(axis=0) + projection.within / variance
+    assert moments[0] == pytest.approx(wanted)
+    within = (engine.data.row_count - r[..., 0].size) * np.log(variance)
+    assert log_determinant[0] == pytest.approx(np.linalg.slogdet(v)[1].sum() + within)
+
+    update, gain = engine.update(scales, np.arange(7)), sigma @ r.mT @ np.linalg.inv(v)
+    assert np.array(update.gain)[:, :, 0].transpose(2, 0, 1) == pytest.approx(to_user @ gain)
+    root = np.zeros_like(v)
+    for row, noise in enumerate(update.noise):
+        root[:, row, : len(noise)] = np.concatenate(noise).T
+    assert root @ root.mT == pytest.approx(to_user @ (sigma - gain @ r @ sigma) @ to_user.T)

@@ -1,0 +1,1 @@
+"""Data and fits that the tests share with the longer studies in benchmarks/."""
