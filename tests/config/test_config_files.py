@@ -66,3 +66,20 @@ def test_paths_may_start_at_home():
 )
 def test_only_a_likely_slip_gets_a_suggestion(word, choice, likely):
     assert nearest(word, [choice]).startswith("Did you mean") == likely
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("sampler: {draws: 1e9}", "a.sampler.draws: The limit is 1,000,000."),
+        ("sampler: {chains: 1e9}", "a.sampler.chains: The limit is 100."),
+        ("time_origin: 2020", "a.time_origin: This must be a date"),
+        ("where: {year: []}", "a.where.year: Give at least one value."),
+        ("where: {year: {from: 2020}}", "a.where.year.0: One value is needed"),
+        ("missing_values: {age: [[1]]}", "a.missing_values.age.0: One value is needed"),
+    ],
+)
+def test_values_out_of_bounds(read, keys, words):
+    raw = read(f"analyses: {{a: {{model: normal, data: d, group: g, outcome: y, {keys}}}}}")
+    with pytest.raises(UserError, match=words):
+        load_config(raw)

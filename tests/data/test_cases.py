@@ -82,3 +82,15 @@ def test_cases_for_simulated_data(tmp_path):
     (path := tmp_path / "cases.csv").write_text("group,x\n2,3\n")
     found = read_cases(path, reading, data)
     assert (found.known_group.tolist(), found.rows.varying.centred.tolist()) == ([1], [2])
+
+
+@pytest.mark.parametrize(("outcome", "told"), [("3", True), ("", False), ("NA", False)])
+def test_outcomes_among_the_cases_are_said_to_be_unused(cases, outcome, told):
+    found = cases("g,y,n\nA,1,4\nB,2,9", f"g,y,n\nA,{outcome},7", **BINOMIAL)
+    assert any("New results belong in the data" in note for note in found.rows.notes) == told
+
+
+def test_cases_for_printed_ratios_need_no_limits(cases):
+    keys = {"model": "normal", "measure": "log_ratio", "ci_lower": "a", "ci_upper": "b"}
+    found = cases("g,y,a,b\nA,2,1,4\nB,1,0.5,2", "g,se\nA,0.1\nZ,", outcome="y", **keys)
+    assert found.rows.se == pytest.approx([0.1, 0.353653], abs=1e-6)

@@ -66,4 +66,4 @@ def test_collinear_and_constant_covariates(read, refusal):
 
 def test_too_many_categories(refusal):
     text = with_column(f"id{at}" for at in range(102))
-    assert "101 covariate columns" in refusal(text, covariates="k", **KEYS)
+    assert "101 covariate columns" in refusal(text, covariates="k", categorical="k", **KEYS)

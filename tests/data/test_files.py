@@ -70,3 +70,45 @@ def test_a_damaged_file_is_refused_by_name(refusal, name):
 
 def test_a_missing_file(refusal, tmp_path):
     assert "no such file" in refusal(tmp_path / "gone.csv", **KEYS)
+
+
+@pytest.mark.parametrize(
+    ("merged", "rows"), [("B2:B3", [[25, 10], [None, 30]]), ("C2:C3", [[20, 40], [5, None]])]
+)
+def test_a_merged_count_is_counted_once(read, refusal, workbook, merged, rows):
+    keys = {"model": "binomial", "successes": "y", "trials": "n"}
+
+    def sheet(second):
+        body = [["A", *rows[0], "p"], [second, *rows[1], "q"], ["B", 1, 7, "p"]]
+        return workbook(merged, Data=[["g", "y", "n", "k"], *body])
+
+    data = read(sheet("A"), **keys)
+    assert (data.outcome.tolist(), data.size.tolist()) == ([25, 1], [40, 7])
+    assert "Unmerge it" in refusal(sheet("C"), **keys)
+    assert "Unmerge it" in refusal(sheet("A"), where={"k": "p"}, **keys)
+
+
+def test_a_merged_measurement_is_one_row_and_a_merged_covariate_is_shared(read, workbook):
+    rows = [["g", "y", "x"], ["A", 4, 1], ["A", None, 1], ["B", 3, 2]]
+    assert read(workbook("B2:B3", Data=rows), **KEYS).outcome.tolist() == [4, 3]
+    rows[2] = ["A", 5, None]
+    data = read(workbook("C2:C3", Data=rows), covariates="x", **KEYS)
+    assert data.covariates[0].values.tolist() == [1, 1, 2]
+
+
+def test_labels_keep_the_zeros_that_the_sheet_shows(read, workbook):
+    rows = [
+        [],
+        [None, "g", "y"],
+        [None, 7, 5],
+        [None, 1234, 6],
+        [None, 501, 7],
+        [None, "* See p. 2"],
+    ]
+    book = openpyxl.load_workbook(path := workbook(Data=rows))
+    for cell, layout in {"B3": "000", "B4": "000", "B5": r"00\-000", "C3": "00"}.items():
+        book["Data"][cell].number_format = layout
+    book.save(path)
+    data = read(path, **KEYS)
+    assert (data.labels, data.outcome.tolist()) == (("007", "1234", "00-501"), [5, 6, 7])
+    assert data.notes == ("Left out the notes below the table, from row 6.",)

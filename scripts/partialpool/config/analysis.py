@@ -1,6 +1,7 @@
 """One analysis: its keys, and the slices of them that each step needs."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -9,9 +10,13 @@ from partialpool.config.sections import Arm, ArmColumns, Calibrate, Recover, Sam
 from partialpool.config.values import (
     Columns,
     Count,
+    Day,
     Encoding,
     FilePath,
     Label,
+    Labels,
+    LabelsOrByColumn,
+    Level,
     Listed,
     Number,
     Positive,
@@ -31,7 +36,14 @@ Measure = Literal[
     "risk_difference",
     "mean_difference",
     "standardized_mean_difference",
+    "log_hazard_ratio",
+    "log_rate_ratio",
+    "log_ratio",
+    "correlation",
 ]
+TimeUnit = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
+# These cannot be computed from two arms, only read as a paper printed them.
+PRINTED_MEASURES = ("log_hazard_ratio", "log_rate_ratio", "log_ratio", "correlation")
 COUNT_MEASURES = ("log_odds_ratio", "log_risk_ratio", "risk_difference")
 
 
@@ -52,10 +64,14 @@ class Reading(Section):
     data: FilePath | None = None
     group: Columns = ()
     by: Columns = ()
+    where: dict[Text, Annotated[Labels, Field(min_length=1)]] = Field(default_factory=dict)
 
     outcome: Text | None = None
     se: Text | None = None
     variance: Text | None = None
+    ci_lower: Text | None = None
+    ci_upper: Text | None = None
+    ci_level: Level = 0.95
     successes: Text | None = None
     trials: Text | None = None
     success_value: Label | None = None
@@ -77,13 +93,19 @@ class Reading(Section):
     center: bool = True
     check_trend: Columns = ()
 
+    time_unit: TimeUnit | None = None
+    time_origin: Day = date(1970, 1, 1)
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    clock: Literal["h:mm", "m:ss"] | None = None
+
     sheet: Label | None = None
     header_row: Count | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     encoding: Encoding | None = None
     decimal: Literal[".", ","] | None = None
     thousands: Literal[",", ".", " ", "'", ""] | None = None
-    missing_values: Annotated[tuple[Label, ...], Listed] | None = None
+    missing_values: LabelsOrByColumn | None = None
+    not_missing: Annotated[tuple[Number, ...], Listed] = ()
     label_case: Literal["merge", "distinct"] | None = None
     total_row: Literal["keep", "drop"] | None = None
 

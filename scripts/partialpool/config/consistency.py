@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from partialpool.config.analysis import COUNT_MEASURES, Analysis
+from partialpool.config.analysis import COUNT_MEASURES, PRINTED_MEASURES, Analysis
 from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES, MAX_GROUPS, MAX_ROWS
 from partialpool.config.values import nearest
 from partialpool.errors import UserError
@@ -13,21 +13,26 @@ from partialpool.model.priors.grammar import parse_prior
 Problems = Iterator[tuple[str, str]]  # a key, and what is wrong with it
 
 _TWO_ARMS = {"measure", "treated", "control", "arm", "sd", "n"}
+_LIMITS = {"ci_lower", "ci_upper", "ci_level"}
 _PREDICTORS = {"covariates", "categorical", "reference"}
 _SUCCESSES = {"successes", "trials", "success_value"}
 _MODEL_KEYS = {
     "binomial": _SUCCESSES,
     "logistic": _SUCCESSES | _PREDICTORS | {"expected"},
     "poisson": _PREDICTORS | {"events", "exposure", "success_value"},
-    "normal": _PREDICTORS | {"outcome", "se", "variance", "known_sd", "measure"},
+    "normal": _PREDICTORS | _LIMITS | {"outcome", "se", "variance", "known_sd", "measure"},
     "regression": _PREDICTORS | {"outcome", "varying", "correlated"},
 }
 _SPECIFIC = _TWO_ARMS.union(*_MODEL_KEYS.values())
 _RESPONSE = {"binomial": "successes", "logistic": "successes", "poisson": "events"}
-_FILE_ONLY = _TWO_ARMS | {
-    *("by", "se", "variance", "success_value", "expected", "categorical", "reference"),
-    *("check_trend", "sheet", "header_row", "total_row"),
-}
+_FILE_ONLY = (
+    _TWO_ARMS
+    | _LIMITS
+    | {
+        *("by", "se", "variance", "success_value", "expected", "categorical", "reference"),
+        *("check_trend", "sheet", "header_row", "total_row", "where", "not_missing"),
+    }
+)
 _CURES = {
     ("binomial", "covariates"): "To adjust for covariates, use `model: logistic`.",
     ("binomial", "expected"): "To adjust for expected risks, use `model: logistic`.",
@@ -87,11 +92,22 @@ def _structure(analysis: Analysis) -> Problems:
         yield "baseline", "Give the label of one group."
 
 
+def _is_printed(analysis: Analysis) -> bool:
+    """Whether the file holds the measure itself, and not the arms that it is computed from."""
+    if analysis.measure in PRINTED_MEASURES:
+        return True
+    limits = analysis.ci_lower or analysis.ci_upper
+    return bool(analysis.measure and limits and not analysis.compares_arms)
+
+
 def _allowed(analysis: Analysis) -> tuple[set[str], str]:
     """The model's own keys, and words for the setting that allows just those."""
     if analysis.model != "normal" or not analysis.measure:
         return _MODEL_KEYS[analysis.model], f"`model: {analysis.model}`"
     keys, setting = _PREDICTORS | {"measure"}, f"`measure: {analysis.measure}`"
+    if _is_printed(analysis):
+        own = {"outcome", "n"} if analysis.measure == "correlation" else {"outcome"}
+        return keys | own | _LIMITS, f"{setting} as papers print it"
     if not analysis.arm:
         return keys | {"treated", "control"}, f"{setting} without `arm`"
     columns = _SUCCESSES | {"events"} if analysis.measure in COUNT_MEASURES else {"sd", "n"}
@@ -105,6 +121,8 @@ def _applicable(analysis: Analysis) -> Problems:
             cure = f"Its own keys are {', '.join(sorted(allowed))}."
             if key in _TWO_ARMS and not (analysis.model == "normal" and analysis.measure):
                 cure = "Two-arm comparisons need `model: normal` and a `measure`."
+            if key in ("outcome", "se", "variance") and analysis.measure and not analysis.arm:
+                cure += " A printed `outcome` goes with `ci_lower` and `ci_upper`."
             cure = _CURES.get((analysis.model, key), cure)
             yield key, f"This key does not apply to {setting}. {cure}"
 
@@ -112,14 +130,21 @@ def _applicable(analysis: Analysis) -> Problems:
 def _required(analysis: Analysis) -> Problems:
     given = _given(analysis)
     for rivals in (
-        ("se", "variance", "known_sd"),
+        ("se", "variance", "known_sd", "ci_lower"),
+        ("n", "ci_lower"),
         ("outcome", "successes", "events"),
         ("trials", "success_value"),
     ):
         if len(both := [key for key in rivals if key in given]) > 1:
             yield both[1], f"Give only one of `{both[0]}` and `{both[1]}`."
-    counts = analysis.measure in COUNT_MEASURES
-    if analysis.measure and not analysis.arm:
+    printed = _is_printed(analysis)
+    if _LIMITS.intersection(given) or (printed and not analysis.n):
+        other = ", or else `n`" if analysis.measure == "correlation" else ""
+        for key in ("ci_lower", "ci_upper"):
+            if key not in given:
+                yield key, f"This key is required: the column of that confidence limit{other}."
+    counts = analysis.measure in COUNT_MEASURES and not printed
+    if analysis.measure and not analysis.arm and not printed:
         needed = ("events", "trials") if counts else ("mean", "sd", "n")
         for key, arm in (("treated", analysis.treated), ("control", analysis.control)):
             if arm is None or set(arm.model_dump(exclude_none=True)) != set(needed):
@@ -128,7 +153,7 @@ def _required(analysis: Analysis) -> Problems:
     elif analysis.data and not analysis.response:
         key = "successes" if counts else _RESPONSE.get(analysis.model, "outcome")
         yield key, "This key is required: the column that holds the outcome."
-    if (analysis.sd is None) != (analysis.n is None):
+    if (analysis.sd is None) != (analysis.n is None) and not printed:
         yield "sd", "Give both `sd` and `n` for a row per arm, or neither for a row per subject."
     if analysis.decimal and analysis.decimal == analysis.thousands:
         yield "thousands", "This must differ from `decimal`."
@@ -137,7 +162,7 @@ def _required(analysis: Analysis) -> Problems:
 def _predictors(analysis: Analysis) -> Problems:
     roles = [("group", name) for name in analysis.group]
     roles += [("by", name) for name in analysis.by]
-    for key in ("outcome", "successes", "events", "se", "variance"):
+    for key in ("outcome", "successes", "events", "se", "variance", "ci_lower", "ci_upper"):
         roles.append((key, getattr(analysis, key)))
     roles += [
         ("varying", analysis.slope or ""),
@@ -184,7 +209,7 @@ def _size(analysis: Analysis) -> Problems:
 def _parameters(analysis: Analysis) -> Problems:
     kinds = analysis.description().prior_kinds
     absent = {}
-    if analysis.se or analysis.variance or analysis.known_sd or analysis.measure:
+    if {"se", "variance", "known_sd", "measure", "ci_lower"}.intersection(_given(analysis)):
         absent["sigma"] = "the standard errors are known"
     if not (analysis.slope and analysis.correlated):
         absent["rho"] = "no slope is correlated with the intercept"

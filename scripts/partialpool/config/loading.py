@@ -13,6 +13,8 @@ from partialpool.config.sections import Calibrate, Recover, Sampler
 from partialpool.config.values import FilePath, Section, Seed, Text, nearest
 from partialpool.errors import UserError
 
+_NO_KEYS = ("[key]", "[list]", "[by column]")  # steps that pydantic adds to a key's path
+
 
 class Config(Section):
     """The configuration of partialpool."""
@@ -98,8 +100,10 @@ def _explain(details: ErrorDetails) -> str:
             fault = f"This must hold `key: value` pairs, not {value!r}."
         case "too_long":
             fault = f"Give at most {context['max_length']} values, not {value!r}."
+        case "less_than_equal":
+            fault = f"The limit is {context['le']:,}."
         case "too_short":
             fault = "Give at least one value."
         case _:
             fault = f"{details['msg'].replace('Input should', 'This must')}, not {value!r}."
-    return f"{'.'.join(str(key) for key in path if key != '[key]')}: {fault}"
+    return f"{'.'.join(str(key) for key in path if key not in _NO_KEYS)}: {fault}"

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from partialpool.config.limits import MAX_CHAINS, MAX_ITERATIONS, MAX_REPLICATES
 from partialpool.config.values import (
     Count,
     Fraction,
@@ -18,20 +19,20 @@ from partialpool.config.values import (
 
 
 class Sampler(Section):
-    chains: Annotated[Count, Field(ge=2)] = 4
-    draws: Count | None = None
-    warmup: Count | None = None
+    chains: Annotated[Count, Field(ge=2, le=MAX_CHAINS)] = 4
+    draws: Annotated[Count, Field(le=MAX_ITERATIONS)] | None = None
+    warmup: Annotated[Count, Field(le=MAX_ITERATIONS)] | None = None
     adapt_delta: Fraction | None = None
 
 
 class Recover(Section):
-    replicates: Annotated[Count, Field(ge=2)] = 200
+    replicates: Annotated[Count, Field(ge=2, le=MAX_REPLICATES)] = 200
     sizes: Annotated[tuple[Positive, ...], Listed] = ()  # none: chosen around simulate.size
     spreads: Annotated[tuple[NonNegative, ...], Field(min_length=1), Listed] = (0.5, 1.0, 2.0)
 
 
 class Calibrate(Section):
-    replicates: Annotated[Count, Field(ge=2)] = 200
+    replicates: Annotated[Count, Field(ge=2, le=MAX_REPLICATES)] = 200
 
 
 class Simulate(Section):

@@ -9,7 +9,16 @@ from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
 
 class Section(BaseModel):
@@ -73,6 +82,21 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else (value,)
 
 
+def _share(value: Any) -> Any:
+    """95 and "95%" mean 0.95."""
+    value = _number(value.removesuffix("%") if isinstance(value, str) else value)
+    with suppress(ValueError, TypeError):
+        return float(value) / 100 if float(value) > 1 else value
+    return value
+
+
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"This must be a date such as 2024-01-31, not {value!r}.") from None
+
+
 def _codec(name: str) -> str:
     try:
         "".encode(name)
@@ -85,7 +109,9 @@ Number = Annotated[float, BeforeValidator(_number)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Fraction = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_number)]
+Level = Annotated[float, Field(ge=0.5, lt=1), BeforeValidator(_share)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
+Day = Annotated[date, BeforeValidator(_day)]
 Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_number)]
 Text = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
 FilePath = Annotated[Text, AfterValidator(os.path.expanduser)]
@@ -95,3 +121,9 @@ Columns = Annotated[tuple[Text, ...], Listed]
 # Unquoted, 007 arrives as 7 and `no` as False. Such a value keeps its type, so that
 # data.labels.find_label can look for the label that YAML would have read that way.
 Label = Annotated[str | bool | int | float, BeforeValidator(_label)]
+Labels = Annotated[tuple[Label, ...], Listed]
+# Tags in brackets are left out of the keys that messages name.
+LabelsOrByColumn = Annotated[
+    Annotated[Labels, Tag("[list]")] | Annotated[dict[Text, Labels], Tag("[by column]")],
+    Discriminator(lambda value: "[by column]" if isinstance(value, Mapping) else "[list]"),
+]

@@ -3,12 +3,11 @@
 import re
 
 import numpy as np
-import pyarrow as pa
 
 from partialpool.config.analysis import Reading
 from partialpool.data.labels import Labels, find_label, parse_labels
 from partialpool.data.numbers import Numbers, missing_words
-from partialpool.data.table import folded
+from partialpool.data.table import Table, folded
 from partialpool.errors import UserError
 
 _WORDS = {
@@ -17,8 +16,9 @@ _WORDS = {
 }
 
 
-def parse_binary(cells: pa.ChunkedArray, reading: Reading, where: str) -> Numbers:
-    labels = parse_labels(cells, missing_words(reading, reading.success_value is None))
+def parse_binary(table: Table, name: str, reading: Reading) -> Numbers:
+    cells, where = table.cells[name], f"{table.place.file}, column {name!r}"
+    labels = parse_labels(cells, missing_words(reading, name, reading.success_value is None))
     words = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded(text)) for text in labels.texts]
     if reading.success_value is None:
         meanings = _WORDS
@@ -33,6 +33,9 @@ def parse_binary(cells: pa.ChunkedArray, reading: Reading, where: str) -> Number
             "Correct it, or list it in `missing_values`."
         )
     values = np.array([*(meanings.get(word, np.inf) for word in words), np.nan])[labels.codes]
+    if reading.success_value is None and name in table.stored:  # 0 and 1 behind value labels
+        codes = table.stored[name]
+        values = np.where(np.isinf(values) & np.isin(codes, (0, 1)), codes, values)
     return Numbers(values, cells if np.isinf(values).any() else None, cure)
 
 

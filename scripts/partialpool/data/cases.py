@@ -8,13 +8,14 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints
 from partialpool.config.analysis import Reading
-from partialpool.data import outcomes
+from partialpool.data import outcomes, times
 from partialpool.data.files import Source, read_table
 from partialpool.data.grouping import nest
-from partialpool.data.labels import Labels, by_first_appearance
+from partialpool.data.labels import Labels, by_first_appearance, parse_labels
+from partialpool.data.numbers import missing_words
 from partialpool.data.parsing import parse_rows
 from partialpool.data.rows import Rows, case_clash
-from partialpool.data.table import Wanted, canonical, folded, some
+from partialpool.data.table import Table, Wanted, canonical, folded, some
 from partialpool.errors import UserError
 from partialpool.model.design import Cases, Design, Predictor
 
@@ -25,6 +26,7 @@ def read_cases(
     """A file with `by` columns gives only the cases of `by_values`, which may be none."""
     rows = _read_rows(source, _case_keys(reading, data), data)
     keys = rows.reading
+    rows = replace(rows, notes=tuple(note for note in rows.notes if note not in data.notes))
     for name, value in zip(keys.by, by_values, strict=False):
         if name in rows.texts:
             rows.refuse(rows.missing(name), name, "is empty. Say which fit the case is for.")
@@ -59,7 +61,7 @@ def read_cases(
         se=se,
         offset=outcomes.offsets(rows),
         covariates=tuple(_coded(rows, covariate, data) for covariate in data.covariates),
-        notes=notes,
+        notes=rows.notes + notes,
     )
     return Cases(cases, (known,) if known_parent is None else (known_parent, known))
 
@@ -82,11 +84,23 @@ def _read_rows(source: Source, keys: Reading, data: Design) -> Rows:
     required = [*(predictor.column for predictor in predictors), *filter(None, [keys.expected])]
     labels = [*keys.group, *keys.by]
     sizes = list(filter(None, [keys.size_column, keys.se, keys.variance]))
-    wanted = Wanted(tuple(dict.fromkeys(required)), (*labels, *sizes))
+    arms = [arm for arm in (keys.treated, keys.control) if arm]
+    results = list(filter(None, [keys.response, *(arm.events or arm.mean for arm in arms)]))
+    wanted = Wanted(tuple(dict.fromkeys(required)), (*labels, *sizes, *results))
     categories = {predictor.column for predictor in predictors if predictor.level is not None}
     numeric = [name for name in (*wanted.required, *sizes) if name not in categories]
     counts = [keys.trials] if keys.trials else []
     table = read_table(source, wanted, keys, "the cases")
+    for name in results:
+        missing = missing_words(keys, name)
+        if name in table.cells and parse_labels(table.cells[name], missing).texts:
+            table.notes += (
+                f"The cases to predict for have values of {name}, which are not used. New results "
+                "belong in the data, where they update the estimates.",
+            )
+    for name in numeric:
+        if name in table.cells:
+            _require_same_kind(table, name, keys, data)
     rows = parse_rows(table, keys, labels, categories, numeric, counts)
     if not len(rows):
         raise UserError(f"{rows.place.file}: there are no cases below the header.")
@@ -94,6 +108,17 @@ def _read_rows(source: Source, keys: Reading, data: Design) -> Rows:
         if (gaps := rows.missing(name)).any():
             raise rows.error(int(gaps.argmax()), name, "a prediction needs a value here.")
     return rows
+
+
+def _require_same_kind(table: Table, name: str, keys: Reading, data: Design) -> None:
+    """The year 2025 must not pass for a count of days, nor a date for a year."""
+    fitted = times.kind_noted(name, keys, data.notes)
+    filled = parse_labels(table.cells[name][:1000], missing_words(keys, name)).texts
+    if filled and times.kind_of(table, name, keys, months_too=True) != fitted:
+        raise UserError(
+            f"{table.place.file}, column {name!r}: the fitted data have {fitted or 'number'}s "
+            "here, so the cases need them too."
+        )
 
 
 def _own_labels(rows: Rows, name: str, taken: Sequence[str]) -> Labels:

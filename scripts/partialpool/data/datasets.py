@@ -1,5 +1,6 @@
 """From an analysis's file to the data of each of its fits."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,16 @@ import numpy as np
 from partialpool.arrays import distinct_rows
 from partialpool.config.analysis import COUNT_MEASURES, Reading
 from partialpool.config.limits import MAX_BY_VALUES
+from partialpool.data import times
+from partialpool.data.codes import refuse_codes
 from partialpool.data.coding import code_rows
 from partialpool.data.files import Source, read_table
+from partialpool.data.merged import count_once
 from partialpool.data.numbers import looks_banded, looks_numeric, missing_words
 from partialpool.data.parsing import parse_rows
+from partialpool.data.reported import conversion_notes
 from partialpool.data.rows import Rows
+from partialpool.data.selection import select_rows
 from partialpool.data.table import Wanted, folded, some
 from partialpool.data.totals import settle_totals
 from partialpool.errors import UserError
@@ -34,8 +40,8 @@ def read_datasets(
     first, fit = distinct_rows(*(column.codes.astype(np.int64) for column in columns))
     if len(first) > MAX_BY_VALUES:
         raise UserError(
-            f"{rows.place.file}, column {' and '.join(map(repr, keys.by))}: it has "
-            f"{len(first):,} values, and the limit for `by` is {MAX_BY_VALUES:,}. Split the file."
+            f"{rows.place.file}: {' and '.join(map(repr, keys.by))} would make {len(first):,} "
+            f"fits, and the limit for `by` is {MAX_BY_VALUES:,}. Choose fewer with `where`."
         )
     parts = np.split(np.argsort(fit, kind="stable"), np.cumsum(np.bincount(fit))[:-1])
     return {
@@ -55,7 +61,7 @@ def _label_columns(keys: Reading) -> list[str]:
 def _count_columns(keys: Reading) -> list[str]:
     arms = [arm for arm in (keys.treated, keys.control) if arm]
     of_arms = (name for arm in arms for name in (arm.events, arm.trials, arm.n))
-    counted_outcome = keys.outcome if keys.measure in COUNT_MEASURES else None
+    counted_outcome = keys.outcome if keys.arm and keys.measure in COUNT_MEASURES else None
     return _named(keys.successes, keys.events, counted_outcome, keys.trials, keys.n, *of_arms)
 
 
@@ -65,6 +71,7 @@ def _number_columns(keys: Reading) -> list[str]:
     return _named(
         *_count_columns(keys),
         *(keys.outcome, keys.exposure, keys.se, keys.variance, keys.expected, keys.sd),
+        *(keys.ci_lower, keys.ci_upper),
         *(name for arm in arms for name in (arm.mean, arm.sd)),
         *keys.varying,
     )
@@ -74,12 +81,20 @@ def _needed(keys: Reading) -> list[str]:
     return _named(*_label_columns(keys), *_number_columns(keys), *keys.covariates)
 
 
+def _additive(keys: Reading) -> list[str]:
+    """The columns that add up over rows. A row per subject has none."""
+    by_subject = not keys.trials and (keys.model != "poisson" or keys.success_value is not None)
+    counts = _named(*_count_columns(keys), keys.exposure)
+    return [name for name in counts if not (by_subject and name == keys.response)]
+
+
 def _read_rows(keys: Reading, source: Source) -> Rows:
-    wanted = Wanted(tuple(_named(*_needed(keys), *keys.check_trend)))
-    table = read_table(source, wanted, keys, keys.data or "the data")
+    wanted = Wanted(tuple(_named(*_needed(keys), *keys.check_trend, *keys.where)))
+    table = select_rows(read_table(source, wanted, keys, keys.data or "the data"), keys)
 
     def is_text(name: str) -> bool:
-        return not looks_numeric(table.cells[name], missing_words(keys))
+        numeric = looks_numeric(table.cells[name], missing_words(keys, name))
+        return not (numeric or times.kind_of(table, name, keys))
 
     categories = [*keys.categorical, *keys.reference]
     categories += [
@@ -92,7 +107,10 @@ def _read_rows(keys: Reading, source: Source) -> Rows:
             binary = None
     numeric = [name for name in keys.covariates if name not in categories]
     numeric = _named(*_number_columns(keys), *numeric, *keys.check_trend)
-    return parse_rows(table, keys, _label_columns(keys), categories, numeric, counts, binary)
+    rows = parse_rows(table, keys, _label_columns(keys), categories, numeric, counts, binary)
+    means = (arm.mean for arm in (keys.treated, keys.control) if arm)
+    rows = count_once(rows, table.merges, _additive(keys), _named(keys.response, *means))
+    return replace(rows, notes=rows.notes + conversion_notes(keys))
 
 
 def _dataset_or_error(rows: Rows) -> Design | UserError:
@@ -104,11 +122,14 @@ def _dataset_or_error(rows: Rows) -> Design | UserError:
 
 def _usable(rows: Rows) -> Rows:
     keys = rows.reading
-    before, rows = rows.texts[keys.group[-1]], rows.complete(_needed(keys))
-    after = rows.texts[keys.group[-1]]
-    if after is not before:
-        kept = set(map(folded, after.in_use()))
-        if lost := [text for text in before.in_use() if folded(text) not in kept]:
+    everything, rows = rows, rows.complete(_needed(keys))
+    if rows is not everything:
+        before, after = (each.texts[keys.group[-1]].in_use() for each in (everything, rows))
+        kept = set(map(folded, after))
+        if lost := [text for text in before if folded(text) not in kept]:
             rows = rows.noting(f"That leaves no rows, and so no estimate, for {some(lost)}.")
-    counts = _named(*_count_columns(keys), keys.exposure)
-    return settle_totals(rows, counts or _named(keys.outcome, keys.se, keys.variance), bool(counts))
+    rows = settle_totals(rows, everything, _additive(keys))
+    refuse_codes(
+        rows, [name for name in rows.numbers if not times.kind_noted(name, keys, rows.notes)]
+    )
+    return rows

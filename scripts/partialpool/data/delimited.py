@@ -1,13 +1,10 @@
-"""CSV and TSV files, compressed or not."""
+"""Text with a row to a line, and commas or the like between its cells."""
 
-import codecs
 import csv
-import io
-import re
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,60 +12,85 @@ import pyarrow.csv as arrow_csv
 
 from partialpool.arrays import Bools, Ints
 from partialpool.config.analysis import Reading
-from partialpool.data.table import (
-    HEADER_SEARCH,
-    SPACES,
-    Place,
-    Table,
-    Wanted,
-    require_row_limit,
-    trimmed,
-)
+from partialpool.config.limits import MAX_LINE
+from partialpool.data.footnotes import without_footnotes
+from partialpool.data.table import HEADER_SEARCH, SPACES, Place, Table, Wanted, counted, trimmed
+from partialpool.data.text_files import NAME_ENCODING, TextFile, open_text
 from partialpool.errors import UserError
 
-# Left to choose among all code pages, the detector turns España into Espańa.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _WITNESS = ""  # no wanted column has this name
 _DELIMITERS = "\t;,|"
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_NAME_ENCODING = "Save it as UTF-8, or name its encoding, as in `encoding: cp1250`."
 
 
 def read_delimited(path: Path, wanted: Wanted, reading: Reading) -> Table:
-    csv.field_size_limit(1 << 20)  # as long a cell as pyarrow takes
-    line_count, sample = _survey(path)
-    encoding = reading.encoding or _encoding(path, sample)
-    with _text(path, encoding) as text:
+    csv.field_size_limit(MAX_LINE)  # as long a cell as pyarrow takes
+    file = open_text(path, reading)
+    with file.text() as text:
         lines = list(islice(text, (reading.header_row or HEADER_SEARCH) + HEADER_SEARCH))
     if not "".join(lines).strip() or len(lines) < (reading.header_row or 1):
         raise UserError(f"{path}: the file is empty{' at `header_row`' if lines else ''}.")
 
-    delimiters = [reading.delimiter or _delimiter(line) for line in lines]
-    rows = [next(csv.reader(lines[at:], delimiter=mark)) for at, mark in enumerate(delimiters)]
-    at = wanted.header_among(rows, reading.header_row)
-    header, delimiter = rows[at], delimiters[at]
+    at, header, delimiter = _header(lines, wanted, reading)
     cure = "If this line is not the header, set `header_row`; if it is split wrongly, `delimiter`."
     positions = wanted.locate(header, f"{path}, line {at + 1}", cure)
-    if not "".join(lines[at + 1 :]).strip() and len(lines) >= line_count:
+    if not "".join(lines[at + 1 :]).strip() and len(lines) >= file.line_count:
         raise UserError(f"{path}: there are no rows below the header.")
-    above = at + 1 + sum(name.count("\n") for name in header)
+    above, width = at + 1 + sum(name.count("\n") for name in header), len(header)
 
     # One more column tells a blank row from a row that lacks every wanted value.
     spare = (at for at, name in enumerate(header) if name and at not in positions.values())
     positions[_WITNESS] = next(spare, min(positions.values()))
-    regular, irregular = _parse(path, encoding, delimiter, above, len(header), positions)
+    regular, irregular = _parse(file, delimiter, above, width, positions)
     place = Place(str(path), "line", above + 1)
-    if above + regular.num_rows + len(irregular) != line_count:
-        place = Place(str(path), "line", numbers=_first_lines(path, encoding, delimiter, above))
+    if above + regular.num_rows + len(irregular) != file.line_count:
+        place = Place(str(path), "line", numbers=_first_lines(file, delimiter, above, width))
     cells = {name: regular[str(position)] for name, position in positions.items()}
+    misfits: dict[int, int] = {}
     if irregular:
-        cells = _restore(cells, irregular, positions, len(header), delimiter, place)
+        cells, misfits = _restore(cells, irregular, positions, width, delimiter)
     blank = _blank_rows(list(cells.values()))
+    columns = {position: cells[name] for name, position in positions.items()}
     del cells[_WITNESS]
-    notes: tuple[str, ...] = ()
-    if encoding == "cp1252" and not reading.encoding:
-        notes = ("The file was read as Windows-1252. If accents look wrong, set `encoding`.",)
-    return Table(place, cells, blank=blank, delimiter=delimiter, notes=notes)
+    guessed = "Windows-1252" if file.encoding == "cp1252" and not reading.encoding else None
+    table = Table(place, cells, blank=blank, delimiter=delimiter, code_page=guessed)
+    table = without_footnotes(table, [columns[position] for position in sorted(columns)])
+    _refuse_misfits(table, misfits, width)
+    return table
+
+
+def _split(lines: Sequence[str], delimiter: str) -> list[str]:
+    """The first row of these lines. Spaces that line up columns count as one."""
+    if delimiter == " ":
+        return next(csv.reader(map(str.strip, lines), delimiter=" ", skipinitialspace=True), [])
+    return next(csv.reader(lines, delimiter=delimiter), [])
+
+
+def _header(lines: list[str], wanted: Wanted, reading: Reading) -> tuple[int, list[str], str]:
+    """Its line, its names and its delimiter."""
+
+    def best(delimiters: list[str]) -> tuple[int, list[str], str]:
+        rows = [_split(lines[at:], mark) for at, mark in enumerate(delimiters)]
+        at = wanted.header_among(rows, reading.header_row)
+        return at, rows[at], delimiters[at]
+
+    at, header, delimiter = best([reading.delimiter or _delimiter(line) for line in lines])
+    # Spaces come last, since a title may well mention the columns' names.
+    if not reading.delimiter and wanted.count_in(header) < 2:
+        spaced = best([" "] * len(lines))
+        if wanted.count_in(spaced[1]) > max(1, wanted.count_in(header)):
+            at, header, delimiter = spaced
+    if delimiter == " " and _has_row_names(lines[at + 1 :], len(header)):
+        header = ["", *header]
+    return at, header, delimiter
+
+
+def _has_row_names(lines: list[str], width: int) -> bool:
+    """R starts each row with its number or its quoted name, and gives that column no header."""
+    rows = [(line, _split([line], " ")) for line in lines if line.strip()]
+    named = all(
+        len(row) == width + 1 and (line[0] == '"' or row[0].isdigit()) for line, row in rows
+    )
+    return named and len({row[0] for _, row in rows}) == len(rows)
 
 
 def _blank_rows(columns: list[pa.ChunkedArray]) -> Bools:
@@ -78,42 +100,6 @@ def _blank_rows(columns: list[pa.ChunkedArray]) -> Bools:
             empty = [pc.equal(pc.utf8_trim(chunk, SPACES), "") for chunk in column.chunks]
             blank &= pa.chunked_array(empty, pa.bool_()).to_numpy()
     return blank
-
-
-def _bytes(path: Path) -> pa.NativeFile:
-    return pa.input_stream(str(path), compression=_COMPRESSIONS.get(path.suffix.lower()))
-
-
-def _text(path: Path, encoding: str) -> io.TextIOWrapper:
-    encoding = "utf-8-sig" if encoding in ("utf8", "utf-8") else encoding
-    return io.TextIOWrapper(_bytes(path), encoding, errors="replace")
-
-
-def _survey(path: Path) -> tuple[int, bytes]:
-    """The number of lines, and a block of whole lines that shows the encoding."""
-    line_count, sample, ended = 0, b"", True
-    with io.BufferedReader(_bytes(path)) as stream:
-        while block := stream.read(1 << 20) + stream.readline():
-            if len(block) % 2 and b"\0" in block:  # the other half of a UTF-16 line end
-                block += stream.read(1)
-            line_count += block.count(b"\n")
-            ended = block.endswith((b"\n", b"\n\0"))
-            if not sample or (sample.isascii() and not block.isascii()):
-                sample = block
-            require_row_limit(line_count - HEADER_SEARCH, str(path))
-    return line_count + (not ended), sample
-
-
-def _encoding(path: Path, sample: bytes) -> str:
-    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
-    name = codecs.lookup(found["encoding"]).name if found["encoding"] else None
-    # Any bytes pass for Windows-1252, but no Western word has four accented letters in a row.
-    if name is None or (name == "cp1252" and re.search(rb"[\x80-\xff]{4}", sample)):
-        raise UserError(
-            f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. {_NAME_ENCODING} "
-            "An Excel, Parquet or gzip file must end in .xlsx, .parquet or .gz."
-        )
-    return "utf8" if name in ("ascii", "utf-8", "utf-8-sig") else name
 
 
 def _delimiter(line: str) -> str:
@@ -127,7 +113,7 @@ def _delimiter(line: str) -> str:
 
 
 def _parse(
-    path: Path, encoding: str, delimiter: str, above: int, width: int, positions: dict[str, int]
+    file: TextFile, delimiter: str, above: int, width: int, positions: dict[str, int]
 ) -> tuple[pa.Table, dict[int, str]]:
     """The rows that are as wide as the header, and the text of the others by row."""
     irregular: dict[int, str] = {}
@@ -138,14 +124,14 @@ def _parse(
 
     columns = sorted({str(position) for position in positions.values()})
     try:
-        with _bytes(path) as stream:
+        with file.bytes() as stream:
             regular = arrow_csv.read_csv(
                 stream,
                 arrow_csv.ReadOptions(
                     use_threads=False,  # threads lose the row numbers
                     skip_rows=above,
                     column_names=list(map(str, range(width))),
-                    encoding=encoding,
+                    encoding=file.encoding,
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=delimiter,
@@ -158,29 +144,75 @@ def _parse(
                 ),
             )
     except (UnicodeError, pa.ArrowInvalid) as error:
-        _first_lines(path, encoding, delimiter, above)  # names an unclosed quote, if that is why
-        fault = f"{path}: it cannot be read as {encoding}"
+        _first_lines(file, delimiter, above, width)  # names an unclosed quote, if that is why
+        fault = f"{file.path}: it cannot be read as {file.encoding}"
         raise UserError(
-            f"{fault} ({error}). {_NAME_ENCODING}", f"{fault}. {_NAME_ENCODING}"
+            f"{fault} ({error}). {NAME_ENCODING}", f"{fault}. {NAME_ENCODING}"
         ) from None
     return regular, irregular
 
 
-def _first_lines(path: Path, encoding: str, delimiter: str, above: int) -> Ints:
+def _first_lines(file: TextFile, delimiter: str, above: int, width: int) -> Ints:
     """The line on which each row starts, for files whose quoted cells span lines."""
     starts, cells = [above + 1], []
-    with _text(path, encoding) as text:
-        ended = (line.removesuffix("\n") + "\n" for line in islice(text, above, None))
-        reader = csv.reader(chain(ended, ["\n"]), delimiter=delimiter)
+    spanned: list[str] = []
+
+    def remembered(lines: Iterator[str]) -> Iterator[str]:
+        for line in lines:
+            spanned.append(line)
+            yield line.removesuffix("\n") + "\n"
+
+    with file.text() as text:
+        lines = remembered(islice(text, above, None))
+        reader = csv.reader(chain(lines, ["\n"]), delimiter=delimiter)
         try:
             for cells in reader:  # noqa: B007 (the last row is wanted)
+                if len(spanned) > 1 and _are_rows(spanned, delimiter, width):
+                    raise UserError(
+                        f"{file.path}, line {starts[-1]}: a quotation mark here would join "
+                        f"{len(spanned):,} rows into one cell. If it is a ditto mark, write the "
+                        "value out. Otherwise close it or remove it."
+                    )
+                spanned.clear()
                 starts.append(above + reader.line_num + 1)
             unclosed = starts[-2] if cells else None  # the quote swallowed the added empty line
         except csv.Error:
-            unclosed = starts[-1]
+            raise UserError(
+                f"{file.path}, line {starts[-1]}: a quotation mark is never closed, or a cell is "
+                f"longer than the limit of {MAX_LINE >> 20} MB. Close it, or shorten the cell."
+            ) from None
     if unclosed:
-        raise UserError(f"{path}, line {unclosed}: a quotation mark is never closed. Close it.")
+        raise UserError(
+            f"{file.path}, line {unclosed}: a quotation mark is never closed. Close it."
+        )
     return np.array(starts)
+
+
+def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether the lines of one quoted cell would be rows of the table without the quotes."""
+    widths = [line.count(delimiter) + 1 for line in lines if line.strip()]
+    fitting = widths.count(width)
+    return width > 1 and fitting >= 2 and 2 * fitting > len(widths)
+
+
+def _refuse_misfits(table: Table, misfits: dict[int, int], width: int) -> None:
+    count = len(table.blank_rows())  # any further rows were footnotes
+    if not (rows := [row for row in misfits if row < count]):
+        return
+    place, details = table.place, ""
+    cure = (
+        f"Put quotes round any value that holds {table.delimiter!r}, and give every column a name."
+    )
+    if misfits[rows[0]] < width:
+        cure = "Between spaces an empty cell cannot be seen, so write NA in it."
+    if len(rows) > 1:
+        cure += f" The same goes for {counted(len(rows) - 1, 'more row')}."
+        details = f"All rows that do not fit the header: {place.listing(np.array(rows))}."
+    raise UserError(
+        f"{place.file}, line {place.number(rows[0])}: it has {counted(misfits[rows[0]], 'cell')}, "
+        f"and the header {width}. {cure}",
+        details=details,
+    )
 
 
 def _restore(
@@ -189,18 +221,19 @@ def _restore(
     positions: dict[str, int],
     width: int,
     delimiter: str,
-    place: Place,
-) -> dict[str, pa.ChunkedArray]:
-    """Put back the rows that only lack, or add, empty cells at their end."""
+) -> tuple[dict[str, pa.ChunkedArray], dict[int, int]]:
+    """Put back the rows set aside, and give the widths of those that cannot be trusted.
+
+    A row that only lacks, or adds, empty cells at its end can be.
+    """
     values: dict[str, list[str]] = {name: [] for name in positions}
+    misfits = {}
     for row, text in irregular.items():
+        text = text.strip() if delimiter == " " else text
         fields = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-        if any(map(trimmed, fields[width:])):
-            raise UserError(
-                f"{place.file}, line {place.number(row)}: it has {len(fields)} cells, and the "
-                f"header {width}. Put quotes round any value that holds {delimiter!r}, "
-                "and give every column a name."
-            )
+        if any(map(trimmed, fields[width:])) or (delimiter == " " and 0 < len(fields) < width):
+            misfits[row] = len(fields)
+            fields = _split([text], delimiter)  # with its spaces, by which a footnote is known
         for name, position in positions.items():
             values[name].append(fields[position] if position < len(fields) else "")
     set_aside = np.zeros(len(next(iter(cells.values()))) + len(irregular), dtype=bool)
@@ -209,4 +242,4 @@ def _restore(
     return {
         name: pa.chunked_array([*column.chunks, pa.array(values[name], pa.string())]).take(order)
         for name, column in cells.items()
-    }
+    }, misfits

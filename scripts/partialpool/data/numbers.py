@@ -10,13 +10,17 @@ import pyarrow.compute as pc
 
 from partialpool.arrays import Bools, Floats, Ints
 from partialpool.config.analysis import Reading
-from partialpool.data.table import SPACES, Table
+from partialpool.data.table import SPACES, Table, folded
 from partialpool.errors import UserError
 
 _MISSING = ("na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 _NO_NUMBER = (".", "-", "–", "—")  # not missing among categories, where - may face +
 _OTHER = {".": ",", ",": "."}
 _BAND = r"^([<>≤≥]=? ?\d+|\d+ ?(\+|[-–] ?\d+))$"
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|Rs\.?|kr\.?"
+# A lone letter straight after a number more often names a class or stage: 4A, 2b.
+_UNIT = rf" ?({_CURRENCY}|[%‰°].?)| [\pL][\pL\d/.²³]{{0,11}}|[\pL][\pL/²³]{{1,7}}|[ghkmsKLM]"
+_AMOUNT = rf"^[-+−]?(({_CURRENCY}) ?)?[-−]?\d([\d.,' ]*\d)?({_UNIT})?$"
 _EITHER = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 and 1,234
 
 
@@ -34,9 +38,12 @@ class Numbers:
         return Numbers(self.values[rows], self.source, self.cure)
 
 
-def missing_words(reading: Reading, among_numbers: bool = True) -> set[str]:
+def missing_words(reading: Reading, name: str, among_numbers: bool = True) -> set[str]:
     usual = _MISSING + _NO_NUMBER if among_numbers else _MISSING
     words = usual if reading.missing_values is None else reading.missing_values
+    if isinstance(words, dict):
+        own = (listed for column, listed in words.items() if folded(column) == folded(name))
+        words = (*usual, *next(own, ()))
     return {"", *(str(word).casefold() for word in words)}
 
 
@@ -61,17 +68,33 @@ def _is_text(cells: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(cells.type))
 
 
+def first_filled(cells: pa.ChunkedArray, missing: Collection[str]) -> pa.Array:
+    """A sample of a text column: its first cells that hold anything."""
+    for start in range(0, len(cells), 10_000):
+        block = _trim(cells[start : start + 10_000].combine_chunks())
+        filled = block.filter(pc.invert(pc.is_in(pc.utf8_lower(block), pa.array(list(missing)))))
+        if len(filled):
+            return filled
+    return pa.array([], pa.string())
+
+
+def _units(cells: pa.Array) -> list[str]:
+    """The unit or currency of each cell that is an amount, such as 72 kg, $12 or 5%."""
+    amounts = cells.filter(pc.match_substring_regex(cells, _AMOUNT))
+    units = pc.replace_substring_regex(amounts, r"[-+−\d.,' ]", "").to_pylist()
+    return [unit for unit in units if unit not in ("", "st", "nd", "rd", "th")]
+
+
 def looks_numeric(cells: pa.ChunkedArray, missing: Collection[str]) -> bool:
-    """Whether at least half of the first cells that hold anything are numbers."""
+    """Whether at least half of the first cells that hold anything are numbers or amounts."""
     if not _is_text(cells):
         return True
-    for chunk in map(_trim, cells.chunks):
-        filled = chunk.filter(pc.invert(pc.is_in(pc.utf8_lower(chunk), pa.array(list(missing)))))
-        if len(filled := filled[:10_000]):
-            # An amount such as $12 or 5% is a number written wrongly, not a category.
-            bare = pc.utf8_trim(filled, "$€£¥%" + SPACES)
-            return 2 * _count(bare, f"{_pattern('.')}|{_pattern(',')}") >= len(filled)
-    return True
+    filled = first_filled(cells, missing)
+    numbers = _count(filled, f"{_pattern('.')}|{_pattern(',')}")
+    # Amounts share their unit, while the words of "1 low" and "2 high" go with one number each.
+    units = _units(filled.unique())
+    amounts = len(_units(filled)) if len(set(units)) < len(units) else 0
+    return 2 * (numbers + amounts) >= len(filled)
 
 
 def looks_banded(cells: pa.ChunkedArray) -> bool:
@@ -155,12 +178,12 @@ def _plain(cells: pa.Array) -> Floats | None:
         return None
 
 
-def _convert(cells: pa.Array, decimal: str, reading: Reading) -> Floats:
+def _convert(cells: pa.Array, name: str, decimal: str, reading: Reading) -> Floats:
     quick = decimal == "." or not pa.types.is_string(cells.type)
     if quick and (values := _plain(cells)) is not None:
         return values
     cells = _trim(cells)
-    missing = pc.is_in(pc.utf8_lower(cells), pa.array(list(missing_words(reading))))
+    missing = pc.is_in(pc.utf8_lower(cells), pa.array(list(missing_words(reading, name))))
     if quick and (values := _plain(pc.if_else(missing, "nan", cells))) is not None:
         return values
     valid = pc.match_substring_regex(cells, _pattern(decimal, reading.thousands))
@@ -174,17 +197,21 @@ def parse_numbers(table: Table, name: str, decimal: str, reading: Reading) -> Nu
     cells = table.cells[name]
     values, start = np.empty(len(cells)), 0
     for chunk in cells.chunks:
-        values[start : start + len(chunk)] = _convert(chunk, decimal, reading)
+        values[start : start + len(chunk)] = _convert(chunk, name, decimal, reading)
         start += len(chunk)
     if (stored := table.stored.get(name)) is not None:
         values = np.where(np.isnan(stored), values, stored)
-    for word in missing_words(reading):
+    for word in missing_words(reading, name):
         if re.match(r"-?\d+(\.\d*)?$", word):  # a code such as -999
-            values[values == float(word)] = np.nan
+            single = cells.type == pa.float32()
+            values[values == (np.float32(word) if single else float(word))] = np.nan
     cure = (
         f"is not a finite number (decimals are marked with {decimal!r} here). "
         "Correct it, empty the cell, or list it in `missing_values`."
     )
+    unread = np.isinf(values)
+    if unread.any() and _is_text(cells) and _units(_trim(cells.take([unread.argmax()]).chunk(0))):
+        cure = "is an amount with a unit or currency. Keep only the numbers, all in one unit."
     if name in reading.covariates:
         cure += " If the column holds categories, list it in `categorical`."
-    return Numbers(values, cells if np.isinf(values).any() else None, cure)
+    return Numbers(values, cells if unread.any() else None, cure)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from partialpool.arrays import Floats
+from partialpool.data import reported
 from partialpool.data.rows import Rows
 
 
@@ -26,7 +27,7 @@ def outcome_and_size(rows: Rows) -> tuple[Floats, Floats]:
         return successes_and_trials(rows, reading.successes, reading.trials)
     assert reading.response
     if reading.outcome:
-        outcome = rows.values(reading.outcome)
+        outcome = reported.on_analysis_scale(rows, reading.outcome)
         return outcome, np.ones(len(outcome))
     events = rows.counts(reading.response)
     size = exposures(rows, reading.exposure) if reading.exposure else np.ones(len(events))
@@ -38,7 +39,11 @@ def outcome_and_size(rows: Rows) -> tuple[Floats, Floats]:
 def standard_errors(rows: Rows) -> Floats | None:
     if rows.reading.variance:
         return np.sqrt(rows.positive(rows.reading.variance))
-    return rows.positive(rows.reading.se) if rows.reading.se else None
+    if rows.reading.se:
+        return rows.positive(rows.reading.se)
+    if rows.reading.ci_lower:
+        return reported.errors_from_limits(rows)
+    return reported.errors_of_correlations(rows, rows.reading.n) if rows.reading.n else None
 
 
 def offsets(rows: Rows) -> Floats | None:

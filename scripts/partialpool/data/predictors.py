@@ -6,7 +6,7 @@ import numpy as np
 
 from partialpool.arrays import Floats, blocks
 from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES
-from partialpool.data.labels import find_label
+from partialpool.data.labels import Labels, find_label
 from partialpool.data.rows import Rows
 from partialpool.data.table import folded, some
 from partialpool.errors import UserError
@@ -31,6 +31,7 @@ def covariates(rows: Rows, size: Floats) -> tuple[tuple[Predictor, ...], tuple[s
             continue
         labels = rows.labels(name)
         present = np.flatnonzero(np.bincount(labels.codes, size)).tolist()
+        _refuse_ids(rows, name, labels)
         _require_room(rows, name, len(predictors) + len(present) - 1)
         codes = {labels.texts[code]: code for code in present}
         levels = sorted(codes, key=_natural_order)
@@ -49,6 +50,24 @@ def covariates(rows: Rows, size: Floats) -> tuple[tuple[Predictor, ...], tuple[s
             else f"{name} is {reference} in every row, so nothing is adjusted for it."
         )
     return tuple(predictors), tuple(notes)
+
+
+def _refuse_ids(rows: Rows, name: str, labels: Labels) -> None:
+    """Text that names the rows or the groups would use up all that the data say about them."""
+    keys, levels = rows.reading, len(labels.texts)
+    if levels < 5 or name in keys.categorical or name in keys.reference:
+        return
+    if levels >= (0.5 if levels >= 20 else 0.8) * len(rows):
+        cause = f"it has {levels:,} different values in {len(rows):,} rows"
+    else:
+        groups = rows.labels(keys.group[-1])
+        if len(groups.texts) != levels or not np.array_equal(groups.codes, labels.codes):
+            return
+        cause = f"every {keys.group[-1]} has a value of its own"
+    raise UserError(
+        f"{rows.place.file}, column {name!r}: {cause}, so it looks like ids or free text. Leave "
+        "it out of `covariates`. If these really are categories, list it in `categorical`."
+    )
 
 
 def _natural_order(level: str) -> tuple[bool, float, str, str]:

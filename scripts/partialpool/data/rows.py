@@ -49,16 +49,6 @@ class Rows:
         first = [self.place.number(self._in_file(row)) for row in np.flatnonzero(rows)[:6]]
         return f"{self.place.word}{'s' * (len(first) > 1)} {some(first)}"
 
-    def _every_line(self, rows: Bools) -> str:
-        """As in "lines 3, 7-250"."""
-        found = np.flatnonzero(rows) if self.origin is None else self.origin[rows]
-        numbers = self.place.numbers
-        lines = found + self.place.first if numbers is None else numbers[found]
-        breaks = np.diff(lines) != 1
-        starts, ends = lines[np.r_[True, breaks]].tolist(), lines[np.r_[breaks, True]].tolist()
-        runs = (f"{a}" if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
-        return f"{self.place.word}s {', '.join(runs)}"
-
     def where(self, row: int, name: str) -> str:
         return self.place.of(self._in_file(row), name)
 
@@ -80,7 +70,8 @@ class Rows:
         where, details = self.where(row, name), ""
         if count > 1:
             fault += f" The same goes for {counted(count - 1, 'more row')}."
-            details = f"All such rows of column {name!r}: {self._every_line(faulty)}."
+            found = np.flatnonzero(faulty) if self.origin is None else self.origin[faulty]
+            details = f"All such rows of column {name!r}: {self.place.listing(found)}."
         raise UserError(f"{where}: {cell} {fault}", f"{where}: the value {fault}", details)
 
     def values(self, name: str) -> Floats:

@@ -1,5 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
+import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +9,16 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from partialpool.config.analysis import Reading
+from partialpool.config.limits import MAX_LINE
+from partialpool.data.footnotes import without_footnotes
 from partialpool.data.labels import find_label
-from partialpool.data.table import HEADER_SEARCH, Place, Table, Wanted, some
+from partialpool.data.table import HEADER_SEARCH, Merges, Place, Table, Wanted, some, too_long
+from partialpool.data.typed import add_cells, is_number, shown
 from partialpool.errors import UserError
 
 
 def read_spreadsheet(path: Path, wanted: Wanted, reading: Reading) -> Table:
+    _require_short_cells(path)
     try:
         with path.open("rb") as file:
             sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), path, wanted, reading)
@@ -22,41 +28,81 @@ def read_spreadsheet(path: Path, wanted: Wanted, reading: Reading) -> Table:
         ) from None
     where = f"{path}, sheet {sheet.name!r}"
     rows = sheet.to_python(skip_empty_area=False)
-    top = _top(sheet, reading)
+    top_rows = _top(sheet, reading)
     if len(rows) < (reading.header_row or 1):
         raise UserError(f"{where}: the sheet is empty{' at `header_row`' if rows else ''}.")
-    at = wanted.header_among(top, reading.header_row)
+    at = wanted.header_among(top_rows, reading.header_row)
     cure = "If this row is not the header, set `header_row` or `sheet`."
-    positions = wanted.locate(top[at], f"{where}, row {at + 1}", cure)
+    positions = wanted.locate(top_rows[at], f"{where}, row {at + 1}", cure)
 
-    merged = sheet.merged_cell_ranges if _lists_merges(path) else None
-    # A label in cells merged downwards holds for each of their rows.
-    for (first, column), (last, _) in merged or ():
-        for row in rows[first + 1 : last + 1] if first > at else ():
-            if column < len(row):
-                row[column] = rows[first][column]
-    blank = [all(not str(cell).strip() for cell in row) for row in rows[at + 1 :]]
-    table = Table(Place(where, "row", at + 2), {}, blank=np.array(blank, dtype=bool))
+    body = rows[at + 1 :]
+    blank = np.array([all(not str(cell).strip() for cell in row) for row in body], dtype=bool)
+    table = Table(Place(where, "row", at + 2), {}, blank=blank)
+    padded = _padded_numbers(path, sheet.name, set(positions.values()))
+    ranges = sheet.merged_cell_ranges if _lists_merges(path) else []
     for name, position in positions.items():
-        cells = [row[position] for row in rows[at + 1 :]]
-        table.cells[name] = pa.chunked_array([list(map(_shown, cells))], pa.string())
-        table.stored[name] = np.array(
-            [cell if type(cell) in (int, float) else np.nan for cell in cells], dtype=float
-        )
-    return table
+        top, height = np.arange(len(body)), np.ones(len(body), dtype=np.int64)
+        for (first, column), (last, _) in ranges:
+            if column == position and at < first < last:
+                covered = slice(first - at - 1, last - at)
+                top[covered], height[covered] = first - at - 1, len(top[covered])
+                table.merges[name] = Merges(top, height)
+        add_cells(table, name, [body[row][position] for row in top])
+        if padded:
+            cells = zip((top + at + 1).tolist(), table.cells[name].to_pylist(), strict=True)
+            texts = [padded.get((row, position), text) for row, text in cells]
+            table.cells[name] = pa.chunked_array([texts], pa.string())
+    leftmost = next(place for place, name in enumerate(top_rows[at]) if name)
+    columns = [
+        pa.chunked_array([[shown(row[place]) for row in body]], pa.string())
+        for place in sorted({leftmost, *positions.values()})
+    ]
+    return without_footnotes(table, columns)
+
+
+def _require_short_cells(path: Path) -> None:
+    """Ordinary sheets shrink about tenfold in their archive, and an enormous cell far more."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            for part in archive.infolist():
+                if part.file_size > 100 * max(MAX_LINE, part.compress_size):
+                    raise too_long(str(path), "cell")
+
+
+def _padded_numbers(path: Path, sheet: str, columns: set[int]) -> dict[tuple[int, int], str]:
+    """By row and column, the numbers that the sheet shows with leading zeros, as in 007.
+
+    Calamine gives no formats. openpyxl does, but is slow, so it is asked only when there is one.
+    """
+    if not zipfile.is_zipfile(path):
+        return {}
+    with zipfile.ZipFile(path) as archive:
+        styles = zipfile.Path(archive, "xl/styles.xml")
+        if not (styles.exists() and b'formatCode="00' in styles.read_bytes()):
+            return {}
+    from openpyxl import load_workbook  # type: ignore[import-untyped]
+
+    padded = {}
+    with path.open("rb") as file:
+        cells = load_workbook(file, read_only=True, data_only=True)[sheet]
+        cells.reset_dimensions()  # some programs declare a wrong size
+        for cell in (row[at] for row in cells.rows for at in columns if at < len(row)):
+            layout = str(cell.number_format).replace("\\", "")
+            whole = is_number(cell.value) and cell.value >= 0 and cell.value % 1 == 0
+            if whole and re.fullmatch(r"00[-0 ]*", layout):
+                digits = list(str(int(cell.value)).zfill(layout.count("0")))
+                text = [digits.pop() if mark == "0" else mark for mark in reversed(layout)]
+                padded[cell.row - 1, cell.column - 1] = "".join(digits + text[::-1])
+    return padded
 
 
 def _lists_merges(path: Path) -> bool:
     return path.suffix.lower() != ".ods"  # calamine cannot
 
 
-def _shown(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
-
-
 def _top(sheet: CalamineSheet, reading: Reading) -> list[list[str]]:
     rows = sheet.to_python(skip_empty_area=False, nrows=reading.header_row or HEADER_SEARCH)
-    return [list(map(_shown, row)) for row in rows]
+    return [list(map(shown, row)) for row in rows]
 
 
 def _choose_sheet(

@@ -2,12 +2,14 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from partialpool.arrays import Bools, Floats, Ints
-from partialpool.config.limits import MAX_ROWS
+from partialpool.config.limits import MAX_LINE, MAX_ROWS
 from partialpool.config.values import nearest
 from partialpool.errors import UserError
 
@@ -28,18 +30,56 @@ class Place:
     def number(self, row: int) -> int:
         return self.first + row if self.numbers is None else int(self.numbers[row])
 
+    def lines(self, rows: Ints) -> Ints:
+        return rows + self.first if self.numbers is None else self.numbers[rows]
+
+    def listing(self, rows: Ints) -> str:
+        """As in "lines 3, 7-250"."""
+        lines = self.lines(rows)
+        breaks = np.diff(lines) != 1
+        starts, ends = lines[np.r_[True, breaks]].tolist(), lines[np.r_[breaks, True]].tolist()
+        runs = (f"{a}" if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
+        return f"{self.word}s {', '.join(runs)}"
+
     def of(self, row: int, column: str) -> str:
         return f"{self.file}, {self.word} {self.number(row)}, column {column!r}"
+
+
+@dataclass(frozen=True)
+class Merges:
+    """For each row of a spreadsheet's column, the cell that it shows."""
+
+    top: Ints  # the row in which that cell starts
+    height: Ints  # how many rows it covers
+
+    def take(self, rows: Ints) -> "Merges":
+        return Merges(self.top[rows], self.height[rows])
 
 
 @dataclass
 class Table:
     place: Place
     cells: dict[str, pa.ChunkedArray]  # by the config's name for the column
-    stored: dict[str, Floats] = field(default_factory=dict)  # a sheet's true numbers; NaN for text
+    stored: dict[str, Floats] = field(default_factory=dict)  # numbers behind the text, or NaN
     blank: Bools | None = None  # rows with nothing in them, as opposed to missing values
     delimiter: str | None = None
+    merges: dict[str, Merges] = field(default_factory=dict)  # of the columns that have any
+    code_page: str | None = None  # if it was guessed
     notes: tuple[str, ...] = ()
+
+    def blank_rows(self) -> Bools:
+        count = len(next(iter(self.cells.values())))
+        return np.zeros(count, dtype=bool) if self.blank is None else self.blank
+
+    def take(self, rows: Ints) -> "Table":
+        return replace(
+            self,
+            place=replace(self.place, numbers=self.place.lines(rows)),
+            cells={name: cells.take(rows) for name, cells in self.cells.items()},
+            stored={name: values[rows] for name, values in self.stored.items()},
+            blank=None if self.blank is None else self.blank[rows],
+            merges={name: merges.take(rows) for name, merges in self.merges.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -114,9 +154,23 @@ def require_row_limit(rows: int, file: str) -> None:
         )
 
 
+def too_long(where: str, what: str) -> UserError:
+    return UserError(
+        f"{where}: a {what} is longer than the limit of {MAX_LINE >> 20} MB. "
+        "Check that the file is a table, and export it again."
+    )
+
+
+def unsupported(path: Path) -> UserError:
+    return UserError(
+        f"{path}: this is not a format that partialpool reads, or its name has the wrong ending. "
+        "Export it as CSV, .xlsx or .parquet. Stata, SPSS, SAS and Feather files work too."
+    )
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def some(items: Sequence[object], most: int = 5) -> str:
-    return ", ".join(map(str, items[:most])) + (" and more" if len(items) > most else "")
+def some(items: Sequence[object], most: int = 5, between: str = ", ") -> str:
+    return between.join(map(str, items[:most])) + (" and more" if len(items) > most else "")

@@ -4,26 +4,100 @@ import re
 
 import numpy as np
 
-from partialpool.arrays import Bools
+from partialpool.arrays import Bools, Floats, Ints, sum_by
+from partialpool.data import sums
+from partialpool.data.labels import by_first_appearance
 from partialpool.data.rows import Rows
+from partialpool.data.subtotals import settle_subtotals
 from partialpool.data.table import counted, folded
 
 _TOTAL = re.compile(
     r"(grand |sub-? ?)?totals?:?|overall|gesamt|insgesamt|summe|totaal|totale|итого|合计|合計"
 )
 _TOTAL_IF_LAST = re.compile(r"(all|sum|mean|average|pooled|combined|summary):?|total \(.*\)")
+# Such words also start the names of real groups, so the counts must bear them out.
+_WIDE = re.compile(r"(all|total|whole|entire|overall)\b.*|.*(\btotals?|wide)|national|nation|state")
 
 
-def settle_totals(rows: Rows, additive: list[str], counted_rows: bool) -> Rows:
-    """Refuse, drop or keep them, as `total_row` says. `additive` names columns that add up."""
-    if rows.reading.total_row == "keep":
+def settle_totals(rows: Rows, everything: Rows, additive: list[str]) -> Rows:
+    """Refuse, drop or keep them, as `total_row` says.
+
+    `everything` also has the rows that lack a value, since a total includes those.
+    `additive` names the columns of counts.
+    """
+    keys, count = rows.reading, len(rows)
+    if keys.total_row == "keep":
         return rows
-    count = len(rows)
-    for name in rows.reading.group:
+    for name in keys.group:
         rows = _settle(rows, _named_total(rows, name), name)
-    if len(rows) < count:
+    if len(rows) == count:
+        measured = list(filter(None, [keys.response, keys.se, keys.variance]))
+        totals = _summing(rows, additive or measured, bool(additive))
+        if additive and not totals.any():
+            totals = _nearly_summing(rows, everything, additive)
+        rows = _settle(rows, totals, keys.group[-1])
+    if not additive or not _are_counts(counts := _counts(rows, additive)):
         return rows
-    return _settle(rows, _summing(rows, additive, counted_rows), rows.reading.group[-1])
+    parents = [rows.texts[keys.group[0]].codes.astype(np.int64)] if len(keys.group) > 1 else []
+    return settle_subtotals(rows, counts, [_groups(rows), *parents])
+
+
+def _counts(rows: Rows, additive: list[str]) -> Floats:
+    """By column and row. The size comes last: the trials, the exposure, or the largest count."""
+    columns = [rows.numbers[name].values for name in additive]
+    if not rows.reading.size_column:
+        columns.sort(key=np.nansum)
+    return np.array(columns)
+
+
+def _are_counts(counts: Floats) -> bool:
+    """Other values are refused later, with a better message."""
+    return bool(counts.size and 0 <= counts.min() <= counts.max() < 2**53)
+
+
+def _groups(rows: Rows) -> Ints:
+    """A number for each row's group. Rows with no label make a group too."""
+    *outer, inner = (rows.texts[name] for name in rows.reading.group)
+    codes = inner.codes.astype(np.int64) + 1
+    for parent in outer:
+        pairs = codes + parent.codes.astype(np.int64) * (len(inner.texts) + 1)
+        codes = by_first_appearance(pairs)[1].astype(np.int64)
+    return codes
+
+
+def _nearly_summing(rows: Rows, everything: Rows, additive: list[str]) -> Bools:
+    """The rows of a group that is the sum of all the others, but for what the file withholds."""
+    none = np.zeros(len(rows), dtype=bool)
+    counts, group = _counts(everything, additive), _groups(everything)
+    gaps = ~np.isfinite(counts)
+    counts[gaps] = 0
+    by_group = sum_by(group, counts.T, group.max() + 1).T
+    top = int(by_group[-1].argmax())
+    total, parts = by_group[:, top], np.delete(by_group, top, axis=1)
+    if not _are_counts(counts) or np.count_nonzero(parts[-1]) < 3:
+        return none
+    if not 0.9 <= total[-1] / parts[-1].sum() <= 3:
+        return none
+    own = group == top
+    columns = [(rows.texts[name], everything.texts[name]) for name in rows.reading.group]
+    codes = [int(labels.codes[own.argmax()]) for _, labels in columns]
+    if min(codes) < 0:  # a row with no label has been left out already
+        return none
+    chance = sums.chance_of_total(total, parts, gaps[:, ~own].sum(axis=1))
+    chance *= _weight_of_place(own, counts[-1], parts.shape[1])
+    wide = _WIDE.fullmatch(folded(columns[-1][0].texts[codes[-1]]))
+    if not wide and chance > sums.CHANCE:
+        return none
+    same = [labels.codes == code for (labels, _), code in zip(columns, codes, strict=True)]
+    return np.asarray(np.logical_and.reduce(same))
+
+
+def _weight_of_place(own: Bools, sizes: Floats, others: int) -> float:
+    """Totals stand first or last. An honest group does so by luck, or in a table sorted by size."""
+    if not (own[0] or own[-1]):
+        return 20.0  # one in the middle needs that much stronger a match
+    steps = np.diff(sizes[sizes > 0])
+    return 1.0 if (steps >= 0).all() or (steps <= 0).all() else 2 / (others + 1)
 
 
 def _settle(rows: Rows, totals: Bools, name: str) -> Rows:
@@ -49,8 +123,8 @@ def _named_total(rows: Rows, name: str) -> Bools:
         subtotal = word.endswith(" total") and word.removesuffix(" total") in words
         totals[code] = subtotal or bool(_TOTAL.fullmatch(word))
     last = labels.codes[-1]
-    if _TOTAL_IF_LAST.fullmatch(folded(labels.texts[last])) and (labels.codes == last).sum() == 1:
-        totals[last] = True
+    if _TOTAL_IF_LAST.fullmatch(folded(labels.texts[last])):
+        totals[last] |= (labels.codes == last).sum() == 1
     return totals[labels.codes] & (len(used) > 1)
 
 

@@ -6,7 +6,6 @@ set of rules reads every source.
 
 from collections.abc import Sequence
 from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,18 +58,6 @@ def _to_arrow(values: "pd.Series | pd.Index") -> pa.ChunkedArray | None:
     ):
         return None
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
-
-
-def read_parquet(path: Path, wanted: Wanted) -> Table:
-    from pyarrow.parquet import ParquetFile
-
-    table = Table(Place(str(path), "row"), {})
-    with ParquetFile(path) as file:
-        require_row_limit(file.metadata.num_rows, str(path))
-        header = file.schema_arrow.names
-        for name, position in wanted.locate(header, str(path)).items():
-            add_column(table, name, file.read([header[position]]).column(0))
-    return table
 
 
 def add_column(table: Table, name: str, column: pa.ChunkedArray) -> None:

@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+BINOMIAL = {"model": "binomial", "successes": "y", "trials": "n"}
+WARDS = [(9, 212), (21, 388), (14, 341), (6, 175), (30, 509), (11, 264), (17, 430), (8, 198)]
+SMALL = [(2, 31), (1, 44)]
+Y, N = np.sum(WARDS + SMALL, axis=0)
+
+
+def text(*rows):
+    return "g,y,n\n" + "\n".join(",".join(map(str, row)) for row in rows)
+
+
+def wards():
+    return [(f"ward {number}", *counts) for number, counts in enumerate(WARDS)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Norway", Y, N), *wards(), ("p", "NA", "NA"), ("q", "", "")],
+        [*wards(), ("p", "NA", 31), ("q", "NA", 44), ("Norway", Y, N)],
+        [*wards(), ("", 2, 31), ("", 1, 44), ("Norway", Y, N)],
+        [*wards(), ("Countywide", Y + 40, N + 900)],
+        [("Norway", 60, 1300), *wards(), ("Norway", 56, 1217)],
+    ],
+    ids=["suppressed", "hidden by gaps", "unlabelled parts", "parts unpublished", "by year"],
+)
+def test_a_total_under_any_name(read, refusal, rows):
+    assert "`total_row: drop`" in refusal(text(*rows), **BINOMIAL)
+    data = read(text(*rows), total_row="drop", **BINOMIAL)
+    assert np.column_stack([data.outcome, data.size]).tolist() == list(map(list, WARDS))
+
+
+@pytest.mark.parametrize(
+    "large", [("Oslo", 140, 2517), ("Oslo", 400, 9000), ("All Saints", 9, 600)]
+)
+def test_one_large_group_is_no_total(read, large):
+    assert read(text(large, *wards(), ("p", "NA", 31)), **BINOMIAL).group_count == 9
+
+
+def schools(parts=("girls", "boys")):
+    rng = np.random.default_rng(0)
+    table = pd.MultiIndex.from_product([list("ABCDEF"), parts], names=["g", "part"]).to_frame(False)
+    table["n"] = rng.integers(20, 90, len(table))
+    table["y"] = rng.binomial(table["n"], 0.6)
+    return table, table.groupby("g", as_index=False)[["y", "n"]].sum().assign(part="both")
+
+
+@pytest.mark.parametrize("order", [["g", "part"], ["g", "n"], ["part"], ["y"]])
+def test_subtotals_in_any_order(read, refusal, order):
+    parts, totals = schools()
+    content = pd.concat([parts, totals]).sort_values(order).to_csv()
+    assert "`total_row: drop`" in refusal(content, **BINOMIAL)
+    for cure in ({"total_row": "drop"}, {"where": {"part": "both"}}):
+        data = read(content, **cure, **BINOMIAL)
+        assert dict(zip(data.labels, data.size, strict=True)) == dict(totals[["g", "n"]].values)
+    assert read(content, total_row="keep", **BINOMIAL).size.sum() == 2 * totals["n"].sum()
+
+
+def test_regions_among_their_own_schools(read, refusal):
+    parts, totals = schools(("1", "2", "3"))
+    content = pd.concat([totals, parts.assign(g=parts["g"] + parts["part"])]).sort_values("g")
+    assert "line 2, column 'g': 'A'" in refusal(content.to_csv(), **BINOMIAL)
+    assert read(content.to_csv(), total_row="drop", **BINOMIAL).size.tolist() == list(parts["n"])
+
+
+def test_subtotals_are_not_dropped_if_the_rest_would_still_be_wrong(refusal):
+    parts, totals = schools()
+    twice = pd.concat([totals, parts, parts.assign(part=["young", "old"] * 6)])
+    suppressed = pd.concat([totals, parts.assign(y=parts["y"].mask(parts.index == 0))])
+    for table in (twice, suppressed):
+        assert "is not safe here" in refusal(table.to_csv(), total_row="drop", **BINOMIAL)
+
+
+def test_sizes_fixed_by_design_are_no_subtotals(read):
+    rows = [(g, 0, n) for g in range(30) for n in (10, 10, 20)]
+    assert read(text(*rows), **BINOMIAL).size.sum() == 1200
