@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from partialpool import __doc__ as description
+from partialpool.locations import workflow_folder
 from partialpool.version import VERSION
 
 STARTER_FILES = (
@@ -17,13 +18,6 @@ STARTER_FILES = (
     "data/eight_schools.csv",
     "data/rat_tumours.csv",
 )
-
-
-def workflow_folder() -> Path:
-    """Inside the package if it came from a wheel, and two folders up in a checkout."""
-    package = Path(__file__).resolve().parent
-    packaged = package / "bundled"
-    return packaged if packaged.is_dir() else package.parents[1]
 
 
 def snakefile() -> str:

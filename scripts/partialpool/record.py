@@ -10,8 +10,8 @@ from partialpool.compare.results import Pooling
 from partialpool.config import Analysis
 from partialpool.engines.protocol import Engine
 from partialpool.model.design import Design
+from partialpool.outcome import Outcome
 from partialpool.results import Sample, Solution, Tables, Verdict
-from partialpool.workflow.outcomes import Outcome
 
 
 @dataclass
@@ -24,7 +24,7 @@ class FitRecord:
 
     @cached_property
     def data(self) -> Design | None:
-        """For a fit that has no family. Otherwise this is `family.data`."""
+        """The engine's own, if the fit got as far as having one."""
         return self.engine.data if self.engine else cast(Design | None, self.load("data"))
 
     @cached_property

@@ -1,119 +1,46 @@
 """Real fits of small analyses, kept in memory as the workflow would hand them to the report."""
 
-import json
 import re
-from dataclasses import dataclass, field
+from contextlib import chdir
+from dataclasses import dataclass, replace
 from html import unescape
-from itertools import combinations
+from itertools import combinations, count
 from pathlib import Path
 
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from partialpool import data as tables
-from partialpool import engines
-from partialpool.checks.examine import examine
-from partialpool.compare.assessment import assess
+from partialpool import api
 from partialpool.config import load_config
-from partialpool.decisions.columns import decide
-from partialpool.engines.analytic import solution as analytic
-from partialpool.engines.analytic import tails
-from partialpool.engines.choice import choose_engine
-from partialpool.errors import UserError
 from partialpool.figures import drawing
-from partialpool.model import simulation
-from partialpool.record import AnalysisRecord, FitRecord
+from partialpool.record import AnalysisRecord
 from partialpool.report.page import write_report
-from partialpool.sampler import sampling
-from partialpool.verify import agreement as verification
-from partialpool.workflow.outcomes import Outcome
-from partialpool.workflow.verification_file import write_verification
+from partialpool.verdicts import describe_verdicts
 
 
-@dataclass
-class StoredFit:
-    outcome: Outcome
-    parts: dict = field(default_factory=dict)
-
-    def get(self, part):
-        return self.parts.get(part)
-
-    @property
-    def value(self):
-        return self.outcome.value
-
-    @property
-    def failed(self):
-        return bool(self.outcome.reasons)
-
-
-def fit_one(analysis, value, data, executable):
-    source = {"file": analysis.data, "sha256": "0" * 64} if analysis.data else {"simulated": True}
-    parts, seed, stage = {"source": source}, analysis.seed, "ingest"
-    try:
-        if isinstance(data, UserError):
-            raise data
-        parts["data"], stage = data, "sample"
-        engine = engines.build(data, analysis.description())
-        tails.require_proper(engine)
-        program = executable(choose_engine(engine.model).program)
-        sample = sampling.sample(engine, program, analysis.sampler_settings(), seed, 1)
-        solution = analytic.solve(engine, seed)
-        verdict = verification.verify(engine, sample, solution)
-    except UserError as error:
-        return StoredFit(Outcome(value, stage, (str(error),)), parts)
-    parts |= {"engine": engine, "sample": sample, "solution": solution, "verdict": verdict}
-    parts["priors"] = {name: str(prior) for name, prior in engine.priors.items()}
-    parts["sampling"] = {"settings": sample.settings, "seed": seed, "cmdstan": "2.39.0"}
-    notes = data.notes + verdict.notes
-    if not verdict.passed:
-        return StoredFit(Outcome(value, "verify", tuple(verdict.reasons), notes), parts)
-    shared = {"log_ratio": str(analysis.measure).startswith("log_"), "seed": seed}
-    baseline = tables.find_group(data, analysis.baseline) if analysis.baseline else None
-    choices = {"better": analysis.better, "threshold": analysis.threshold, "baseline": baseline}
-    parts["answer"] = decide(engine, sample.state, solution, **choices, **shared)
-    cases = None
-    if analysis.predict:
-        cases = tables.read_cases(analysis.predict, analysis.reading(), data, [value] * bool(value))
-    parts["findings"] = examine(engine, sample.state, solution, cases, **shared)
-    parts["pooling"] = assess(engine, solution, seed)
-    return StoredFit(Outcome(value, notes=notes), parts)
-
-
-def fit_all(keys, executable):
+def record_of(keys):
     analysis = load_config({"analyses": {"example": keys}}).analyses["example"]
-    if plan := analysis.simulation_plan():
-        datasets = {None: simulation.simulate(analysis.description(), plan, analysis.seed)}
-    else:
-        try:
-            found = tables.read_datasets(analysis.reading())
-            datasets = {key[0] if key else None: data for key, data in found.items()}
-        except UserError as error:
-            datasets = {None: error}
-    return analysis, [fit_one(analysis, *item, executable) for item in datasets.items()]
-
-
-def record_of(name, analysis, fits, folder):
-    path = folder / "verification.json"
-    write_verification(fits, analysis.seed, next(iter(analysis.by), None), path)
-
-    def records():
-        return (FitRecord(fit.outcome, analysis.seed, fit.get) for fit in fits)
-
-    return AnalysisRecord(name, analysis, json.loads(path.read_text("utf-8")), records)
+    data, cases = (path and Path(path) for path in (analysis.data, analysis.predict))
+    context = api.Context(data=data, cases=cases)
+    fits = [fit for fit, _ in api.start(analysis, context)]
+    for step in api.STEPS:
+        fits = [api.advance(step, analysis, fit, context)[0] for fit in fits]
+    verification = describe_verdicts(fits, analysis.seed, analysis.by)
+    return AnalysisRecord("example", analysis, verification, lambda: map(replace, fits))
 
 
 @pytest.fixture(scope="session")
-def analyse(executable, tmp_path_factory):
+def analyse(tmp_path_factory):
     """The record of an analysis with these keys. `table` is a DataFrame to use as its data."""
+    folder, numbers = tmp_path_factory.mktemp("analyses"), count()
 
     def run(table=None, **keys):
-        folder = tmp_path_factory.mktemp("analysis")
-        if table is not None:
-            table.to_csv(folder / "data.csv", index=False)
-            keys["data"] = str(folder / "data.csv")
-        return record_of("example", *fit_all(keys, executable), folder)
+        with chdir(folder):
+            if table is not None:
+                keys["data"] = f"data{next(numbers)}.csv"
+                table.to_csv(keys["data"], index=False)
+            return record_of(keys)
 
     return run
 

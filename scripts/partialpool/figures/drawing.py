@@ -66,7 +66,8 @@ def charts(record: AnalysisRecord) -> Iterator[Chart]:
         yield from chains.traces(fit.engine, fit.sample)
 
 
-def draw_figures(record: AnalysisRecord, folder: Path) -> list[Drawn]:
-    folder.mkdir(parents=True, exist_ok=True)
+def draw_figures(record: AnalysisRecord, folder: Path | None = None) -> list[Drawn]:
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
     with matplotlib.style.context(["default", SETTINGS]):  # whatever the user's matplotlibrc says
         return [save(chart, folder) for chart in charts(record)]

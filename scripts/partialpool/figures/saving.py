@@ -11,7 +11,8 @@ from partialpool.figures.lettering import make_drawable
 from partialpool.figures.sheet import Chart
 
 
-def save(chart: Chart, folder: Path) -> Drawn:
+def save(chart: Chart, folder: Path | None) -> Drawn:
+    """Without a folder, only the SVG is made."""
     figure, svg = chart.sheet.figure, io.StringIO()
     chart.sheet.lay_out()
     with warnings.catch_warnings():
@@ -19,10 +20,11 @@ def save(chart: Chart, folder: Path) -> Drawn:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         unsigned = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(svg, format="svg", metadata=unsigned)
-    for text in figure.findobj(Text):
-        make_drawable(text)
-    figure.savefig(folder / f"{chart.name}.png", pil_kwargs={"compress_level": 3})
-    figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
+    if folder:
+        for text in figure.findobj(Text):
+            make_drawable(text)
+        figure.savefig(folder / f"{chart.name}.png", pil_kwargs={"compress_level": 3})
+        figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
     markup = svg.getvalue()
     return Drawn(
         chart.name, chart.section, chart.title, chart.caption, markup[markup.index("<svg") :]

@@ -100,6 +100,21 @@ def _overview_page(record: AnalysisRecord) -> tuple[str, Content]:
     }
 
 
+def opening(record: AnalysisRecord) -> Content:
+    """The verdict, the answer in words and the cautions, for a notebook or the console."""
+    if record.has_many_fits:
+        content = _overview_page(record)[1]
+        paragraphs = content["sentences"]
+        cautions = [f"[{own.value}] {text}" for own in content["entries"] for text in own.cautions]
+        verdict = content["verdict"]
+    else:
+        view = FitView(record.analysis, next(record.fits()))
+        verdict, paragraphs = "Verified", answer(view)
+        cautions = [text for _, text in trust.coded_cautions(view)]
+    subject = provenance.subject(record)
+    return {"verdict": verdict, "subject": subject, "paragraphs": paragraphs, "cautions": cautions}
+
+
 def write_report(record: AnalysisRecord, figures: list[Drawn] | None, path: Path) -> Summary:
     """`figures` is None if they could not be drawn."""
     if record.has_many_fits:

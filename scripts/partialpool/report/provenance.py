@@ -5,6 +5,7 @@ from typing import Any
 import yaml
 
 from partialpool.figures.words import quoted
+from partialpool.privacy import shown_path
 from partialpool.record import AnalysisRecord
 from partialpool.report.table import PROSE, TEXT, Table, from_rows
 
@@ -15,7 +16,9 @@ def subject(record: AnalysisRecord) -> str:
     groups = " within ".join(quoted(name) for name in (names.group, names.parent) if name)
     each = f", for each {quoted(' / '.join(analysis.by))}" if analysis.by else ""
     outcome = f"the {names.outcome}" if analysis.measure else quoted(names.outcome)
-    source = analysis.data or "simulated data"
+    if not record.has_many_fits and (value := next(record.fits()).outcome.value):
+        each = f", where {quoted(' / '.join(analysis.by))} is {quoted(value)}"
+    source = shown_path(analysis.data) if analysis.data else "simulated data"
     return f"Hierarchical {analysis.model} model of {outcome} by {groups}{each}, from {source}."
 
 
@@ -31,10 +34,12 @@ def config_text(record: AnalysisRecord) -> str:
     """A config that repeats this analysis, with every prior written out."""
     analysis = record.analysis
     keys = analysis.model_dump(mode="json", exclude_defaults=True, exclude={"recover", "calibrate"})
+    keys |= {key: shown_path(keys[key]) for key in ("data", "predict") if key in keys}
     if analysis.simulate and "varying" in analysis.model_fields_set:
         keys["varying"] = list(analysis.varying)  # an empty list is not the simulator's default
     # A simulation draws from its priors, and its defaults follow the data that it makes.
-    if record.verification.get("priors") and not analysis.simulate:
+    # Under `by`, each value has default priors of its own, which one config cannot list.
+    if record.verification.get("priors") and not (analysis.simulate or analysis.by):
         keys["priors"] = record.verification["priors"]
     config = {"analyses": {record.name: keys | {"seed": analysis.seed}}}
     return yaml.safe_dump(config, sort_keys=False, allow_unicode=True, width=100)
@@ -48,7 +53,7 @@ def run_table(record: AnalysisRecord) -> Table:
         return ", ".join(f"{k}{joint}{v}" for k, v in (verification.get(key) or {}).items() if v)
 
     rows = [
-        ["Input", source.get("file", "simulated" * bool(source))],
+        ["Input", source.get("file") or " ".join(source)],
         ["SHA-256", source.get("sha256", "")],
         ["Seed", str(verification["seed"])],
         ["Priors", pairs("priors", " ~ ")],

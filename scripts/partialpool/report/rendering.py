@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from partialpool.version import VERSION
 
 
-def render(template: str, path: Path, **content: Any) -> None:
+def filled(template: str, **content: Any) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -16,5 +16,8 @@ def render(template: str, path: Path, **content: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template(template).render(version=VERSION, **content)
-    path.write_text(page, "utf-8")
+    return environment.get_template(template).render(version=VERSION, **content)
+
+
+def render(template: str, path: Path, **content: Any) -> None:
+    path.write_text(filled(template, **content), "utf-8")

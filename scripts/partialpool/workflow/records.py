@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from partialpool.config import Analysis
+from partialpool.outcome import Outcome
 from partialpool.record import AnalysisRecord, FitRecord
 from partialpool.workflow.fits import read_fits
 from partialpool.workflow.job import Job
@@ -14,7 +15,10 @@ def analysis_record(job: Job) -> AnalysisRecord:
     fits = read_fits(job.input["fits"])
 
     def records() -> Iterator[FitRecord]:
-        return (FitRecord(fit.outcome, fit.seed(analysis.seed), fit.get) for fit in fits)
+        for fit in fits:
+            key, own = None if fit.value is None else (fit.value,), fit.outcome
+            outcome = Outcome(key, own.failed_in, own.reasons, own.notes)
+            yield FitRecord(outcome, fit.seed(analysis.seed), fit.get)
 
     verification = json.loads(job.input["verification"].read_text("utf-8"))
     return AnalysisRecord(job.folder.name, analysis, verification, records)

@@ -7,8 +7,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from partialpool.errors import UserError
 from partialpool.sampler.toolchain.cache import cache_folder, exclusive
+from partialpool.sampler.toolchain.errors import ToolchainError
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +51,12 @@ def _version(home: Path) -> str:
     makefile = home / "makefile"
     cure = "Correct or remove the CMDSTAN variable or the config's `cmdstan` key."
     if not (makefile.is_file() and (home / "bin" / "stanc").is_file()):
-        raise UserError(f"{home} is not a built CmdStan: it lacks makefile or bin/stanc. {cure}")
+        raise ToolchainError(
+            f"{home} is not a built CmdStan: it lacks makefile or bin/stanc. {cure}"
+        )
     found = re.search(r"CMDSTAN_VERSION\s*:=\s*((\d+)\.(\d+)\S*)", makefile.read_text("utf-8"))
     if not found or (int(found[2]), int(found[3])) < OLDEST:
-        raise UserError(f"The CmdStan in {home} is older than {OLDEST[0]}.{OLDEST[1]}. {cure}")
+        raise ToolchainError(f"The CmdStan in {home} is older than {OLDEST[0]}.{OLDEST[1]}. {cure}")
     return found[1]
 
 
@@ -75,7 +77,7 @@ def _install(prefix: Path) -> None:
     try:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's exceptions share no base class
-        raise UserError(
+        raise ToolchainError(
             f"CmdStan could not be installed into {prefix}: {error}\n"
             "This step needs the network and 2 GB of disk, once. Or set CMDSTAN to a CmdStan of "
             "your own, or PARTIALPOOL_CACHE to a folder with more room."

@@ -8,17 +8,30 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from partialpool.errors import UserError
 from partialpool.sampler.toolchain.cache import cache_folder, exclusive
 from partialpool.sampler.toolchain.cmdstan import CmdStan, provide_cmdstan
-from partialpool.sampler.toolchain.sources import program_files
+from partialpool.sampler.toolchain.errors import ToolchainError
+from partialpool.sampler.toolchain.sources import program_files, source_of
 
 log = logging.getLogger(__name__)
 
 # Through these a shell could slip in -march=native, and the program would die on other CPUs.
 _BUILD_VARIABLES = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "MAKEFLAGS", "MFLAGS")
+
+
+@dataclass(frozen=True)
+class Program:
+    executable: Path
+    cmdstan_version: str
+
+
+def provide_program(name: str, own: str | Path | None = None) -> Program:
+    """A program of stan/, such as "joint/binomial", built by the CmdStan `own` or the usual one."""
+    cmdstan = provide_cmdstan(own)
+    return Program(compile_program(source_of(name), cmdstan), cmdstan.version)
 
 
 def compile_program(
@@ -69,7 +82,7 @@ def _build(
             errors="replace",
         )
         if outcome.returncode:
-            raise UserError(f"{program} did not compile:\n{outcome.stderr.strip()[-3000:]}")
+            raise ToolchainError(f"{program} did not compile:\n{outcome.stderr.strip()[-3000:]}")
         executable.parent.mkdir(exist_ok=True)
         Path(shutil.copy(built, executable.with_suffix(".partial"))).replace(executable)
 

@@ -4,8 +4,13 @@ import re
 from pathlib import Path
 
 from partialpool.errors import UserError
+from partialpool.locations import workflow_folder
 
 _INCLUDE = re.compile(r"""^\s*#include\s+["<]?([^\s">]+)""", re.MULTILINE)
+
+
+def source_of(program: str) -> Path:
+    return workflow_folder() / "stan" / f"{program}.stan"
 
 
 def program_files(source: Path) -> dict[str, Path]:

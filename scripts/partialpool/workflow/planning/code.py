@@ -40,6 +40,8 @@ def _fingerprint(path: Path) -> tuple[str, str]:
 
 @cache
 def _imported(path: Path) -> tuple[Path, ...]:
+    if path == PACKAGE / "__init__.py":  # it imports `fit` only when that is asked for
+        return ()
     modules = []
     for whole, source, names in _IMPORT.findall(path.read_text("utf-8")):
         modules += [whole or source, *(f"{source}.{name}" for name in re.findall(r"\w+", names))]

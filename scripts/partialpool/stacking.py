@@ -1,0 +1,35 @@
+"""The tables of all of an analysis's fits, as one."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from partialpool.record import FitRecord
+from partialpool.results import SUMMARY_COLUMNS
+
+
+def stack(
+    fits: Iterable[FitRecord], by: Sequence[str], table: Callable[[FitRecord], pd.DataFrame | None]
+) -> pd.DataFrame:
+    """Each fit's table, if it has one, with the `by` columns first. Only a header if none has."""
+    pairs = [(fit.outcome.key, own) for fit in fits if (own := table(fit)) is not None]
+    if not pairs:
+        return pd.DataFrame(columns=["parameter", *SUMMARY_COLUMNS])
+    stacked = pd.concat([own for _, own in pairs], ignore_index=True)
+    lengths = [len(own) for _, own in pairs]
+    for place, name in enumerate(by):
+        values = np.array([key and key[place] for key, _ in pairs], dtype=object).repeat(lengths)
+        while name in stacked.columns:
+            name = f"by_{name}"
+        stacked.insert(place, name, pd.Series(values, dtype="str"))
+    return stacked
+
+
+# Each published table of one fit, by the stem of its file. A fit that failed first has none.
+PUBLISHED: dict[str, Callable[[FitRecord], pd.DataFrame | None]] = {
+    "groups": lambda fit: fit.answer.groups if fit.answer else None,
+    "population": lambda fit: fit.answer.population if fit.answer else None,
+    "pooling": lambda fit: fit.pooling.table if fit.pooling else None,
+    "predictions": lambda fit: fit.findings.predictions if fit.findings else None,
+}
