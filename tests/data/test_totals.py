@@ -77,3 +77,26 @@ def test_subtotals_are_not_dropped_if_the_rest_would_still_be_wrong(refusal):
 def test_sizes_fixed_by_design_are_no_subtotals(read):
     rows = [(g, 0, n) for g in range(30) for n in (10, 10, 20)]
     assert read(text(*rows), **BINOMIAL).size.sum() == 1200
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "dta"])
+def test_a_column_marks_subtotals_though_every_group_has_a_suppressed_row(
+    read, refusal, tmp_path, suffix
+):
+    parts, totals = schools(("town", "village", "farm"))
+    parts.loc[parts["part"] == "farm", ["y", "n"]] = np.nan
+    table = pd.concat([totals.assign(part="All pupils"), parts], ignore_index=True)
+    path = tmp_path / f"data.{suffix}"
+    table["part"] = table["part"].astype("category")  # in Stata, numbers with value labels
+    getattr(table, "to_" + {"xlsx": "excel", "dta": "stata"}.get(suffix, suffix))(path)
+    for total_row in (None, "drop"):
+        assert "`where: {part: All pupils}`" in refusal(path, total_row=total_row, **BINOMIAL)
+    assert read(path, where={"part": "All pupils"}, **BINOMIAL).size.tolist() == list(totals["n"])
+
+
+def test_a_category_called_total_is_no_subtotal(read):
+    parts, _ = schools(("total", "partial"))
+    parts["n"] += 150 * (parts["part"] == "total")
+    assert read(parts.to_csv(), **BINOMIAL).size.sum() == parts["n"].sum()
+    keys = BINOMIAL | {"model": "logistic", "covariates": "part"}
+    assert read(parts.to_csv(), **keys).row_count == 12

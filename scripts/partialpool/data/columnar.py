@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.dataset as arrow_dataset
 
 from partialpool.config.limits import MAX_LINE
-from partialpool.data.table import Place, Table, Wanted, require_row_limit, too_long
+from partialpool.data.table import HEADER_SEARCH, Place, Table, Wanted, require_row_limit, too_long
 from partialpool.data.typed import add_column
 from partialpool.errors import UserError
 
@@ -18,6 +18,15 @@ def read_columnar(path: Path, kind: str, wanted: Wanted) -> Table:
     own_names = {name: header[at] for name, at in wanted.locate(header, str(path)).items()}
     if kind == "parquet":
         _require_short_cells(data, set(own_names.values()), str(path))
+
+    def first_cells(at: int) -> list[object]:
+        kind = data.schema.types[at]
+        is_text = kind in (pa.string(), pa.large_string()) or pa.types.is_dictionary(kind)
+        if not is_text or header.count(header[at]) > 1:
+            return []
+        return list(data.head(HEADER_SEARCH, [header[at]], use_threads=False)[0].to_pylist())
+
+    own_names |= {name: header[at] for name, at in wanted.marking(header, first_cells).items()}
     table = Table(Place(str(path), "row"), {})
     for name, own in own_names.items():
         add_column(table, name, data.to_table([own], use_threads=False).column(0))

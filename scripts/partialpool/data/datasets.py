@@ -12,6 +12,7 @@ from partialpool.data import times
 from partialpool.data.codes import refuse_codes
 from partialpool.data.coding import code_rows
 from partialpool.data.files import Source, read_table
+from partialpool.data.labels import parse_labels
 from partialpool.data.merged import count_once
 from partialpool.data.numbers import looks_banded, looks_numeric, missing_words
 from partialpool.data.parsing import parse_rows
@@ -89,8 +90,12 @@ def _additive(keys: Reading) -> list[str]:
 
 
 def _read_rows(keys: Reading, source: Source) -> Rows:
-    wanted = Wanted(tuple(_named(*_needed(keys), *keys.check_trend, *keys.where)))
+    names = _named(*_needed(keys), *keys.check_trend, *keys.where)
+    may_be_summed = bool(_additive(keys)) and keys.total_row != "keep"
+    wanted = Wanted(tuple(names), subtotal_marks=may_be_summed)
     table = select_rows(read_table(source, wanted, keys, keys.data or "the data"), keys)
+    unnamed = [name for name in table.cells if name not in names]
+    marks = {name: parse_labels(table.cells.pop(name)) for name in unnamed}
 
     def is_text(name: str) -> bool:
         numeric = looks_numeric(table.cells[name], missing_words(keys, name))
@@ -110,7 +115,9 @@ def _read_rows(keys: Reading, source: Source) -> Rows:
     rows = parse_rows(table, keys, _label_columns(keys), categories, numeric, counts, binary)
     means = (arm.mean for arm in (keys.treated, keys.control) if arm)
     rows = count_once(rows, table.merges, _additive(keys), _named(keys.response, *means))
-    return replace(rows, notes=rows.notes + conversion_notes(keys))
+    if rows.origin is not None:
+        marks = {name: labels.take(rows.origin) for name, labels in marks.items()}
+    return replace(rows, marks=marks, notes=rows.notes + conversion_notes(keys))
 
 
 def _dataset_or_error(rows: Rows) -> Design | UserError:

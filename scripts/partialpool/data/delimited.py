@@ -37,6 +37,8 @@ def read_delimited(path: Path, wanted: Wanted, reading: Reading) -> Table:
         raise UserError(f"{path}: there are no rows below the header.")
     above, width = at + 1 + sum(name.count("\n") for name in header), len(header)
 
+    first_rows = [_split([line], delimiter) for line in lines[above:]]
+    positions |= wanted.marking(header, lambda at: (row[at] for row in first_rows if at < len(row)))
     # One more column tells a blank row from a row that lacks every wanted value.
     spare = (at for at, name in enumerate(header) if name and at not in positions.values())
     positions[_WITNESS] = next(spare, min(positions.values()))

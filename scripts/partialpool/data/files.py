@@ -47,6 +47,10 @@ def read_table(source: Source, wanted: Wanted, reading: Reading, frame_name: str
         return _read_file(path, wanted, reading)
     except PermissionError:
         raise UserError(f"{path}: you have no permission to read it.") from None
+    except MemoryError:
+        raise UserError(
+            f"{path}: it does not fit in memory. Split it, or give the job more."
+        ) from None
     except _DAMAGE as error:
         kind = "one table" if path.is_dir() else f"a {path.suffix.lower() or 'text'} file"
         fault = f"{path}: it cannot be read as {kind}"

@@ -1,7 +1,7 @@
 """Parsed rows that remember where they came from, so that every refusal can point there."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Rows:
     numbers: dict[str, Numbers]
     origin: Ints | None = None  # each row's position in the file, once some are left out
     notes: tuple[str, ...] = ()
+    marks: dict[str, Labels] = field(default_factory=dict)  # unnamed columns with words like Total
 
     def __len__(self) -> int:
         return len(self.missing(next(iter({**self.texts, **self.numbers}))))
@@ -33,6 +34,7 @@ class Rows:
             self,
             texts={name: column.take(rows) for name, column in self.texts.items()},
             numbers={name: column.take(rows) for name, column in self.numbers.items()},
+            marks={name: column.take(rows) for name, column in self.marks.items()},
             origin=rows if self.origin is None else self.origin[rows],
         )
 

@@ -36,6 +36,7 @@ def read_spreadsheet(path: Path, wanted: Wanted, reading: Reading) -> Table:
     positions = wanted.locate(top_rows[at], f"{where}, row {at + 1}", cure)
 
     body = rows[at + 1 :]
+    positions |= wanted.marking(top_rows[at], lambda at: (row[at] for row in body[:HEADER_SEARCH]))
     blank = np.array([all(not str(cell).strip() for cell in row) for row in body], dtype=bool)
     table = Table(Place(where, "row", at + 2), {}, blank=blank)
     padded = _padded_numbers(path, sheet.name, set(positions.values()))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyreadstat
 
 from partialpool.config.analysis import Reading
-from partialpool.data.table import Table, Wanted, require_row_limit
+from partialpool.data.table import HEADER_SEARCH, Table, Wanted, require_row_limit
 from partialpool.data.typed import read_frame, shown
 from partialpool.errors import UserError
 
@@ -29,13 +29,16 @@ def read_statistical(path: Path, kind: str, wanted: Wanted, reading: Reading) ->
         raise UserError(f"{path}: the file is empty.")
     require_row_limit(about.number_rows or 0, str(path))
     positions = wanted.locate(about.column_names, str(path))
+    if wanted.subtotal_marks:
+        first_rows = read(row_limit=HEADER_SEARCH)[0].replace(about.variable_value_labels)
+        positions |= wanted.marking(about.column_names, lambda at: first_rows.iloc[:, at])
     own_names = {name: about.column_names[at] for name, at in positions.items()}
     frame, _ = read(usecols=list(set(own_names.values())))
     for own in frame:
         # Single precision is kept, so that ids which it has rounded can be told.
         if about.readstat_variable_types[own] == "float" and frame[own].dtype == float:
             frame[own] = frame[own].astype("float32")
-    table = read_frame(frame, wanted, str(path))
+    table = read_frame(frame, Wanted(tuple(own_names)), str(path))
     for name, own in own_names.items():
         words = about.variable_value_labels.get(own)
         if words and pd.api.types.is_numeric_dtype(frame[own]):

@@ -92,6 +92,20 @@ def closing_blocks(counts: Floats, block: Ints) -> Floats:
     return parts
 
 
+def covers(marked: Bools, sizes: Floats, group: Ints) -> bool:
+    """Whether, in nearly every group, the marked rows could be the total of the others."""
+    known = np.isfinite(sizes)
+    sizes = np.where(known, sizes, 0)
+    total, rest, gaps = (np.bincount(group, w) for w in (marked * sizes, ~marked * sizes, ~known))
+    largest = np.zeros(len(total))
+    np.maximum.at(largest, group, ~marked * sizes)
+    both = (total > 0) & (rest > 0)
+    times = rest[both] / total[both]
+    adds_up = np.abs(times - np.maximum(np.round(times), 1)) <= 0.02
+    fits = (adds_up | (gaps[both] > 0)) & (total >= largest)[both]
+    return bool(both.any() and fits.mean() >= 0.8)
+
+
 def beyond_luck(counts: Floats, parts: Floats, candidates: int) -> bool:
     """Whether so many rows, out of `candidates`, would hardly be sums of `parts` rows by luck."""
     # Equal sizes come from a study's design, so each size counts once.

@@ -1,7 +1,8 @@
 """The cells of a file's wanted columns, and how its header is found."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from partialpool.config.values import nearest
 from partialpool.errors import UserError
 
 HEADER_SEARCH = 100  # how many rows may lie above the header
+# How a column such as sex or grade marks the row that covers all its values.
+ALL_VALUES = re.compile(r"(all|total|both)( [^\W\d]+)?|(grand |sub-? ?)total|overall|combined")
 _PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 SPACES = " \t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 
@@ -86,6 +89,7 @@ class Table:
 class Wanted:
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    subtotal_marks: bool = False  # whether to read unnamed columns that may mark subtotals
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -127,6 +131,21 @@ class Wanted:
         if not positions:
             raise UserError(f"{where}: it needs one of the columns {', '.join(self.names)}.")
         return positions
+
+    def marking(
+        self, header: Sequence[str], first_cells: Callable[[int], Iterable[object]]
+    ) -> dict[str, int]:
+        """The positions of the other columns whose first cells have a word such as Total."""
+        named = {"", *map(folded, self.names)}
+        return {
+            trimmed(name): at
+            for at, name in enumerate(header if self.subtotal_marks else ())
+            if folded(name) not in named
+            and any(
+                isinstance(cell, str) and ALL_VALUES.fullmatch(trimmed(cell).casefold())
+                for cell in first_cells(at)
+            )
+        }
 
 
 def trimmed(cell: str) -> str:

@@ -81,7 +81,7 @@ def _survey(file: TextFile) -> tuple[int, bytes]:
             block += rest
             if len(block) % 2 and b"\0" in block:  # the other half of a UTF-16 line end
                 block += stream.read(1)
-            line_count += max(block.count(end) for end in ends if end == b"\n" or end in block)
+            line_count += max(block.count(end) if end in block else 0 for end in ends)
             ended = block.removesuffix(b"\0").endswith(ends)
             if not sample or (sample.isascii() and not block.isascii()):
                 sample = block
@@ -93,8 +93,11 @@ def _encoding(path: Path, sample: bytes) -> str:
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
     name = codecs.lookup(found["encoding"]).name if found["encoding"] else None
     start = sample[:4096].decode(name or "latin-1", "replace")
-    if re.search(r"[\x00-\x08]", start) and not sample.startswith(codecs.BOM_UTF32):
-        raise unsupported(path)
+    controls = len(re.findall(r"[\x00-\x08]", start))
+    if controls and not sample.startswith(codecs.BOM_UTF32):
+        if controls > len(start) / 100:
+            raise unsupported(path)
+        raise UserError(f"{path}: it holds control characters, such as NUL. Export it again.")
     # Any bytes pass for Windows-1252, but no Western word has four accented letters in a row.
     if name is None or (name == "cp1252" and re.search(rb"[\x80-\xff]{4}", sample)):
         raise UserError(

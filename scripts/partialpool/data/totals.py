@@ -8,8 +8,8 @@ from partialpool.arrays import Bools, Floats, Ints, sum_by
 from partialpool.data import sums
 from partialpool.data.labels import by_first_appearance
 from partialpool.data.rows import Rows
-from partialpool.data.subtotals import settle_subtotals
-from partialpool.data.table import counted, folded
+from partialpool.data.subtotals import refuse_marked, settle_subtotals
+from partialpool.data.table import ALL_VALUES, counted, folded
 
 _TOTAL = re.compile(
     r"(grand |sub-? ?)?totals?:?|overall|gesamt|insgesamt|summe|totaal|totale|итого|合计|合計"
@@ -39,15 +39,39 @@ def settle_totals(rows: Rows, everything: Rows, additive: list[str]) -> Rows:
     if not additive or not _are_counts(counts := _counts(rows, additive)):
         return rows
     parents = [rows.texts[keys.group[0]].codes.astype(np.int64)] if len(keys.group) > 1 else []
-    return settle_subtotals(rows, counts, [_groups(rows), *parents])
+    # A column that marks the subtotals gives the better message. Sums make the safer drop.
+    if keys.total_row is None:
+        _refuse_marked(rows, everything, additive)
+    rows = settle_subtotals(rows, counts, [_groups(rows), *parents])
+    if keys.total_row == "drop":
+        _refuse_marked(rows, everything, additive)
+    return rows
 
 
-def _counts(rows: Rows, additive: list[str]) -> Floats:
-    """By column and row. The size comes last: the trials, the exposure, or the largest count."""
+def _refuse_marked(rows: Rows, everything: Rows, additive: list[str]) -> None:
+    """Subtotals that a column marks. This finds them even if every group has suppressed cells."""
+    covariates = {name: rows.texts[name] for name in rows.reading.covariates if name in rows.texts}
+    for name, labels in (rows.marks | covariates).items():
+        codes = (everything.marks | everything.texts)[name].codes
+        for code, word in enumerate(labels.texts):
+            if not ALL_VALUES.fullmatch(word.casefold()):
+                continue
+            marked, sizes = labels.codes == code, _columns(everything, additive)[-1]
+            mixed = marked.any() and not marked.all()
+            if mixed and sums.covers(codes == code, sizes, _groups(everything)):
+                refuse_marked(rows, marked, name, word)
+
+
+def _columns(rows: Rows, additive: list[str]) -> list[Floats]:
+    """The size comes last: the trials, the exposure, or the largest count."""
     columns = [rows.numbers[name].values for name in additive]
     if not rows.reading.size_column:
         columns.sort(key=np.nansum)
-    return np.array(columns)
+    return columns
+
+
+def _counts(rows: Rows, additive: list[str]) -> Floats:
+    return np.array(_columns(rows, additive))
 
 
 def _are_counts(counts: Floats) -> bool:
@@ -68,15 +92,18 @@ def _groups(rows: Rows) -> Ints:
 def _nearly_summing(rows: Rows, everything: Rows, additive: list[str]) -> Bools:
     """The rows of a group that is the sum of all the others, but for what the file withholds."""
     none = np.zeros(len(rows), dtype=bool)
-    counts, group = _counts(everything, additive), _groups(everything)
+    group = _groups(everything)
+    size = np.bincount(group, np.nan_to_num(_columns(everything, additive)[-1], posinf=0))
+    rest = size.sum() - size.max()
+    if np.count_nonzero(size) < 4 or not 0.9 * rest <= size.max() <= 3 * rest:
+        return none
+    counts = _counts(everything, additive)
     gaps = ~np.isfinite(counts)
     counts[gaps] = 0
     by_group = sum_by(group, counts.T, group.max() + 1).T
     top = int(by_group[-1].argmax())
     total, parts = by_group[:, top], np.delete(by_group, top, axis=1)
-    if not _are_counts(counts) or np.count_nonzero(parts[-1]) < 3:
-        return none
-    if not 0.9 <= total[-1] / parts[-1].sum() <= 3:
+    if not _are_counts(counts):
         return none
     own = group == top
     columns = [(rows.texts[name], everything.texts[name]) for name in rows.reading.group]

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from partialpool.data.table import Place, Table, Wanted, require_row_limit
+from partialpool.data.table import HEADER_SEARCH, Place, Table, Wanted, require_row_limit
 from partialpool.errors import UserError
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ def read_frame(frame: "pd.DataFrame", wanted: Wanted, name: str) -> Table:
     levels = {str(key): at for at, key in enumerate(frame.index.names) if key is not None}
     header += [key for key in levels if key not in header]
     table = Table(Place(name, "row"), {})
-    for key, at in wanted.locate(header, name).items():
+    first_rows = frame.head(HEADER_SEARCH)
+    marks = wanted.marking(header[: frame.shape[1]], lambda at: first_rows.iloc[:, at])
+    for key, at in (wanted.locate(header, name) | marks).items():
         in_index = at >= frame.shape[1]
         values = frame.index.get_level_values(levels[header[at]]) if in_index else frame.iloc[:, at]
         if isinstance(values.dtype, pd.SparseDtype | pd.PeriodDtype | pd.IntervalDtype):
