@@ -100,3 +100,8 @@ def test_a_category_called_total_is_no_subtotal(read):
     assert read(parts.to_csv(), **BINOMIAL).size.sum() == parts["n"].sum()
     keys = BINOMIAL | {"model": "logistic", "covariates": "part"}
     assert read(parts.to_csv(), **keys).row_count == 12
+
+
+def test_nothing_but_totals(refusal):
+    content = text(("Total", 1, 2), ("Overall", 1, 2))
+    assert "every row is a total" in refusal(content, total_row="drop", **BINOMIAL)

@@ -17,9 +17,8 @@ def refuse_codes(rows: Rows, names: Iterable[str]) -> None:
     for name in names:
         values = rows.numbers[name].values
         for extreme, sign in ((np.fmin.reduce(values), -1), (np.fmax.reduce(values), 1)):
-            if sign * extreme > 0 and extreme not in rows.reading.not_missing:
-                if not _is_code(values, float(extreme)):
-                    continue
+            possible = sign * extreme > 0 and extreme not in rows.reading.not_missing
+            if possible and _is_code(values, float(extreme)):
                 rows.refuse(
                     values == extreme,
                     name,

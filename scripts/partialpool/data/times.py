@@ -42,6 +42,7 @@ _CLOCK = (
     r"(?::(?P<third>[0-5]\d))?(?P<fraction>\.\d+)? ?(?P<half>[ap]m)?$"
 )
 _ISO_DURATION = r"^pt(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)s$"
+_OR_CATEGORIES = "If it is a covariate that holds categories, list it in `categorical`."
 _ORDERS = {"dmy": r"\3-\2-\1\4", "mdy": r"\3-\1-\2\4", "ymd": r"\1-\2-\3\4"}
 
 
@@ -137,7 +138,8 @@ def _dates(texts: pa.Array, reading: Reading, where: str) -> Floats:
     if any(not np.array_equal(found[best[0]], found[order], equal_nan=True) for order in best):
         fault = (
             "can be read in more than one order of day, month and year. Say which, with "
-            f"{' or '.join(f'`date_order: {order}`' for order in best)}."
+            f"{' or '.join(f'`date_order: {order}`' for order in best)}. "
+            f"{_OR_CATEGORIES}"
         )
         example = unclear.drop_null()[0].as_py()
         raise UserError(
@@ -176,7 +178,7 @@ def _spans(texts: pa.Array, reading: Reading, where: str) -> Floats:
         if not (in_minutes or of_the_day):
             raise UserError(
                 f"{where}: a time with one colon could be hours and minutes, or minutes and "
-                'seconds. Say which, with `clock: "h:mm"` or `clock: "m:ss"`.'
+                'seconds. Say which, with `clock: "h:mm"` or `clock: "m:ss"`. ' + _OR_CATEGORIES
             )
     minutes = 60 * first + second
     seconds = np.where(two_parts & in_minutes, minutes, 60 * minutes + np.nan_to_num(third))

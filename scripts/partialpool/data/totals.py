@@ -10,6 +10,7 @@ from partialpool.data.labels import by_first_appearance
 from partialpool.data.rows import Rows
 from partialpool.data.subtotals import refuse_marked, settle_subtotals
 from partialpool.data.table import ALL_VALUES, counted, folded
+from partialpool.errors import UserError
 
 _TOTAL = re.compile(
     r"(grand |sub-? ?)?totals?:?|overall|gesamt|insgesamt|summe|totaal|totale|итого|合计|合計"
@@ -137,6 +138,8 @@ def _settle(rows: Rows, totals: Bools, name: str) -> Rows:
             "looks like a total of other rows, which would count them twice. "
             "Set `total_row: drop` to leave it out, or `total_row: keep` if it is a real group.",
         )
+    if totals.all():
+        raise UserError(f"{rows.place.file}, column {name!r}: every row is a total. Check `group`.")
     note = f"Left out {counted(int(totals.sum()), 'total row')}: {rows.lines(totals)}."
     return rows.without(totals).noting(note)
 
