@@ -25,13 +25,12 @@ data {
   matrix[N, fixed - 1 + has_offset] covariates;    // the offset is the last column
   vector[4] tau_prior;
   real log_typical_tau;                            // where its coordinate is 0
-  int<lower=0> spots;                              // groups whose rates are computed here
+  int<lower=0> spots;                              // groups whose draws are compared in full
   array[spots] int<lower=1, upper=groups> spot_group;
 #include data/warp.standata
 }
 transformed data {
   int binary = min(trials) == 1 && max(trials) == 1;
-  vector[N] case_mix = to_vector(trials) / sum(to_vector(trials));
 }
 parameters {
   vector[1 + fixed + groups] z;
@@ -55,18 +54,10 @@ transformed parameters {
 model {
   vector[groups] level = location[1] + latent;
   vector[cols(covariates)] slopes = append_row(tail(location, fixed - 1), ones_vector(has_offset));
-  target += -0.5 * dot_product(prior_precision, square(location - prior_mean));
+  target += -0.5 * quad_form(prior_precision, location - prior_mean);
   successes ~ rows_logit(trials, binary, covariates, level[group], slopes);
 }
 generated quantities {
   vector[1 + fixed] hyper = append_row([location[1], tau]', tail(location, fixed - 1));  // mu, tau, coef
-  matrix[spots, 2] spot;  // the effect, and the rate on the whole case mix
-  {
-    vector[N] odds_against = exp(-location[1] - covariates * append_row(tail(location, fixed - 1),
-                                                                       ones_vector(has_offset)));
-    for (s in 1:spots) {
-      real effect = latent[spot_group[s]];
-      spot[s] = [effect, fmin(1, sum(case_mix ./ (1 + exp(-effect) * odds_against)))];
-    }
-  }
+  vector[spots] spot = latent[spot_group];
 }

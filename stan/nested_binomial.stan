@@ -57,7 +57,7 @@ model {
   vector[2 * regions] log_shares = log_inv_logit(append_row(mu + latent, -mu - latent));
   vector[2 * regions] log_shapes = log(concentration) + log_shares;
   vector[2 * regions] shapes = exp(log_shapes);
-  target += -0.5 * prior_precision[1] * square(mu - prior_mean[1]);
+  target += -0.5 * prior_precision[1, 1] * square(mu - prior_mean[1]);
   target += dot_product(totals, log_shares) - rising_excess(concentration, size_count, size_repeats);
   if (concentration < 1e8) {  // lgamma still has seven decimals, and all sides take one call
     target += dot_product(repeats, lgamma(shapes[side] + count)) - dot_product(side_cells, lgamma(shapes))

@@ -38,7 +38,7 @@ transformed parameters {
 model {
   vector[regions] odds = exp(location[1] - log(shape) + latent);
   vector[cells] adjusted = adjusted_exposure(tail(location, fixed - 1), exposure, covariates, cell_start);
-  target += -0.5 * dot_product(prior_precision, square(location - prior_mean));
+  target += -0.5 * quad_form(prior_precision, location - prior_mean);
   target += dot_product(event_weighted, location) + dot_product(region_events, latent);
   target += overdispersion(shape, odds[cell_region] .* adjusted, cell_repeats, events, count, repeats);
 }

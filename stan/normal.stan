@@ -8,7 +8,6 @@ functions {
 data {
   int<lower=1, upper=1> varying;
 #include data/gaussian.standata
-  matrix[spots, fixed] spot_loading;               // the fixed effects that each theta includes
 #include data/warp.standata
 }
 parameters {
@@ -42,6 +41,6 @@ generated quantities {
     vector[spots] root = spot_triangle[1, :, 1];
     vector[spots] precision = square(root / sigma) + inv_square(tau);
     vector[spots] evidence = root .* (spot_between[1] * to_residual) / square(sigma);
-    spot = spot_loading * effects + to_vector(normal_rng(evidence ./ precision, inv_sqrt(precision)));
+    spot = effects[1] + to_vector(normal_rng(evidence ./ precision, inv_sqrt(precision)));
   }
 }

@@ -33,7 +33,7 @@ transformed parameters {
 }
 model {
   vector[fixed - 1] coef = tail(location, fixed - 1);
-  target += -0.5 * dot_product(prior_precision, square(location - prior_mean));
+  target += -0.5 * quad_form(prior_precision, location - prior_mean);
   target += dot_product(event_weighted, append_row(log(rate), coef));
   target += overdispersion(shape, rate / shape * adjusted_exposure(coef, exposure, covariates, cell_start),
                            cell_repeats, events, count, repeats);

@@ -3,7 +3,7 @@
 import numpy as np
 
 from partialpool.arrays import Floats
-from partialpool.engines.protocol import State
+from partialpool.model.draws import State
 
 _MOST_VALUES = 20_000_000  # draws × quantities, unless that leaves too few draws
 _FEWEST_DRAWS = 500

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Bools, Floats, Ints
-from partialpool.engines.protocol import Effects, State
+from partialpool.model.draws import Effects, State
 
 PROBABILITIES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 QUANTILE_COLUMNS = ["q2.5", "q25", "q50", "q75", "q97.5"]

@@ -5,6 +5,8 @@ import pandas as pd
 
 from partialpool.arrays import Floats
 from partialpool.engines.protocol import Engine
+from partialpool.model.description import OVERALL
+from partialpool.model.draws import Effects, State, stacked
 from partialpool.results import PROBABILITIES, SUMMARY_COLUMNS
 
 
@@ -36,3 +38,20 @@ def summarise_draws(draws: Floats) -> Floats:
         shift = ordered.mean(axis=1)
         squares = np.einsum("mn,mn->m", ordered, ordered) - len(draws) * shift**2
         return np.column_stack([found[:, 2] + shift, np.sqrt(squares / (len(draws) - 1)), found])
+
+
+def population_draws(engine: Engine, state: State) -> State:
+    """Of every row of population.csv."""
+    return {name: state[name] for name in engine.population} | engine.standard.overall(state)
+
+
+def summarise_population(engine: Engine, state: State) -> pd.DataFrame:
+    draws = population_draws(engine, state)
+    return population_table(tuple(draws), summarise_draws(stacked(draws, list(draws))))
+
+
+def overall_draws(engine: Engine, state: State) -> Effects:
+    """Each estimand of a typical group, with shape (n, 1)."""
+    draws = population_draws(engine, state)
+    zero = np.zeros_like(draws[OVERALL])
+    return {e.name: draws.get(e.overall or "", zero)[:, None] for e in engine.model.estimands}

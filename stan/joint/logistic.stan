@@ -11,14 +11,11 @@ data {
   array[N] int<lower=0> n;              // trials
   matrix[N, K] X;
   vector[N] expected_logit;             // from an outside risk model; 0 without one
-  real mu_mean, mu_sd;                  // normal priors; an infinite sd makes one flat
-  vector[K] coef_mean, coef_sd;
+  vector[1 + K] location_mean;          // the normal prior of mu and coef
+  matrix[1 + K, 1 + K] location_precision;  // 0 where it is flat
   vector[4] tau_prior;                  // see positive_log_density
   real<lower=0> tau_lower, tau_upper;
   int<lower=0, upper=1> centred;        // same model; 1 samples better when groups have much data
-}
-transformed data {
-  vector[N] share = to_vector(n) / sum(to_vector(n));
 }
 parameters {
   real mu;
@@ -27,17 +24,11 @@ parameters {
   vector<offset=(centred ? 0 : mu), multiplier=(centred ? 1 : tau)>[J] log_odds;
 }
 model {
-  target += -0.5 * square((mu - mu_mean) / mu_sd);
-  target += -0.5 * dot_self((coef - coef_mean) ./ coef_sd);
+  target += -0.5 * quad_form(location_precision, append_row(mu, coef) - location_mean);
   target += positive_log_density(tau, tau_prior);
   log_odds ~ normal(mu, tau);
   y ~ binomial_logit(n, log_odds[group] + X * coef + expected_logit);
 }
 generated quantities {
   vector[J] effect = log_odds - mu;
-  vector[J] theta;                      // each group's rate, had it treated everybody's cases
-  {
-    vector[N] case_mix = X * coef + expected_logit;
-    for (j in 1:J) theta[j] = dot_product(share, inv_logit(log_odds[j] + case_mix));
-  }
 }

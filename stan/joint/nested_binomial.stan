@@ -10,7 +10,8 @@ data {
   array[J] int<lower=1, upper=R> region;
   array[N] int<lower=0> y;              // successes
   array[N] int<lower=0> n;              // trials
-  real mu_mean, mu_sd;                  // a normal prior; an infinite sd makes it flat
+  vector[1] location_mean;              // the normal prior of mu
+  matrix[1, 1] location_precision;  // 0 where it is flat
   vector[4] tau_prior, concentration_prior;  // see positive_log_density
   real<lower=0> tau_lower, tau_upper, concentration_lower, concentration_upper;
   int<lower=0, upper=1> centred;        // same model; 1 samples better when regions have much data
@@ -23,7 +24,7 @@ parameters {
   vector<lower=0, upper=1>[J] p;
 }
 model {
-  target += -0.5 * square((mu - mu_mean) / mu_sd);
+  target += -0.5 * quad_form(location_precision, [mu]' - location_mean);
   target += positive_log_density(tau, tau_prior);
   target += positive_log_density(concentration, concentration_prior);
   log_odds ~ normal(mu, tau);

@@ -13,8 +13,8 @@ data {
   array[N] int<lower=0> y;              // events
   vector<lower=0>[N] n;                 // exposure
   matrix[N, K] X;
-  real mu_mean, mu_sd;                  // normal priors; an infinite sd makes one flat
-  vector[K] coef_mean, coef_sd;
+  vector[1 + K] location_mean;          // the normal prior of mu and coef
+  matrix[1 + K, 1 + K] location_precision;  // 0 where it is flat
   vector[4] tau_prior, shape_prior;     // see positive_log_density
   real<lower=0> tau_lower, tau_upper, shape_lower, shape_upper;
   int<lower=0, upper=1> centred;        // same model; 1 samples better when regions have much data
@@ -28,8 +28,7 @@ parameters {
   vector<lower=0>[J] lambda;
 }
 model {
-  target += -0.5 * square((mu - mu_mean) / mu_sd);
-  target += -0.5 * dot_self((coef - coef_mean) ./ coef_sd);
+  target += -0.5 * quad_form(location_precision, append_row(mu, coef) - location_mean);
   target += positive_log_density(tau, tau_prior);
   target += positive_log_density(shape, shape_prior);
   log_rate ~ normal(mu, tau);

@@ -10,7 +10,8 @@ data {
   array[N] int<lower=0> y;              // events
   vector<lower=0>[N] n;                 // exposure
   matrix[N, K] X;
-  vector[K] coef_mean, coef_sd;         // normal priors; an infinite sd makes one flat
+  vector[1 + K] location_mean;          // the normal prior of log(rate) and coef
+  matrix[1 + K, 1 + K] location_precision;  // 0 where it is flat
   vector[4] rate_prior, shape_prior;    // see positive_log_density
   real<lower=0> rate_lower, rate_upper, shape_lower, shape_upper;
 }
@@ -23,7 +24,7 @@ parameters {
 model {
   target += positive_log_density(rate, rate_prior);
   target += positive_log_density(shape, shape_prior);
-  target += -0.5 * dot_self((coef - coef_mean) ./ coef_sd);
+  target += -0.5 * quad_form(location_precision, append_row(log(rate), coef) - location_mean);
   theta ~ gamma(shape, shape / rate);
   y ~ poisson(n .* theta[group] .* exp(X * coef));
 }

@@ -13,8 +13,8 @@ data {
   vector[N * has_slope] x;
   matrix[N, K] X;
   vector<lower=0>[N * (1 - estimates_sd)] se;
-  vector[1 + has_slope] mu_mean, mu_sd; // normal priors; an infinite sd makes one flat
-  vector[K] coef_mean, coef_sd;
+  vector[1 + has_slope + K] location_mean;// the normal prior of mu and coef
+  matrix[1 + has_slope + K, 1 + has_slope + K] location_precision;  // 0 where it is flat
   array[1 + has_slope] vector[4] tau_prior;  // see positive_log_density
   vector<lower=0>[1 + has_slope] tau_lower, tau_upper;
   vector[4] sigma_prior;
@@ -33,8 +33,7 @@ parameters {
 }
 model {
   vector[N] fitted = intercept[group] + X * coef;
-  target += -0.5 * dot_self((mu - mu_mean) ./ mu_sd);
-  target += -0.5 * dot_self((coef - coef_mean) ./ coef_sd);
+  target += -0.5 * quad_form(location_precision, append_row(mu, coef) - location_mean);
   for (k in 1:(1 + has_slope)) target += positive_log_density(tau[k], tau_prior[k]);
   if (correlated) target += (rho_prior[1, 1] - 1) * log1m(square(rho[1]));
   intercept ~ normal(mu[1], tau[1]);

@@ -7,8 +7,8 @@ from scipy.special import expit, logsumexp
 
 from partialpool.compare import predictive
 from partialpool.compare.held_out import leave_one_group_out
-from partialpool.engines.base import coefficient_names, stacked
 from partialpool.model.design import Cases, Predictor
+from partialpool.model.draws import coefficient_names, stacked
 
 
 def held_out(fitted):

@@ -30,7 +30,8 @@ def test_every_column_matches_brute_force(any_engine):
     threshold = solution.tables.groups["q50"].iloc[-1]
     table = decide(*any_engine, better="lower", threshold=threshold, baseline=2, seed=1).groups
     pd.testing.assert_frame_equal(table[solution.tables.groups.columns], solution.tables.groups)
-    typical = engine.typical(state, everyone)
+    centres = engine.standard.typical(state, everyone[parents:])
+    typical = {name: draws.mean(axis=1, keepdims=True) for name, draws in centres.items()}
     for name, draws in engine.draw_units(state, everyone, np.random.default_rng(5)).items():
         rows, count = table[table["parameter"] == name], len(draws)
         for level in filter(len, np.split(everyone, [parents])):
@@ -130,7 +131,7 @@ def test_log_ratios_are_also_given_as_ratios(fit):
     posterior = fit("normal", [-0.9, -0.2, -1.4, 0.1, -0.5], se=np.full(5, 0.3))
     tables = decide(*posterior, log_ratio=True, seed=1)
     np.testing.assert_allclose(np.log(tables.groups["ratio_q2.5"]), tables.groups["q2.5"])
-    mu, tau = tables.population.to_dict("records")
+    mu, tau, _ = tables.population.to_dict("records")
     assert mu["ratio_q50"] == pytest.approx(np.exp(mu["q50"])) and np.isnan(tau["ratio_q50"])
 
 

@@ -82,10 +82,10 @@ def test_shifting_and_rescaling_a_regression(y_unit, y_shift, x_unit, x_shift):
 
     population, groups, error = lines(x * x_unit + x_shift, y * y_unit + y_shift)
     located = np.array([1, 0, 1, 1, 1, 1, 1])
-    population[0] -= y_shift * located
+    population[[0, -2, -1]] -= y_shift * located
     groups[:9] -= y_shift * located
     per_x = y_unit / x_unit
-    population /= np.array([y_unit, per_x, y_unit, per_x, 1, y_unit, y_unit])[:, None]
+    population /= np.array([y_unit, per_x, y_unit, per_x, 1, *[y_unit] * 4])[:, None]
     groups /= np.repeat([y_unit, per_x], 9)[:, None]
     assert_same([population, groups, error], lines(x, y))
 
@@ -98,7 +98,7 @@ def test_rescaling_exposure(unit):
         return answer(engine_of("poisson", count, exposure, group=group, covariates={"z": z}))
 
     population, groups, error = rates(size * unit)
-    population[[0, 2]] *= unit
+    population[[0, 2, -1]] *= unit
     assert_same([population, groups * unit, error], rates(size))
 
 

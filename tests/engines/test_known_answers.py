@@ -8,6 +8,7 @@ from partialpool.engines.analytic.solution import solve
 from partialpool.engines.analytic.tails import require_proper
 from partialpool.errors import UserError
 from partialpool.results import PROBABILITIES, QUANTILE_COLUMNS
+from partialpool.tabulation import population_draws
 from tests.support.fitting import engine_of
 from tests.support.random_search import random_engine
 
@@ -65,7 +66,7 @@ def test_eight_schools_with_flat_priors(schools):
 
 def test_eight_schools_with_posteriordbs_priors(schools):
     population, groups = tables_of(schools(mu="normal(0, 5)", tau="cauchy(0, 5)"))
-    assert_digits([*population["mean"], groups.loc[0, "mean"]], "4.3968 3.5977 6.2119")
+    assert_digits([*population["mean"][:2], groups.loc[0, "mean"]], "4.3968 3.5977 6.2119")
 
 
 @pytest.mark.parametrize(
@@ -73,8 +74,8 @@ def test_eight_schools_with_posteriordbs_priors(schools):
 )
 def test_moments_are_empty_until_they_exist(schools, count, means, sds):
     population, groups = tables_of(schools(count, **FLAT))
-    assert population["mean"].notna().tolist() == [means, means]
-    assert population["sd"].notna().tolist() == [sds, sds]
+    assert population["mean"].notna().tolist() == [means] * 3
+    assert population["sd"].notna().tolist() == [sds] * 3
     assert groups.notna().all(axis=None)
 
 
@@ -111,7 +112,7 @@ def test_improper_posteriors_are_refused(schools, build, cause):
 def test_independent_draws_follow_the_quantiles(rats, schools, example):
     engine = rats(**TEXTBOOK) if example == "rats" else schools(**FLAT)
     solution = solve(engine, 1)
-    state = engine.draw_state(solution.draws, np.random.default_rng(1))
+    state = population_draws(engine, engine.draw_state(solution.draws, np.random.default_rng(1)))
     quantiles = solution.tables.population[QUANTILE_COLUMNS].to_numpy()
     shares = np.array(
         [(state[n][:, None] < q).mean(axis=0) for n, q in zip(state, quantiles, strict=True)]

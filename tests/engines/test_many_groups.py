@@ -10,8 +10,8 @@ from partialpool.engines import kernels
 from partialpool.engines.analytic import units
 from partialpool.engines.analytic.mixture import summarise
 from partialpool.engines.analytic.solution import solve
-from partialpool.engines.protocol import LATENT
 from partialpool.integrate import gridded
+from partialpool.model.draws import LATENT
 from partialpool.ragged import sets_of
 from partialpool.sampler import stan_run
 from partialpool.sampler.sampling import sample

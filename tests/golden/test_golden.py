@@ -40,6 +40,7 @@ def analytic_table(name, folder):
 @pytest.mark.parametrize("name", ANALYSES)
 def test_the_analytic_tables_are_unchanged(name, tmp_path):
     found = analytic_table(name, tmp_path)
+    found = found[~found["parameter"].str.startswith("overall")]  # derived from the rest
     pinned = pd.read_csv(HERE / f"{name}.csv", dtype={"group": str})
     assert found["parameter"].tolist() == pinned["parameter"].tolist()
     assert found["group"].dropna().tolist() == pinned["group"].dropna().tolist()

@@ -101,7 +101,7 @@ def test_a_moderator_moves_a_new_groups_theta(fit):
         covariates=(replace(dose, values=np.array([13.5])),),
     )
     table = predict(*posterior, Cases.unseen(rows), seed=1)
-    mu, _, slope = posterior.solution.tables.population["mean"]
+    mu, _, slope, _ = posterior.solution.tables.population["mean"]
     far, typical = (pick(table, group=g, parameter="theta") for g in ("far", "new group"))
     assert (typical["mean"], far["mean"]) == pytest.approx((mu, mu + 10 * slope), abs=1e-5)
     assert far["sd"] > typical["sd"]

@@ -25,7 +25,9 @@ def test_the_log_likelihood_is_that_of_each_row(model):
     z = np.outer(state["coef[z]"], data.covariates[0].centred) if covariates else 0
     by_row = {
         "binomial": lambda y: stats.binom.logpmf(y, data.size, own[0]),
-        "poisson": lambda y: stats.poisson.logpmf(y, data.size * own[0] * np.exp(z)),
+        "poisson": lambda y: stats.poisson.logpmf(
+            y, data.size * own[0] * np.exp(z) / np.exp(z).mean(axis=1, keepdims=True)
+        ),
         "logistic": lambda y: stats.bernoulli.logpmf(y, expit(state["mu"][:, None] + own[0] + z)),
         "regression": lambda y: stats.norm.logpdf(
             y, own[0] + own[1] * data.varying.centred + z, state["sigma"][:, None]

@@ -66,7 +66,7 @@ def _poisson(rng):
     table, group, explained = _rows(rng, 12, 3)
     years = rng.uniform(100, 900, len(group))
     y = rng.poisson(years * rng.gamma(4, 0.004, 12)[group] * np.exp(explained))
-    keys = {"model": "poisson", "events": "y", "exposure": "years", "covariates": "age"}
+    keys = {"model": "poisson", "events": "y", "exposure": "years", "covariates": ["age", "kind"]}
     return table.assign(y=y, years=years), keys
 
 

@@ -54,7 +54,7 @@ def sleepstudy():
     ("build", "function", "right", "wrong"),
     [
         (schools, core.row_precisions, "se**-2", "se**-1"),
-        (schools, density.location_moments, "sd**-2", "sd**-1"),
+        (schools, density.location_moments, "sd**-1, sd**-1", "sd**-1, sd**0"),
         (sleepstudy, projection.project, "+= shifts[-1]", "+= 1.05 * shifts[-1]"),
         (sleepstudy, core.LinearGaussian._merge_designs, "row_count - ", "row_count + "),
     ],

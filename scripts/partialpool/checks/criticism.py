@@ -12,7 +12,8 @@ from partialpool.checks import statistics, trends
 from partialpool.checks.replicates import choose_rows, pilot, replicate
 from partialpool.checks.residuals import PARENTS, WITHIN, Residuals
 from partialpool.checks.results import Finding
-from partialpool.engines.protocol import Engine, State
+from partialpool.engines.protocol import Engine
+from partialpool.model.draws import State
 
 
 @dataclass(frozen=True)

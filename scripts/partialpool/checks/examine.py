@@ -2,9 +2,10 @@
 
 from partialpool.checks.criticism import criticise
 from partialpool.checks.results import Findings
-from partialpool.checks.sensitivity import prior_sensitivity
-from partialpool.engines.protocol import Engine, State
+from partialpool.checks.sensitivity import prior_sensitivity, published_quantiles
+from partialpool.engines.protocol import Engine
 from partialpool.model.design import Cases
+from partialpool.model.draws import State
 from partialpool.predict.cases import describe_defaults
 from partialpool.predict.predictions import predict
 from partialpool.results import Solution
@@ -21,9 +22,11 @@ def examine(
 ) -> Findings:
     notes = describe_defaults(engine, with_known=cases is None)
     criticism = criticise(engine, state, seed)
-    sensitivity, of_priors = prior_sensitivity(engine, state, seed)
+    predictions = predict(engine, state, solution, cases, log_ratio=log_ratio, seed=seed)
+    published = published_quantiles(engine, solution.tables, predictions)
+    sensitivity, of_priors = prior_sensitivity(engine, state, seed, published)
     return Findings(
-        predictions=predict(engine, state, solution, cases, log_ratio=log_ratio, seed=seed),
+        predictions=predictions,
         prediction_notes=notes if cases is None else notes + cases.rows.notes,
         checks=criticism.checks,
         replicated=criticism.replicated,

@@ -11,8 +11,9 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks
 from partialpool.draws import part_of, resized
-from partialpool.engines.protocol import Engine, State
+from partialpool.engines.protocol import Engine
 from partialpool.model.design import Cases, Design
+from partialpool.model.draws import State
 from partialpool.ragged import merge_equal_rows, sets_of
 
 REPLICATES = 999

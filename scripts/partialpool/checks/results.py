@@ -9,6 +9,14 @@ from partialpool.arrays import Floats
 OBSERVATION = "observation"  # the `parameter` of predictions.csv that is data and not a term
 
 
+def new_group_row(table: pd.DataFrame, parameter: str) -> "pd.Series[float]":
+    """The default prediction for a new group, in a new parent if there are three levels."""
+    wanted = table["case"].isna() & table["new_group"] & (table["parameter"] == parameter)
+    if "level" in table:
+        wanted &= table["new_parent"] & (table["level"] == 2)
+    return table[wanted].iloc[0]
+
+
 @dataclass(frozen=True)
 class Finding:
     topic: str  # "fit", "exchangeability" or "prior"
@@ -31,9 +39,4 @@ class Findings:
         return tuple(finding for finding in self.sentences if finding.flagged)
 
     def new_group(self, parameter: str) -> "pd.Series[float]":
-        """The default prediction for a new group, in a new parent if there are three levels."""
-        table = self.predictions
-        wanted = table["case"].isna() & table["new_group"] & (table["parameter"] == parameter)
-        if "level" in table:
-            wanted &= table["new_parent"] & (table["level"] == 2)
-        return table[wanted].iloc[0]
+        return new_group_row(self.predictions, parameter)

@@ -9,15 +9,18 @@ import pandas as pd
 from scipy.special import polygamma
 
 from partialpool.arrays import Floats
-from partialpool.checks.results import Finding
+from partialpool.checks.results import Finding, new_group_row
 from partialpool.checks.words import listed
 from partialpool.decisions.ratios import REPORTED
 from partialpool.draws import draw_count, resized
 from partialpool.engines.analytic.spread import spread_of_units
-from partialpool.engines.protocol import Engine, State
-from partialpool.model.priors.density import positive_log_density
+from partialpool.engines.protocol import Engine
+from partialpool.model.draws import State, stacked
+from partialpool.model.priors.density import location_moments, positive_log_density
 from partialpool.model.priors.grammar import Prior
 from partialpool.predict.cases import new_groups
+from partialpool.results import Tables
+from partialpool.tabulation import population_draws
 
 MOVE_LIMIT = 0.2  # of a median, in widths of the 95% interval
 WIDTH_LIMIT = 1.5  # factor by which that width changes
@@ -30,6 +33,10 @@ _ONE_DIFFERENCE = (
     "The prior drives part of the answer: two groups give one difference, so the spread between "
     "groups and the prediction for a new group rest on it."
 )
+
+
+# Quantiles by parameter, and by "population", "new" for a new group, or a unit's number.
+Published = dict[tuple[str, str | int], Floats]
 
 
 @dataclass(frozen=True)
@@ -70,34 +77,70 @@ def _alternatives(prior: Prior, kind: str, x: Floats) -> Iterator[tuple[str, Flo
         yield from _shifts_of_odds(prior.arguments[0], prior.arguments[1], x)
     elif kind == "correlation":
         yield from _shifts_of_odds(prior.arguments[0], prior.arguments[0], (1 + x) / 2)
-    elif prior.proper:
-        sd = prior.arguments[1]
-        yield f"raised by its sd, {sd:.3g}", (x - x[0]) / sd
-        yield f"lowered by its sd, {sd:.3g}", (x[0] - x) / sd
+
+
+def _changes(engine: Engine, state: State) -> Iterator[Change]:
+    kinds = {name: engine.model.kind_of(name) for name in engine.priors}
+    normal = [
+        n
+        for n, prior in engine.priors.items()
+        if kinds[n] == "location" or prior.name == "averaged"
+    ]
+    mean, precision = location_moments([engine.priors[name] for name in normal])
+    values = stacked({n: np.log(v) if n == "rate" else v for n, v in state.items()}, normal)
+    scores = dict(zip(normal, ((values - mean) @ precision).T, strict=True))
+    for name, prior in engine.priors.items():
+        if name not in normal:
+            yield from (
+                Change(name, *each) for each in _alternatives(prior, kinds[name], state[name])
+            )
+        elif prior.proper:  # moving a normal prior's mean by d multiplies it by exp(d × score)
+            sd = prior.arguments[-1]
+            yield Change(name, f"raised by its sd, {sd:.3g}", sd * scores[name])
+            yield Change(name, f"lowered by its sd, {sd:.3g}", -sd * scores[name])
 
 
 def _answers(
-    engine: Engine, state: State, rng: np.random.Generator
-) -> Iterator[tuple[str, str, Floats]]:
-    """What a reader takes from the fit: its topic, its name in words, and its draws."""
-    units, count = spread_of_units(engine, _WATCHED_GROUPS), draw_count(state)
-    typical, own = engine.typical(state, units), engine.draw_units(state, units, rng)
+    engine: Engine, state: State, published: Published, rng: np.random.Generator
+) -> Iterator[tuple[str, str, Floats, Floats | None]]:
+    """What a reader takes from the fit: its topic, its name in words, its draws, and its quantiles
+    as published if they are."""
+    units, population = spread_of_units(engine, _WATCHED_GROUPS), population_draws(engine, state)
+    own = engine.draw_units(state, units, rng)
     new = engine.draw_cases(state, new_groups(engine).separate(np.zeros(1, np.int64)), rng)
+
+    def of_population(words: str, name: str) -> tuple[str, str, Floats, Floats | None]:
+        return words, words, population[name], published.get((name, "population"))
+
     has_slope = engine.data.varying is not None
     for term in engine.model.estimands if has_slope else engine.model.estimands[-1:]:
         of = f" in {term.name}" if has_slope else ""
-        level = f"the overall {term.name if has_slope else 'level'}"
-        yield level, level, np.broadcast_to(typical[term.name].mean(axis=1), count)
-        for words, draws in (
-            (f"the spread between groups{of}", state[term.spread]),
-            (f"the prediction for a new group{of}", new[term.name][:, -1]),
-        ):
-            yield words, words, draws
-        for label, draws in zip(engine.units["group"].iloc[units], own[term.name].T, strict=True):
-            yield _GROUP_ESTIMATES, f'the estimate for "{label}"{of}', draws
+        yield of_population(f"the overall {term.name if has_slope else 'level'}", str(term.overall))
+        yield of_population(f"the spread between groups{of}", term.spread)
+        words = f"the prediction for a new group{of}"
+        yield words, words, new[term.name][:, -1], published.get((term.name, "new"))
+        for unit, draws in zip(units.tolist(), own[term.name].T, strict=True):
+            words = f'the estimate for "{engine.units["group"].iloc[unit]}"{of}'
+            yield _GROUP_ESTIMATES, words, draws, published.get((term.name, unit))
     for covariate in engine.data.covariates:
-        words = f"the effect of {covariate.name}"
-        yield words, words, state[f"coef[{covariate.name}]"]
+        yield of_population(f"the effect of {covariate.name}", f"coef[{covariate.name}]")
+
+
+def published_quantiles(engine: Engine, tables: Tables, predictions: pd.DataFrame) -> Published:
+    rows = tables.population[REPORTED].to_numpy()
+    found: Published = {
+        (n, "population"): row for n, row in zip(tables.population["parameter"], rows, strict=True)
+    }
+    by_estimand = tables.groups[REPORTED].to_numpy().reshape(-1, len(engine.units), len(REPORTED))
+    for estimand, rows in zip(engine.model.estimands, by_estimand, strict=True):
+        found |= {
+            (estimand.name, unit): rows[unit]
+            for unit in spread_of_units(engine, _WATCHED_GROUPS).tolist()
+        }
+        found[estimand.name, "new"] = np.array(
+            new_group_row(predictions, estimand.name)[REPORTED], np.float64
+        )
+    return found
 
 
 def _quantiles(draws: Floats, weights: Floats) -> Floats:
@@ -132,55 +175,62 @@ def _at_bounds(engine: Engine, state: State) -> Iterator[Finding]:
                 )
 
 
-def _interval(row: "pd.Series[float]", prefix: str) -> str:
-    lower, middle, upper = (row[prefix + name] for name in REPORTED)
+def _interval(lower: float, middle: float, upper: float) -> str:
     digits = 2 + int(np.clip(np.log10(max(abs(middle) / max(upper - lower, 1e-300), 1)) + 1, 1, 12))
     return f"{middle:.{digits}g} (95% interval {lower:.{digits}g} to {upper:.{digits}g})"
 
 
-def _verdict(table: pd.DataFrame) -> Finding:
+def _verdict(table: pd.DataFrame, opposites: dict[str, list[str]]) -> Finding:
     driven = table[table["flagged"]]
     worst = driven.iloc[int(driven["influence"].argmax())]
+    changed, fitted = (_interval(*(worst[of + q] for q in REPORTED)) for of in ("changed_", ""))
     topics = listed(list(driven.index), "and")
     text = (
         f"The prior drives part of the answer: the data do not settle {topics}. With the prior on "
         f"{worst['prior']} {worst['change']}, {worst['quantity']} would be "
-        f"{_interval(worst, 'changed_')} in place of {_interval(worst, '')}."
+        f"{changed} in place of {fitted}."
     )
+    text += "".join(opposites[str(worst.name)])
     if table["influence"][_GROUP_ESTIMATES] < 0.5:
         text += " The groups' own estimates depend on it much less."
     return Finding("prior", True, text)
 
 
 def prior_sensitivity(
-    engine: Engine, state: State, seed: int
+    engine: Engine, state: State, seed: int, published: Published | None = None
 ) -> tuple[pd.DataFrame, list[Finding]]:
     """A row for each answer, with the change of prior that moves it most."""
     rng = np.random.default_rng([seed, *b"sensitivity"])
     state = resized(state, min(draw_count(state), _MOST_DRAWS))
-    changes = [
-        Change(name, words, log_weights)
-        for name, prior in engine.priors.items()
-        for words, log_weights in _alternatives(prior, engine.model.kind_of(name), state[name])
-    ]
+    changes = list(_changes(engine, state))
     log_weights = np.array([np.zeros(draw_count(state)), *(c.log_weights for c in changes)])
     weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
     rows: dict[str, list[object]] = {}
     largest: dict[str, float] = {}
-    for topic, words, draws in _answers(engine, state, rng):
+    opposites: dict[str, list[str]] = {}
+    for topic, words, draws, exact in _answers(engine, state, published or {}, rng):
         found = _quantiles(draws, weights)
         influence = _influence(found)
         at = int(influence.argmax())
+        if exact is not None:  # so that no number appears twice with two values
+            moved = found - found[0] + exact
+            found = np.where((moved > 0) | (draws.min() <= 0), moved, found)
+            found[0] = exact
         if influence[at] > largest.get(topic, -1):
             largest[topic] = influence[at]
             rows[topic] = [words, changes[at].parameter, changes[at].words]
             rows[topic] += [*found[0], *found[at + 1], influence[at], influence[at] > 1]
+            opposites[topic] = [
+                f" With it {change.words}, it would be {_interval(*quantiles)}."
+                for change, quantiles in zip(changes, found[1:], strict=True)
+                if change.parameter == changes[at].parameter and change is not changes[at]
+            ]
     changed = [f"changed_{name}" for name in REPORTED]
     columns = ["quantity", "prior", "change", *REPORTED, *changed, "influence", "flagged"]
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=columns)
     findings = list(_at_bounds(engine, state))
     if table["flagged"].any():
-        findings.append(_verdict(table))
+        findings.append(_verdict(table, opposites))
     elif np.count_nonzero(np.bincount(engine.data.group, engine.data.size)) <= 2:
         findings.append(Finding("prior", True, _ONE_DIFFERENCE))
     text = "Moving each prior up or down changes the answers little, next to their uncertainty."

@@ -10,7 +10,7 @@ from partialpool.engines.protocol import Engine
 from partialpool.integrate.evaluation import LogDensity, in_blocks
 from partialpool.integrate.modes import climb
 
-_PRECISION = 0.01  # of a climb, relative to the one that a posterior's mode needs
+_PRECISION = 0.001  # of a climb, relative to the one that a posterior's mode needs
 _NO_WORSE = 1e-6  # in the log likelihood
 _SCAN = np.arange(-7.0, 4.0)
 

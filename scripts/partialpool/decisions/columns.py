@@ -8,20 +8,23 @@ import pandas as pd
 
 from partialpool.arrays import Floats, Ints, blocks, distinct_rows
 from partialpool.compare.adjustment import observed_expected
+from partialpool.decisions.expected import observed_to_expected
 from partialpool.decisions.ranks import RANK_COLUMNS, RankTally
 from partialpool.decisions.ratios import ratio_columns, with_ratios
 from partialpool.draws import above, affordable, draw_count, part_of
 from partialpool.engines.analytic.smoothing import smoother_for
-from partialpool.engines.protocol import Engine, State
+from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
-from partialpool.model.description import Estimand
+from partialpool.model.description import OVERALL, Estimand
+from partialpool.model.draws import State
 from partialpool.predict import moments
 from partialpool.results import SUMMARY_COLUMNS, Quadrature, Solution, Tables
-from partialpool.tabulation import summarise_draws
+from partialpool.tabulation import overall_draws, summarise_draws
 
 Columns = dict[str, Any]  # arrays with an entry per unit
 
 _LOG_ODDS_RATIO = "effect"  # the term that is one
+_COUNTS = ("observed", "expected", "expected_outside")
 _MEAN_AND_INTERVAL = [SUMMARY_COLUMNS.index(name) for name in ("mean", "q2.5", "q97.5")]
 _RANGES = {
     "probability": (0, 1, "a proportion between 0 and 1: write 70% as 0.7"),
@@ -71,11 +74,11 @@ def _differences(
     state = affordable(state, len(units))
     count = draw_count(state)
     of_baseline = None if baseline is None else engine.draw_units(state, np.array([baseline]), rng)
+    overall = overall_draws(engine, state)
     parts: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
     for block in blocks(len(units), count, engine.draw_block):
-        typical = engine.typical(state, units[block])
         for name, draws in engine.draw_units(state, units[block], rng).items():
-            differences = draws - typical[name]
+            differences = draws - overall[name]
             parts[name]["p_above_population"].append(above(differences) / count)
             parts[name]["population"].append(summarise_draws(differences)[:, _MEAN_AND_INTERVAL])
             if of_baseline is not None:
@@ -171,10 +174,17 @@ def decide(
 
     rows = dict(iter(tables.groups.groupby("parameter")))
     shared: Columns = {}
+    population = tables.population
     if _LOG_ODDS_RATIO in rows:
         shared = ratio_columns(rows[_LOG_ODDS_RATIO], "odds_ratio")
     if (counts := observed_expected(engine, solution)) is not None:
-        shared |= {name: counts[name].to_numpy() for name in ("observed", "expected")}
+        shared |= {name: counts[name].to_numpy() for name in _COUNTS if name in counts}
+        if engine.data.covariates or engine.data.offset is not None:
+            by_unit, of_all = observed_to_expected(engine, state, counts, rng)
+            shared |= by_unit
+            population = (
+                pd.concat([population, of_all], ignore_index=True) if len(of_all) else population
+            )
     parts = []
     for term in engine.model.estimands:
         name, means = term.name, rows[term.name]["mean"].to_numpy()
@@ -196,7 +206,7 @@ def decide(
             columns |= ratio_columns(rows[name])
         parts.append(rows[name].assign(**columns, **shared))
 
-    names = tables.population["parameter"]
+    names = population["parameter"]
     linked = log_ratio or engine.model.likelihood.ratio_name is not None
-    ratios = (names.str.startswith("coef[") & linked) | ((names == "mu") & log_ratio)
-    return Tables(with_ratios(tables.population, ratios), pd.concat(parts))
+    ratios = (names.str.startswith("coef[") & linked) | (names.isin(["mu", OVERALL]) & log_ratio)
+    return Tables(with_ratios(population, ratios), pd.concat(parts))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
+from partialpool.model.case_mix import RoughFit
 from partialpool.model.priors.density import location_moments
 from partialpool.model.priors.grammar import Prior
 from partialpool.ragged import Ragged, sets_of
@@ -112,6 +113,10 @@ class Approximation:
         """The fixed effects' precision matrix, at the rough scales."""
         return self.pooled(np.array([self.dispersion]), np.array([self.variance]))[2][0, :-1, :-1]
 
+    @property
+    def of_coefficients(self) -> RoughFit:
+        return RoughFit(self.origin[1:], np.linalg.inv(self.curvature)[1:, 1:].astype(np.float64))
+
     def merged(self) -> "Approximation":
         """With cells of one region and of like size merged into one, if there are many cells.
 
@@ -183,9 +188,7 @@ def approximate(
     for _ in range(40):
         local = working(origin, effects[region])
         prior_rows = np.column_stack([np.eye(len(origin)), mean - origin])
-        local = replace(
-            local, within=local.within + prior_rows.T @ (precision[:, None] * prior_rows)
-        )
+        local = replace(local, within=local.within + prior_rows.T @ precision @ prior_rows)
         found = Approximation(origin, local, region, members, dispersion[0], variance[0])
         fit = found.locate(dispersion, variance, np.zeros((1, len(origin))))
         delta, moved = fit.fixed[0] - origin, fit.effect_mean[0] - effects

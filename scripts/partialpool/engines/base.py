@@ -7,17 +7,15 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import BLOCK, Floats, Ints, distinct_rows
-from partialpool.engines.protocol import Effects, State
-from partialpool.integrate.conditionals import Conditional
+from partialpool.integrate.conditionals import Conditional, point
 from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Cases, Design
+from partialpool.model.draws import Effects, State
+from partialpool.model.populations import draw_new_groups
 from partialpool.model.priors.choice import choose_priors
 from partialpool.model.priors.grammar import Prior
-
-
-def coefficient_names(data: Design) -> list[str]:
-    return [f"coef[{covariate.name}]" for covariate in data.covariates]
+from partialpool.model.standardising import Standard
 
 
 def row_sizes(model: Model, state: State, rows: Design) -> Floats:
@@ -29,18 +27,12 @@ def row_sizes(model: Model, state: State, rows: Design) -> Floats:
     return rows.se if rows.se is not None else np.full(rows.row_count, model.known_sd)
 
 
-def stacked(state: State, names: list[str]) -> Floats:
-    """These parameters side by side, with shape (n, len(names))."""
-    count = len(next(iter(state.values())))
-    return np.array([state[name] for name in names]).reshape(len(names), count).T
-
-
 class BaseEngine(ABC):
     population: tuple[str, ...]
     coordinates: tuple[Coordinate, ...]
+    standard: Standard
     cost: int
     width = 1
-    spot_limit = 50
     latent_count = 0
     draw_block = BLOCK
 
@@ -84,32 +76,38 @@ class BaseEngine(ABC):
     def draw_state(self, nodes: Floats, rng: np.random.Generator) -> State:
         return {name: value.mean[:, 0] for name, value in self.hyperparameters(nodes).items()}
 
-    @abstractmethod
-    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects: ...
+    def overall(self, nodes: Floats) -> dict[str, Conditional]:
+        state = {name: value.mean[:, 0] for name, value in self.hyperparameters(nodes).items()}
+        support = self.model.likelihood.support
+        return {name: point(v, support) for name, v in self.standard.overall(state).items()}
 
     @abstractmethod
-    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
-        """Effects from the population, for every group of `rows`."""
+    def draw_raw(self, state: State, units: Ints, rng: np.random.Generator) -> Effects: ...
+
+    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+        raw = self.draw_raw(state, units, rng)
+        return self.standard.publish(state, raw, self.standard.traits.take(units))
+
+    def _draw_raw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
+        seen = cases.known_group >= 0
+        raw = draw_new_groups(self.model, state, self.standard.centre(state), len(seen), rng)
+        if seen.any():
+            for name, values in self.draw_raw(state, cases.known_group[seen], rng).items():
+                raw[name][:, seen] = values
+        return raw
+
+    def draw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
+        raw = self._draw_raw_cases(state, cases, rng)
+        return self.standard.publish(state, raw, self.standard.traits_of(cases.rows))
 
     def new_groups(self, nodes: Floats, rows: Design) -> dict[str, Conditional] | None:
         return None
 
-    def draw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
-        effects = self.draw_unseen(state, cases.rows, rng)
-        seen = cases.known_group >= 0
-        if seen.any():
-            for name, values in self.draw_units(state, cases.known_group[seen], rng).items():
-                effects[name][:, seen] = values
-        return effects
-
     def latent_log_density(self, nodes: Floats, regions: Ints, effects: Floats) -> Floats:
         return np.empty((*effects.shape[:2], 0))
-
-    @abstractmethod
-    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats: ...
 
     def draw_outcomes(
         self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
     ) -> Floats:
-        means = self.row_means(state, effects, rows)
+        means = self.standard.row_means(state, effects, rows)
         return self.model.likelihood.draw(means, row_sizes(self.model, state, rows), rng)

@@ -7,9 +7,7 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks, sum_by
 from partialpool.engines.approximation import Working, cell_moments
-from partialpool.engines.base import coefficient_names, stacked
 from partialpool.engines.kernels import Tally, gamma_poisson
-from partialpool.engines.protocol import State
 from partialpool.integrate.condensing import condense, on_log_scale
 from partialpool.integrate.effect_integral import LogLikelihood
 from partialpool.model.design import Design
@@ -99,15 +97,3 @@ class EventCounts:
             "spot_covariates": self.design[drawn.items],
             "spot_events": self.events[spot],
         }
-
-
-def coefficients_of(state: State, data: Design) -> Floats:
-    return stacked(state, coefficient_names(data))
-
-
-def row_rates(state: State, rates: Floats, rows: Design) -> Floats:
-    """`rates` has a column for each group of `rows`."""
-    if not rows.covariates:
-        return rates[:, rows.group]
-    explained = coefficients_of(state, rows) @ rows.covariate_matrix().T
-    return np.asarray(rates[:, rows.group] * np.exp(explained))

@@ -15,15 +15,9 @@ from partialpool.integrate.evaluation import LogDensity, in_blocks
 from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Cases, Design
+from partialpool.model.draws import Effects, State
 from partialpool.model.priors.grammar import Prior
-
-# Joint draws: every parameter of population.csv by name, each of shape (n,). An engine whose
-# effects have no closed form also keeps them here, under LATENT, with shape (n, effects).
-State = dict[str, Floats]
-LATENT = "latent effects"
-
-# Values of each group parameter, by name, with shape (n, M).
-Effects = dict[str, Floats]
+from partialpool.model.standardising import Standard
 
 
 class Engine(Protocol):
@@ -32,11 +26,11 @@ class Engine(Protocol):
     data: Design
     model: Model
     priors: dict[str, Prior]  # every prior as numbers, by the parameter's full name
-    population: tuple[str, ...]  # the parameters of population.csv
+    population: tuple[str, ...]  # the parameters of population.csv, but for the overall values
+    standard: Standard  # turns raw effects into the published ones
     coordinates: tuple[Coordinate, ...]
     cost: int  # roughly, the terms that one evaluation of the density sums
     width: int  # roughly, the numbers that `conditional` holds for each node and unit
-    spot_limit: int  # how many units the Stan program can afford to draw itself
     latent_count: int  # effects with no closed form, which Stan samples: those of the first units
     draw_block: int  # draws × units that `draw_units` is best asked for at once
 
@@ -54,6 +48,9 @@ class Engine(Protocol):
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         """Each parameter of population.csv given the node, with shape (K, 1)."""
+
+    def overall(self, nodes: Floats) -> dict[str, Conditional]:
+        """The other rows of population.csv, likewise."""
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         """Each term given the node and the data, with shape (K, M)."""
@@ -74,7 +71,8 @@ class Engine(Protocol):
     def log_conditional(self, nodes: Floats, state: State, effects: Effects) -> Floats:
         """The log density, given each node and the data, of all that `log_density` integrates out.
 
-        `effects` covers every unit. A parent counts on the link scale. Constants may be left out.
+        `effects` are raw, and of every unit. A parent counts on the link scale. Constants may be
+        left out.
         """
 
     def latent_log_density(self, nodes: Floats, regions: Ints, effects: Floats) -> Floats:
@@ -85,13 +83,13 @@ class Engine(Protocol):
     def stan_data(self, spot: Ints) -> dict[str, Any]:
         """The program's data. It draws the `spot` units itself."""
 
+    def draw_raw(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+        """Posterior draws of these units' raw effects, which is what the Stan programs draw."""
+
     def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
-        """Posterior draws of these units. Calls with one state are draws from one joint."""
+        """The same, as published. Calls with one state are draws from one joint."""
 
     # Simulation and prediction.
-
-    def typical(self, state: State, units: Ints) -> Effects:
-        """The centre of the population that each unit belongs to, broadcastable to (n, M)."""
 
     def new_groups(self, nodes: Floats, rows: Design) -> dict[str, Conditional] | None:
         """Each term of the groups of `rows`, all unseen, given the node; None if no closed form."""
@@ -99,9 +97,6 @@ class Engine(Protocol):
     def draw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
         """Effects for the units of `cases.rows`: posterior draws for those seen, and draws from
         the population for the others. With three levels, parents come first."""
-
-    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
-        """Each row's risk, rate or expected measurement, with shape (n, rows)."""
 
     def draw_outcomes(
         self, state: State, effects: Effects, rows: Design, rng: np.random.Generator

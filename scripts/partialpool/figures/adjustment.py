@@ -17,12 +17,8 @@ def adjustment(view: FitView) -> Iterator[Chart]:
     table = view.fit.pooling.adjustment if view.fit.pooling else None
     if table is None or not is_adjusted(view.engine):
         return
-    quantity, noun, data = view.headline, view.groups.noun, view.data
+    quantity, noun = view.headline, view.groups.noun
     crude, adjusted = table["crude_rate"].to_numpy(), view.raw(quantity).middle
-    if not view.model.likelihood.has_trials:
-        # Such rates hold at the covariates' reference values, which would shift them all alike.
-        ratio = (table["observed"] / table["expected"]).to_numpy()
-        adjusted = ratio * data.outcome.sum() / data.size.sum()
     units, note = view.groups.units[np.isfinite(crude + adjusted)[view.groups.units]], ""
     if not len(units):
         return

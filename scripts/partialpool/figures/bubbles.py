@@ -12,15 +12,9 @@ from partialpool.figures.sheet import WIDTH, Chart, Sheet
 from partialpool.figures.style import BLUE, GREY, POOLED, SMALL, restyled
 from partialpool.figures.view import FitView, interval_of
 from partialpool.model.design import Predictor
+from partialpool.model.traits import Traits
 
 _MOST_PANELS, _MOST_CATEGORIES = 4, 12
-
-
-def _by_group(view: FitView, predictor: Predictor) -> Floats | None:
-    """None if it varies within a group."""
-    values = np.empty(view.data.group_count)
-    values[view.data.group] = predictor.values
-    return values if (values[view.data.group] == predictor.values).all() else None
 
 
 def _trend(view: FitView, axes: Axes, predictors: list[Predictor], values: Floats) -> Floats:
@@ -34,11 +28,13 @@ def _trend(view: FitView, axes: Axes, predictors: list[Predictor], values: Float
         grid = np.arange(len(predictors) + 1.0)
         x = values @ grid[1:] + 0.25 * np.cos(np.arange(len(values)) * 2.4)
         design = np.eye(len(grid))[:, 1:]
-    effects = np.column_stack([view.state[f"coef[{p.name}]"] for p in predictors])
-    centres = (
-        view.overall_draws[view.headline.term.name][:, None]
-        + effects @ (design - values.mean(axis=0)).T
-    )
+    standard, names = view.engine.standard, [f"coef[{p.name}]" for p in predictors]
+    traits = np.tile(standard.traits.values[standard.groups].mean(axis=0), (len(grid), 1))
+    traits[:, [standard.names.index(name) for name in names]] = design - first.centre
+    along = Traits(traits, standard.traits.factor[-1:].repeat(len(grid)))
+    centres = standard.publish(view.state, standard.centre(view.state), along)[
+        view.headline.term.name
+    ]
     fit = scale.of(interval_of(centres))
     if first.level is None:
         axes.fill_between(grid, fit.low, fit.high, color=BLUE, alpha=0.15, lw=0)
@@ -55,12 +51,17 @@ def _trend(view: FitView, axes: Axes, predictors: list[Predictor], values: Float
 def bubbles(view: FitView) -> Iterator[Chart]:
     rows = view.method_rows(view.headline, "none")
     raw, weights = view.raw(view.headline).middle, rows["sd"].to_numpy() ** -2.0
-    if not view.moderated or not np.isfinite(raw).any():
+    if view.model.likelihood.is_count:  # a low rate has a small sd, and is no better known for that
+        weights = view.totals(view.data.size)
+    raw, weights = raw[view.groups.units], weights[view.groups.units]
+    if not view.moderated or view.model.slopes or not np.isfinite(raw).any():
         return
     columns: dict[str, list[tuple[Predictor, Floats]]] = {}
-    for predictor in view.data.covariates:
-        if (values := _by_group(view, predictor)) is not None:
-            columns.setdefault(predictor.column, []).append((predictor, values))
+    standard = view.engine.standard
+    for position in np.flatnonzero(standard.is_trait[-1]):
+        predictor = view.data.covariates[position]
+        values = standard.traits.values[standard.groups, position] + predictor.centre
+        columns.setdefault(predictor.column, []).append((predictor, values))
     chosen = [parts for parts in columns.values() if len(parts) < _MOST_CATEGORIES][:_MOST_PANELS]
     if not chosen:
         return

@@ -25,6 +25,7 @@ from partialpool.figures.style import (
 from partialpool.figures.ticks import linear_ticks
 from partialpool.figures.view import FitView
 from partialpool.figures.words import quoted
+from partialpool.model.standardising import LinearStandard
 
 _MOST_POINTS = 60  # in a cell
 _ACROSS, _UP = 0.92, 0.76  # the share of a cell that its frame takes
@@ -81,7 +82,10 @@ def fitted_lines(view: FitView) -> Iterator[Chart]:
     rows, cell = _rows_of(view, units)
     shown = view.data.take(rows)
     effects = [view.parameter(f"coef[{c.name}]").middle for c in shown.covariates]
-    x, y = varying.values[rows], shown.outcome - shown.covariate_matrix() @ np.array(effects)
+    standard = view.engine.standard
+    assert isinstance(standard, LinearStandard)
+    beyond = shown.covariate_matrix() - standard.held_at(standard.traits)[shown.group]
+    x, y = varying.values[rows], shown.outcome - beyond @ np.array(effects)
     (x0, x1), (y0, y1) = marks.frame([x], []), marks.frame([y], [])
 
     sheet = Sheet(height=down * min(side, 1.8))
@@ -119,8 +123,10 @@ def fitted_lines(view: FitView) -> Iterator[Chart]:
         caption += f" Shown are {count} of {len(everyone):,}, from the lowest slope to the highest."
     if len(rows) < np.isin(view.data.group, units).sum():
         caption += f" At most {_MOST_POINTS} rows of each are drawn."
-    if effects:
-        caption += f" The covariates' effects are taken out of {quoted(outcome)}."
+    if beyond.any():
+        caption += (
+            f" The effects of covariates within a {noun.one} are taken out of {quoted(outcome)}."
+        )
     yield Chart("lines", "groups", f"Data and fitted lines by {noun.one}", caption, sheet)
 
 
@@ -143,7 +149,9 @@ def plane(view: FitView) -> Iterator[Chart]:
         middle + radius * view.spread(quantity).middle * turn
         for middle, quantity, turn in zip(centre, view.quantities, circle, strict=True)
     ]
-    axes.plot(*ellipse, label="95% of the population", **OVERALL)
+    axes.plot(
+        *ellipse, label="95% of the population" + " with average traits" * view.moderated, **OVERALL
+    )
     axes.plot(*centre, "+", color=INK, ms=10, mew=1.5, label="Overall")
     for which, quantity, own, fit, edge in zip(
         "xy", view.quantities, raw, pooled, ellipse, strict=True

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partialpool.arrays import Floats, Ints, blocks, evenly_spaced, sum_by
+from partialpool.arrays import Floats, Ints, evenly_spaced, sum_by
 from partialpool.config import Analysis
-from partialpool.engines.protocol import Effects, State
 from partialpool.figures.quantities import Quantity, quantities_of
 from partialpool.figures.scales import Interval, median_of, summary_of
 from partialpool.figures.words import Noun, noun_for
-from partialpool.integrate.conditionals import LINKS
+from partialpool.model.draws import State
 from partialpool.record import FitRecord
 
 _DRAWS = 2000
@@ -113,36 +112,16 @@ class FitView:
         kept = evenly_spaced(len(self.sample.state[self.engine.population[0]]), _DRAWS)
         return {name: values[kept] for name, values in self.sample.state.items()}
 
-    @cached_property
+    @property
     def moderated(self) -> bool:
-        """Whether each group is pooled towards a centre of its own, which its covariates set."""
-        one = {name: values[:1] for name, values in self.state.items()}
-        centres = self.engine.typical(one, self.groups.units)[self.headline.term.name]
-        return bool(np.ptp(centres) > 0)
-
-    @cached_property
-    def overall_draws(self) -> Effects:
-        """The centre of the population: with moderators, that of a group with average ones."""
-        units = self.groups.units if self.moderated else self.groups.units[:1]
-        totals: Effects = {}
-        for block in blocks(len(units), _DRAWS):
-            for name, draws in self.engine.typical(self.state, units[block]).items():
-                totals[name] = totals.get(name, 0) + draws.sum(axis=1) / len(units)
-        return totals
+        return self.engine.standard.is_moderated
 
     def overall(self, quantity: Quantity) -> Interval:
-        """Exact wherever population.csv has the centre, or its logit or logarithm."""
-        draws = self.overall_draws[quantity.term.name]
-        slack = 1e-6 * draws.std() + 4 * np.spacing(np.abs(draws))
-        for name in self.engine.population:
-            for convert in (LINKS["real"][1], LINKS[quantity.term.support][1]):
-                with np.errstate(over="ignore"):
-                    if (np.abs(convert(self.state[name]) - draws) <= slack).all():
-                        return Interval(*(float(convert(v)) for v in self.parameter(name)))
-        return interval_of(draws)
+        assert quantity.term.overall
+        return self.parameter(quantity.term.overall)
 
     def population_row(self, name: str) -> "pd.Series[Any]":
-        return self.answer.population.iloc[self.engine.population.index(name)]
+        return self._rows_of(self.answer.population, parameter=name).iloc[0]
 
     def parameter(self, name: str) -> Interval:
         """These posteriors are often skewed, so the middle is the median."""

@@ -152,6 +152,9 @@ class Gamma:
         first, second, third = _log_gamma_cumulants(self.shape)
         return first - np.log(self.rate), second, third
 
+    def times(self, factors: Floats) -> "Gamma":
+        return Gamma(self.shape, self.rate / factors)
+
     def take(self, where: tuple[Ints | slice, ...]) -> "Gamma":
         shape, rate = np.broadcast_arrays(self.shape, self.rate)
         return Gamma(shape[where], rate[where])

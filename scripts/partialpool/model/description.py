@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Family = Literal["gaussian", "binomial", "poisson"]
 Population = Literal["normal", "beta", "gamma"]
 
-INTERCEPT = "intercept"
+INTERCEPT, OVERALL = "intercept", "overall"
 # The parameter that says how alike the groups of a beta or gamma population are.
 STRENGTH = {"beta": "concentration", "gamma": "shape"}
 
@@ -35,6 +35,7 @@ class Estimand:
     name: str
     support: str  # "real", "positive" or "probability"
     spread: str  # the parameter of population.csv that says how much groups differ in it
+    overall: str | None = OVERALL  # the one that gives it for a typical group; None if that is 0
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,12 @@ class Model:
     def estimands(self) -> tuple[Estimand, ...]:
         """The one that the report leads with comes last."""
         if self.by_coefficient:
-            names = [INTERCEPT, *(f"slope[{column}]" for column in self.slopes)]
-            pairs = zip(names, self.groups.columns, strict=True)
-            return tuple(Estimand(name, "real", f"tau[{column}]") for name, column in pairs)
+            slopes = (Estimand(f"slope[{x}]", "real", f"tau[{x}]", f"mu[{x}]") for x in self.slopes)
+            return Estimand(INTERCEPT, "real", "tau[intercept]", "overall[intercept]"), *slopes
         spread = "tau" if self.has_normal_effects else "between_sd"
         theta = Estimand("theta", self.likelihood.support, spread)
         if self.groups.population == "normal" and self.likelihood.is_count:
-            return Estimand("effect", "real", spread), theta
+            return Estimand("effect", "real", spread, None), theta
         return (theta,)
 
     @property

@@ -8,12 +8,13 @@ import numpy as np
 
 from partialpool import engines
 from partialpool.arrays import Floats
-from partialpool.engines.protocol import Engine, State
+from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
 from partialpool.model.description import Model
 from partialpool.model.design import Cases, Design, Factor, Predictor, Truth
+from partialpool.model.draws import State
 from partialpool.model.priors.choice import keys_covering, require_known
-from partialpool.model.priors.density import draw_from_prior
+from partialpool.model.priors.density import draw_from_prior, location_moments
 from partialpool.model.simulation_plan import SimulationPlan
 
 _VALID: dict[str, tuple[str, Callable[[float], bool]]] = {
@@ -62,6 +63,8 @@ def draw_truth(engine: Engine, given: dict[str, float], rng: np.random.Generator
             if not valid(given[key]):
                 raise UserError(f"simulate.truth: {key} must be {wanted}, not {given[key]}.")
             state[name] = np.array([given[key]], dtype=np.float64)
+        elif prior.name in ("contrast", "averaged"):
+            state[name] = np.zeros(1)  # drawn below, jointly
         elif prior.proper:
             state[name] = draw_from_prior(prior, kind, 1, rng)
         else:
@@ -69,6 +72,11 @@ def draw_truth(engine: Engine, given: dict[str, float], rng: np.random.Generator
                 f"simulate.truth: {name} cannot be drawn from the improper prior {prior}. "
                 "Give its true value, or a proper prior."
             )
+    tied = [n for n, prior in engine.priors.items() if prior.column or prior.name == "averaged"]
+    if tied:  # only a file's design has categories, and none of its values is given
+        mean, precision = location_moments([engine.priors[name] for name in tied])
+        values = rng.multivariate_normal(mean, np.linalg.inv(precision), 1).T
+        state |= {n: np.exp(v) if n == "rate" else v for n, v in zip(tied, values, strict=True)}
     return state
 
 

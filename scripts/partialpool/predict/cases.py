@@ -98,7 +98,11 @@ def describe_defaults(engine: Engine, with_known: bool) -> tuple[str, ...]:
     notes = [f"The observation in a new group {what}."]
     has_predictors = bool(data.covariates or data.varying or data.offset is not None)
     if has_predictors:
-        notes.append("A new group has each predictor at its mean, and categories in their shares.")
+        notes.append(
+            "A new group's own estimate holds for the whole data's mix of cases, with the data's "
+            "average traits. Its observation has each predictor at its mean, and categories in "
+            "their shares."
+        )
     kept = " and ".join(filter(None, [own, "mean predictors" * has_predictors]))
     if with_known and kept:
         notes.append(f"An observation in a known group has that group's own {kept}.")

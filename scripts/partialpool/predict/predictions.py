@@ -11,9 +11,10 @@ from partialpool.decisions.ratios import ratio_columns
 from partialpool.draws import affordable, draw_count
 from partialpool.engines.analytic.mixture import summarise
 from partialpool.engines.analytic.smoothing import smoother_for
-from partialpool.engines.protocol import Engine, State
+from partialpool.engines.protocol import Engine
 from partialpool.integrate.conditionals import Conditional
 from partialpool.model.design import Cases, Design
+from partialpool.model.draws import State
 from partialpool.predict import moments
 from partialpool.predict.cases import known_groups, new_groups
 from partialpool.results import SUMMARY_COLUMNS, Solution, Tables

@@ -2,11 +2,15 @@
 
 from partialpool.arrays import Floats
 from partialpool.engines.base import row_sizes
-from partialpool.engines.protocol import Effects, Engine, State
+from partialpool.engines.protocol import Engine
 from partialpool.model.design import Design
+from partialpool.model.draws import Effects, State
 
 
 def row_log_likelihoods(engine: Engine, state: State, effects: Effects, rows: Design) -> Floats:
     """With shape (draws, rows), given the effects of the units of `rows`."""
-    means, sizes = engine.row_means(state, effects, rows), row_sizes(engine.model, state, rows)
+    means, sizes = (
+        engine.standard.row_means(state, effects, rows),
+        row_sizes(engine.model, state, rows),
+    )
     return engine.model.likelihood.log_density(rows.outcome, means, sizes)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from partialpool.arrays import Ints, evenly_spaced
+from partialpool.decisions.expected import OE_RATIO
 from partialpool.figures.quantities import Quantity
-from partialpool.figures.scales import RATIO, Interval, median_of
+from partialpool.figures.scales import PLAIN, RATIO, Interval, median_of, number
 from partialpool.figures.view import FitView, Level, interval_of
 from partialpool.figures.words import capital, contrast, listed, quoted
 from partialpool.report import choices
@@ -32,18 +33,30 @@ def _overall_sentence(view: FitView, quantity: Quantity) -> str:
     )
 
 
-def _reference_values(view: FitView) -> Iterator[str]:
-    """Unless estimates are standardised to all cases, they hold at one value of each covariate."""
-    if view.moderated or view.model.likelihood.has_trials:
+def _what_estimates_hold_at(view: FitView) -> Iterator[str]:
+    pairs = list(zip(view.data.covariates, view.engine.standard.is_trait[-1], strict=True))
+    own, mixed = (
+        [*{quoted(c.column): 0 for c, is_trait in pairs if is_trait == side}] for side in (1, 0)
+    )
+    parts = [f"holds for the whole data's mix of {listed(mixed, 4)}"] * bool(mixed)
+    if view.model.by_coefficient and not view.analysis.center:
+        parts = [f"{part}, but with numeric predictors at 0" for part in parts]
+    parts += [f"includes the effect of its own {listed(own, 4)}"] * bool(own)
+    if parts:
+        yield f"Each {view.groups.noun.one}'s estimate {', and '.join(parts)}."
+
+
+def _against_outside_risks(view: FitView) -> Iterator[str]:
+    if not view.analysis.expected:
         return
-    numeric = "its mean" if view.analysis.center else "0"
-    values = {
-        covariate.column: numeric if covariate.reference is None else quoted(covariate.reference)
-        for covariate in view.data.covariates
-    }
-    if values:
-        held = [f"{quoted(column)} at {value}" for column, value in values.items()]
-        yield f"Estimates here hold with {listed(held, 4)}."
+    rows, ratio = view.rows(view.headline), view.parameter(OE_RATIO)
+    yield (
+        f"The risks in {quoted(view.analysis.expected)} expect "
+        f"{number(rows['expected_outside'].sum(), 1)} of {quoted(view.analysis.names().outcome)}, "
+        f"and there were {rows['observed'].sum():,.0f}: a ratio of "
+        f"{PLAIN.estimate(ratio, '95% interval ')}. The rates here compare the "
+        f"{view.groups.noun.many} with each other; the table has each one's ratio to those risks."
+    )
 
 
 def clearly_differ(view: FitView, quantity: Quantity, level: Level) -> bool:
@@ -121,7 +134,7 @@ def _named(view: FitView, quantity: Quantity, units: Ints) -> str:
 
 def _standing_out(view: FitView, quantity: Quantity, level: Level) -> Iterator[str]:
     sides, better = view.standing_out(quantity)[level.units], view.analysis.better
-    centre = "what the covariates predict" if view.moderated else f"the overall {quantity.short}"
+    centre = f"the overall {quantity.short}"
     if not sides.any():
         yield f"No {level.noun.one} is clearly above or below {centre}."
     distance = np.nan_to_num(view.rows(quantity)["vs_population_mean"].to_numpy())
@@ -159,22 +172,25 @@ def _new_group(view: FitView) -> Iterator[str]:
 
 def _coefficients(view: FitView) -> Iterator[str]:
     """A meta-regression is run for its moderators, so they belong in the answer."""
-    scale = view.headline.scale.of_differences
-    for covariate in view.data.covariates[:3] if view.moderated else ():
+    scale, likelihood = view.headline.scale.of_differences, view.model.likelihood
+    scale = RATIO if likelihood.ratio_name else scale
+    subject = "odds" if likelihood.has_trials else view.quantities[0].short
+    traits = np.flatnonzero(view.engine.standard.is_trait[-1])
+    for covariate in (view.data.covariates[position] for position in traits[:3]):
         effect = view.parameter(f"coef[{covariate.name}]")
         cause = f"Each unit more of {quoted(covariate.column)}"
         if covariate.level is not None:
             cause = f"In {quoted(covariate.column)}, {contrast(covariate)}"
         verb = "multiplies" if scale.is_ratio else "changes"
         doubt = ", so it may have no effect" * bool(effect.low <= 0 <= effect.high)
-        yield f"{cause} {verb} the {view.headline.short} by {scale.estimate(effect)}{doubt}."
+        yield f"{cause} {verb} the {subject} by {scale.estimate(effect)}{doubt}."
 
 
 def answer(view: FitView) -> list[str]:
     """Paragraphs: the level, the spread, who stands out, the choice, and a new group."""
     quantities = view.quantities[::-1]
     level = [_overall_sentence(view, quantity) for quantity in quantities]
-    level += _reference_values(view)
+    level += [*_what_estimates_hold_at(view), *_against_outside_risks(view)]
     spread = [_spread_sentence(view, quantity) for quantity in quantities]
     if view.parents:
         spread.append(_within_sentence(view, view.parents))

@@ -27,7 +27,7 @@ def decision_table(view: FitView, level: Level) -> Table:
     scale, better = view.headline.scale.of_differences, view.analysis.better
     rows = view.rows(view.headline).iloc[units]
     ranks = rows[["rank_q50", "rank_q2.5", "rank_q97.5"]].to_numpy()
-    centre = "its centre" if view.moderated else "overall"
+    centre = "overall"
     columns = [
         label_column(view, level, units),
         Column("Rank", ["{:,.0f} ({:,.0f} to {:,.0f})".format(*rank) for rank in ranks]),

@@ -6,7 +6,7 @@ import numpy as np
 
 from partialpool.arrays import Ints
 from partialpool.figures.quantities import Quantity, is_adjusted
-from partialpool.figures.scales import PERCENT, RATIO, Interval, amount, number
+from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Interval, amount, number
 from partialpool.figures.view import FitView, Level, extremes
 from partialpool.figures.words import capital
 from partialpool.report.table import TEXT, Column, Table, estimate_columns, written
@@ -84,8 +84,15 @@ def estimate_table(view: FitView, quantity: Quantity, level: Level) -> Table:
         expected = adjustment["expected"].iloc[units]
         columns.append(written("Expected", expected, lambda count: number(count, 1)))
         notes.append(f"Expected is the count that {typical} would have on the same cases.")
-    if "odds_ratio_q50" in rows:
+    if "expected_outside" in rows:
+        heading = f"Expected by {view.analysis.expected}"
+        columns.append(written(heading, rows["expected_outside"], lambda count: number(count, 1)))
+    if "oe_ratio_q50" in rows and (view.analysis.expected or "odds_ratio_q50" not in rows):
+        ratios = rows[[f"oe_ratio_{q}" for q in ("q50", "q2.5", "q97.5")]].to_numpy().T
+        columns += estimate_columns("Ratio to expected", PLAIN, Interval(*ratios))
+        notes.append("The ratio to the last expected count is pooled, like the estimate.")
+    elif "odds_ratio_q50" in rows:
         ratios = np.log(rows[[f"odds_ratio_{q}" for q in ("q50", "q2.5", "q97.5")]].to_numpy().T)
         columns += estimate_columns("Odds ratio", RATIO, Interval(*ratios))
-        notes.append(f"Odds ratios are against {typical}.")
+        notes.append(f"Odds ratios are against {typical}{' of the same kind' * view.moderated}.")
     return Table(f"{capital(quantity.name)}, by {level.noun.one}", columns, notes, searchable=True)

@@ -28,8 +28,11 @@ def _adjustment(view: FitView) -> Iterator[str]:
         )
     if view.analysis.expected:
         yield f"The logit of {quoted(view.analysis.expected)} was an offset."
-    if view.model.likelihood.has_trials and is_adjusted(view.engine):
-        yield "Rates were standardised to the case mix of the whole data set."
+    if is_adjusted(view.engine):
+        yield (
+            "Estimates were standardised to the whole data set's mix of whatever varied within "
+            f"{view.groups.noun.many}."
+        )
 
 
 def _rounded(prior: Prior) -> str:

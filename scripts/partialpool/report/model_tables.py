@@ -56,15 +56,15 @@ def coefficients(view: FitView) -> Iterator[Table]:
 def population(view: FitView) -> Table:
     truth = view.data.truth.population if view.data.truth else {}
     diagnostics, rows = view.sample.diagnostics.set_index("parameter"), []
-    for name in view.engine.population:
-        row, chains = view.population_row(name), diagnostics.loc[name]
+    for name in view.answer.population["parameter"]:
+        row, chains = view.population_row(name), ["", ""]
+        if name in diagnostics.index:
+            chains = [f"{diagnostics['r_hat'][name]:.3f}", f"{diagnostics['ess_bulk'][name]:,.0f}"]
         decimals = decimals_for(3 * (row["q75"] - row["q25"]))
         numbers = [number(float(row[column]), decimals) for column in ("mean", "sd", "q50")]
         span = PLAIN.span(summary_of(row), decimals)
         true = number(truth[name], decimals) if name in truth else ""
-        rows.append(
-            [name, *numbers, span, true, f"{chains['r_hat']:.3f}", f"{chains['ess_bulk']:,.0f}"]
-        )
+        rows.append([name, *numbers, span, true, *chains])
     headings = dict.fromkeys(
         ("Mean", "sd", "Median", "95% interval", "True value", "R-hat", "Bulk ESS"), ""
     )
@@ -227,5 +227,5 @@ def sensitivity(findings: Findings) -> Table:
         "Under that prior": "",
         "Result": TEXT,
     }
-    note = "Medians and 95% intervals from Stan's draws, on the model's own scale."
+    note = "Medians and 95% intervals, on the model's own scale."
     return Table("Prior sensitivity", from_rows(headings, rows), [note])

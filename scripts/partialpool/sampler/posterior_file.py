@@ -7,10 +7,12 @@ import xarray as xr
 
 from partialpool.arrays import Floats, Ints
 from partialpool.engines.analytic.spread import spread_of_units
-from partialpool.engines.protocol import Effects, Engine
+from partialpool.engines.protocol import Engine
+from partialpool.model.draws import Effects
 from partialpool.predict.scoring import row_log_likelihoods
 from partialpool.results import Sample
 from partialpool.sampler.sampling import take_draws
+from partialpool.tabulation import population_draws
 
 FORMAT_VERSION = 2
 MOST_GROUP_VALUES = 10_000_000  # 80 MB; past it the file keeps a spread of the groups
@@ -80,9 +82,10 @@ def posterior_tree(engine: Engine, sample: Sample, seed: int) -> xr.DataTree:
     rng = np.random.default_rng([seed, *b"posterior"])
     effects = engine.draw_units(sample.state, kept, rng)
     steps = {"chain": np.arange(chains), "draw": np.arange(count // chains)}
+    population = population_draws(engine, sample.state)
     names = {"group": _unit_names(engine)[kept]}
     posterior = xr.Dataset(
-        {_storable(name): _by_chain(sample.state[name], chains) for name in engine.population}
+        {_storable(name): _by_chain(draws, chains) for name, draws in population.items()}
         | {_storable(name): _by_chain(draws, chains, "group") for name, draws in effects.items()},
         coords={**steps, **names},
         attrs={

@@ -10,19 +10,25 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, Ints, blocks, evenly_spaced, map_blocks
+from partialpool.draws import draw_count
 from partialpool.engines.analytic.spread import spread_of_units
-from partialpool.engines.base import stacked
-from partialpool.engines.protocol import LATENT, Engine, State
+from partialpool.engines.protocol import Engine
+from partialpool.model.draws import LATENT, State
 from partialpool.results import Sample, Tables
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.stan_run import Chains, StanRun
 from partialpool.sampler.warping import warp_program
-from partialpool.tabulation import groups_table, population_table, summarise_draws
+from partialpool.tabulation import (
+    groups_table,
+    summarise_draws,
+    summarise_population,
+)
 from partialpool.verify.diagnostics import diagnose, diagnostic_checks
 
 logger = logging.getLogger(__name__)
 
 USUAL_ADAPT_DELTA = 0.9
+_SPOTS = 50  # units that Stan draws itself
 _DENSE_UP_TO = 20
 _MANY_EFFECTS = 200
 _COSTLY = 300_000  # terms in the density, past which the default is fewer draws
@@ -85,12 +91,12 @@ def take_draws(state: State, draws: Ints | slice) -> State:
 
 def summarise_state(engine: Engine, state: State, seed: int, cores: int) -> tuple[Tables, int]:
     """Both tables, and the number of draws behind the groups'. Equal units are drawn once."""
-    hyper = stacked(state, list(engine.population))
+    count = draw_count(state)
     first, kind = engine.unit_kinds
     # Effects that Stan has drawn cost little more, and thinning them would copy them.
     to_draw = max(1, len(first) - engine.latent_count)
-    kept = evenly_spaced(len(hyper), max(1000, _GROUP_DRAWS // to_draw))
-    thinned = take_draws(state, kept) if len(kept) < len(hyper) else state
+    kept = evenly_spaced(count, max(1000, _GROUP_DRAWS // to_draw))
+    thinned = take_draws(state, kept) if len(kept) < count else state
     rows = {term.name: np.empty((len(first), 7)) for term in engine.model.estimands}
 
     def summarise(block: slice) -> None:
@@ -101,7 +107,7 @@ def summarise_state(engine: Engine, state: State, seed: int, cores: int) -> tupl
 
     map_blocks(summarise, blocks(len(first), len(kept), engine.draw_block), cores)
     groups = groups_table(engine, {name: values[kind] for name, values in rows.items()})
-    return Tables(population_table(engine.population, summarise_draws(hyper)), groups), len(kept)
+    return Tables(summarise_population(engine, state), groups), len(kept)
 
 
 def _assess(engine: Engine, chains: Chains) -> pd.DataFrame:
@@ -116,7 +122,7 @@ def _assess(engine: Engine, chains: Chains) -> pd.DataFrame:
 def sample(
     engine: Engine, executable: Path, settings: SamplerSettings, seed: int, cores: int
 ) -> Sample:
-    spot = spread_of_units(engine, engine.spot_limit)
+    spot = spread_of_units(engine, _SPOTS)
     stan_seed = seed % 2**31
     with TemporaryDirectory(prefix="partialpool-") as folder:
         run = StanRun(executable, engine.stan_data(spot), Path(folder))
@@ -129,16 +135,15 @@ def sample(
     state: dict[str, Floats] = dict(zip(engine.population, chains["hyper"].T.copy(), strict=True))
     if engine.latent_count:
         state[LATENT] = chains["latent"]
-    spot_draws = np.hsplit(chains["spot"], len(engine.model.estimands))
+    names, traits = engine.standard.raw_names, engine.standard.traits.take(spot)
+    raw = dict(zip(names, np.hsplit(chains["spot"], len(names)), strict=True))
     tables, count = summarise_state(engine, state, seed, cores)
     return Sample(
         tables=tables,
         chains=chains.count,
         state=state,
         spot=spot,
-        spot_draws={
-            term.name: draws for term, draws in zip(engine.model.estimands, spot_draws, strict=True)
-        },
+        spot_draws=engine.standard.publish(state, raw, traits),
         group_draw_count=count,
         statistics=chains.statistics,
         diagnostics=diagnostics,

@@ -15,9 +15,9 @@ import pandas as pd
 from partialpool import engines
 from partialpool.arrays import Floats, Ints, blocks, evenly_spaced
 from partialpool.engines.analytic.integration import integrate_posterior
-from partialpool.engines.base import stacked
-from partialpool.engines.protocol import Effects, Engine, State
+from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
+from partialpool.model.draws import Effects, State, stacked
 from partialpool.model.simulation import draw_truth, resimulate
 from partialpool.predict.scoring import row_log_likelihoods
 from partialpool.sampler.sampling import sample, take_draws

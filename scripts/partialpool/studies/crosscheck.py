@@ -7,12 +7,17 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats
+from partialpool.draws import draw_count
 from partialpool.engines.analytic.spread import spread_of_units
-from partialpool.engines.base import stacked
-from partialpool.engines.protocol import Effects, Engine, State
+from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
+from partialpool.model.draws import Effects, State, stacked
 from partialpool.results import Sample, Solution, Tables, Verdict
-from partialpool.tabulation import groups_table, population_table, summarise_draws
+from partialpool.tabulation import (
+    groups_table,
+    summarise_draws,
+    summarise_population,
+)
 from partialpool.verify.agreement import verify
 from partialpool.verify.diagnostics import diagnose, diagnostic_checks
 
@@ -59,17 +64,17 @@ def as_sample(
     settings: dict[str, Any],
 ) -> Sample:
     """From draws of every parameter and every unit."""
-    hyper, spot = stacked(state, list(engine.population)), spread_of_units(engine, _WATCHED)
+    spot = spread_of_units(engine, _WATCHED)
     return Sample(
         tables=Tables(
-            population_table(engine.population, summarise_draws(hyper)),
+            summarise_population(engine, state),
             groups_table(engine, {name: summarise_draws(e) for name, e in effects.items()}),
         ),
         chains=chains,
         state=state,
         spot=spot,
         spot_draws={name: draws[:, spot] for name, draws in effects.items()},
-        group_draw_count=len(hyper),
+        group_draw_count=draw_count(state),
         statistics=statistics,
         diagnostics=diagnose_joint(engine, state, effects, chains),
         settings=settings,

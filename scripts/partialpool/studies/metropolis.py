@@ -11,9 +11,14 @@ from typing import Any
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, sum_by
-from partialpool.engines.protocol import Effects, Engine, State
+from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
-from partialpool.model.priors.density import location_moments, positive_log_density
+from partialpool.model.draws import Effects, State
+from partialpool.model.priors.density import (
+    location_log_density,
+    location_moments,
+    positive_log_density,
+)
 from partialpool.studies.random_walk import RandomWalk
 from partialpool.studies.rows import known_sds
 
@@ -54,9 +59,7 @@ class _Model:
             for kind in ("mu", "tau", "rho", "sigma", "coef")
         )
         self.locations, self.scales = np.r_[self.mu, self.coef], np.r_[self.tau, self.sigma]
-        self.prior_mean, self.prior_precision = location_moments(
-            [self.priors[k] for k in self.locations]
-        )
+        self.location_prior = location_moments([self.priors[k] for k in self.locations])
 
     def squares(self, lines: Floats, shared: Floats) -> Floats:
         """Each group's weighted sum of squared residuals."""
@@ -96,7 +99,7 @@ class _Model:
         return np.asarray(-0.5 * np.einsum("cgt,cgt->cg", z, z) - log_scale[:, None])
 
     def log_prior(self, shared: Floats) -> Floats:
-        total = -0.5 * (shared[:, self.locations] - self.prior_mean) ** 2 @ self.prior_precision
+        total = location_log_density(self.location_prior, shared[:, self.locations])
         for k in self.scales:
             value, (lower, upper) = np.exp(shared[:, k]), self.priors[k].bounds
             total += positive_log_density(self.priors[k], value) + shared[:, k]
@@ -235,11 +238,13 @@ def sample_lines(engine: Engine, method: str, settings: dict[str, Any], seed: in
             lines[:, draw], shared[:, draw] = chains.lines, chains.shared
     total = count * settings["draws"]
     by_term = np.moveaxis(lines.reshape(total, *lines.shape[2:]), -1, 0)
+    state = model.natural(shared.reshape(total, len(model.names)))
+    raw = {
+        name: np.broadcast_to(values, (total, engine.data.group_count))
+        for name, values in zip(engine.standard.raw_names, by_term, strict=True)
+    }
     return Draws(
-        model.natural(shared.reshape(total, len(model.names))),
-        {
-            term.name: np.broadcast_to(values, (total, engine.data.group_count))
-            for term, values in zip(engine.model.estimands, by_term, strict=True)
-        },
+        state,
+        engine.standard.publish(state, raw, engine.standard.traits),
         {move: walk.acceptance_rate for move, walk in chains.walks.items()},
     )

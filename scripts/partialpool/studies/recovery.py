@@ -11,8 +11,8 @@ import pandas as pd
 from partialpool import engines
 from partialpool.compare.table import pooling_table
 from partialpool.engines.analytic.solution import solve
-from partialpool.engines.protocol import State
 from partialpool.model.description import Model
+from partialpool.model.draws import State
 from partialpool.model.simulation import blank_design, draw_truth, resimulate
 from partialpool.model.simulation_plan import SimulationPlan
 from partialpool.studies.replicates import PRECISION, or_failure, replicate_rng

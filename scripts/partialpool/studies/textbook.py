@@ -1,6 +1,5 @@
 """The joint route: the textbook programs of stan/joint/, which sample every group's effect."""
 
-import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from partialpool.arrays import LARGEST_STAN_INTEGER, Floats
 from partialpool.engines.protocol import Engine
-from partialpool.model.priors.density import for_stan
+from partialpool.model.priors.density import for_stan, location_moments, split_rate_prior
 from partialpool.model.priors.grammar import Prior
 from partialpool.results import Sample
 from partialpool.sampler.sampling import USUAL_ADAPT_DELTA, stricter
@@ -38,22 +37,26 @@ def _whole_if_possible(values: Floats) -> Any:
 
 def _prior_data(engine: Engine) -> dict[str, Any]:
     """A parameter with terms in brackets gets a list of each entry, and any other one entry."""
-    found: dict[str, Any] = {}
-    for base, kind in engine.model.prior_kinds.items():
-        priors = [prior for name, prior in engine.priors.items() if _base(name) == base]
-        single = base in engine.priors or base == "sigma"
+    chosen, kinds = dict(engine.priors), engine.model.prior_kinds
+    locations = [prior for name, prior in chosen.items() if kinds[_base(name)] == "location"]
+    if kinds.get("rate") == "positive":
+        chosen["rate"], of_its_log = split_rate_prior(chosen["rate"])
+        locations.insert(0, of_its_log)
+    mean, precision = location_moments(locations)
+    found: dict[str, Any] = {"location_mean": mean, "location_precision": precision}
+    for base, kind in kinds.items():
+        priors = [prior for name, prior in chosen.items() if _base(name) == base]
+        single = base in chosen or base == "sigma"
         priors = priors or [Prior("flat")] * single  # read but not used, if the sd is known
         entries: dict[str, list[Any]] = {"prior": [list(prior.arguments) for prior in priors]}
-        if kind == "location":
-            pairs = [prior.arguments or (0.0, math.inf) for prior in priors]
-            entries = {"mean": [pair[0] for pair in pairs], "sd": [pair[1] for pair in pairs]}
-        elif kind == "positive":
+        if kind == "positive":
             entries = {
                 "prior": list(map(for_stan, priors)),
                 "lower": [prior.bounds[0] for prior in priors],
                 "upper": [prior.bounds[1] for prior in priors],
             }
-        found |= {f"{base}_{key}": each[0] if single else each for key, each in entries.items()}
+        if kind != "location":
+            found |= {f"{base}_{key}": v[0] if single else v for key, v in entries.items()}
     return found
 
 
@@ -84,7 +87,8 @@ def textbook_data(engine: Engine) -> dict[str, Any]:
 def _collect(engine: Engine, chains: Chains, settings: dict[str, Any]) -> Sample:
     columns = {base: iter(chains[base].T) for base in set(map(_base, engine.population))}
     state = {name: next(columns[_base(name)]) for name in engine.population}
-    effects = {term.name: chains[_base(term.name)] for term in engine.model.estimands}
+    raw = {name: chains[_base(name)] for name in engine.standard.raw_names}
+    effects = engine.standard.publish(state, raw, engine.standard.traits)
     return as_sample(engine, state, effects, chains.count, chains.statistics, settings)
 
 

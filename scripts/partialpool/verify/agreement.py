@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from partialpool.arrays import Floats
-from partialpool.engines.base import stacked
 from partialpool.engines.protocol import Engine
+from partialpool.model.draws import stacked
 from partialpool.results import (
     QUANTILE_COLUMNS,
     Accuracy,
@@ -18,6 +18,7 @@ from partialpool.results import (
     Solution,
     Verdict,
 )
+from partialpool.tabulation import population_draws
 from partialpool.verify.audit.identity import audit
 from partialpool.verify.diagnostics import diagnostic_checks, ess_of_means
 
@@ -146,7 +147,7 @@ def _agreement(name: str, rows: pd.DataFrame, limit: float) -> Check:
 
 def verify(engine: Engine, sample: Sample, solution: Solution) -> Verdict:
     tables, kurtosis, accuracy = solution.tables, solution.kurtosis, solution.accuracy
-    hyper = stacked(sample.state, list(engine.population))
+    hyper = stacked(population_draws(engine, sample.state), list(tables.population["parameter"]))
     spot_rows = np.concatenate(
         [sample.spot + k * len(engine.units) for k in range(len(engine.model.estimands))]
     )

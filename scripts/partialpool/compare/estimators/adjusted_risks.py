@@ -28,16 +28,18 @@ class AdjustedRisks(Counts):
         self.cost = 1500 + 50 * engine.rows.row_count / engine.rows.group_count
 
     def _standardised(self, estimates: Estimates, effects: Floats) -> Floats:
-        """The rate on the whole case mix. An infinite effect gives 0 or 1."""
-        fixed = np.array([[*(estimates[name] for name in self.engine.fixed_names), 1]])
-        finite = np.isfinite(effects)
-        logits = self.engine.case_mix.logit_rate(fixed, np.where(finite, effects, 0).reshape(1, -1))
-        return np.asarray(expit(np.where(finite, logits.reshape(effects.shape), effects)))
+        """Each group's published rate, at each of its effects. An infinite one gives 0 or 1."""
+        standard, finite = self.engine.standard, np.isfinite(effects)
+        state = {name: np.array([value]) for name, value in estimates.items()}
+        logits = standard.logits(state, np.where(finite, effects, 0)[None], standard.traits)[0]
+        return np.asarray(expit(np.where(finite, logits, effects)))
+
+    def _linear(self, estimates: Estimates) -> Floats:
+        return self.rows.linear(np.append(estimates["mu"], self.coefficients(estimates)))
 
     def _effects(self, estimates: Estimates, rates: Floats) -> Floats:
         """The effects with which the groups' own cases would give these crude rates."""
-        linear = estimates["mu"] + self.case_mix(estimates)
-        return self.rows.shifts(linear, self.rows.group, rates)
+        return self.rows.shifts(self._linear(estimates), self.rows.group, rates)
 
     def _crude(self) -> Floats:
         return self.observed / np.where(self.has_data, self.size, np.nan)
@@ -46,7 +48,7 @@ class AdjustedRisks(Counts):
         """Jeffreys' interval of the crude rate, carried to the effect and to the adjusted rate."""
         crude = self._crude()
         effect, bounded = self._effects(estimates, crude), (crude > 0) & (crude < 1)
-        linear = estimates["mu"] + self.case_mix(estimates)
+        linear = self._linear(estimates)
         linear += np.where(bounded, effect, 0)[self.rows.group]
         variance = np.where(bounded, self.rows.sets.total(self.rows.moments(linear)[1]), np.nan)
         # Unequal risks make a total vary less, as more trials at one risk would.
@@ -67,6 +69,10 @@ class AdjustedRisks(Counts):
         variance = self.rows.moments(self.rows.calibrated(self.rows.linear(self.common.fixed)))[1]
         if variance.any():
             trials = trials**2 * rate * (1 - rate) / variance.sum()
+        if self.engine.standard.is_moderated:
+            common = dict(zip(self.engine.fixed_names, self.common.fixed, strict=True))
+            rate = self._standardised(common, np.zeros(len(self.size)))
+            trials = trials * self.pooled_worth()
         theta = self.rows.summaries(rate * trials, trials, probabilities)
         return {"effect": np.zeros_like(theta), "theta": theta}
 

@@ -7,7 +7,7 @@ import numpy as np
 from partialpool.arrays import Floats, blocks
 from partialpool.engines.approximation import approximate
 from partialpool.engines.count_rows import CountRows
-from partialpool.model.priors.density import location_log_density
+from partialpool.model.priors.density import location_log_density, location_moments
 from partialpool.model.priors.grammar import Prior
 
 _INFLUENTIAL = 0.01  # how far a group's own pull may lower its score before it is refitted
@@ -35,7 +35,7 @@ def fit_common(rows: CountRows, priors: list[Prior], start: Floats) -> CommonFit
         tolerance=1e-7,
     )
     height = rows.log_kernel(rows.linear(fit.origin)).sum()
-    height += location_log_density(priors, fit.origin)
+    height += location_log_density(location_moments(priors), fit.origin)
     return CommonFit(fit.origin, fit.curvature, height - np.linalg.slogdet(fit.curvature)[1] / 2)
 
 

@@ -21,6 +21,7 @@ from partialpool.engines.count_rows import CountRows
 from partialpool.engines.events import EventCounts
 from partialpool.model.likelihoods import binomial, poisson
 from partialpool.model.priors.grammar import Prior
+from partialpool.model.standardising import RateStandard
 
 
 @dataclass(frozen=True)
@@ -128,23 +129,30 @@ class Rates(ConjugateCounts):
     def worth(self, level: Floats, coefficients: Floats, groups: Ints) -> Floats:
         return np.exp(level) * self.counts.adjusted_exposure(coefficients, groups)
 
-    def _exposure(self, linear: Floats) -> Floats:
-        return self.rows.sets.total(self.rows.moments(linear)[0])
+    def _exposure(self, coefficients: Floats) -> Floats:
+        """By unit, what its events are divided by to give its published rate."""
+        standard = self.engine.standard
+        assert isinstance(standard, RateStandard)
+        adjusted = self.rows.moments(self.rows.linear(np.append(0, coefficients)))[0]
+        factors = standard.factors(coefficients[None], standard.traits)[0]
+        return np.asarray(self.by_unit(self.rows.sets.total(adjusted)) / factors)
 
     def unpooled(self, estimates: Estimates, probabilities: Floats) -> Summaries:
-        exposure = self.by_unit(self._exposure(self.case_mix(estimates)))
+        exposure = self._exposure(self.coefficients(estimates))
         return {"theta": self.rows.summaries(self.by_unit(self.observed), exposure, probabilities)}
 
     def pooled(self, probabilities: Floats) -> Summaries:
-        fixed, curvature = self.common.fixed, self.common.curvature
-        exposure = self._exposure(self.rows.linear(fixed) - fixed[0]).sum(keepdims=True)
-        # Doubt about the coefficients leaves the rate as uncertain as fewer events would.
-        share = 1 / (curvature[0, 0] * np.linalg.inv(curvature)[0, 0])
-        totals = self.observed.sum(keepdims=True) * share, exposure * share
+        standard, coefficients = self.engine.standard, self.common.fixed[1:]
+        assert isinstance(standard, RateStandard)
+        adjusted = self.rows.moments(self.rows.linear(np.append(0, coefficients)))[0].sum()
+        exposure = adjusted / standard.factors(coefficients[None], standard.traits)[0]
+        worth = self.pooled_worth()
+        totals = self.observed.sum() * worth, exposure * worth
         return {"theta": self.rows.summaries(*totals, probabilities)}
 
     def funnels(self, estimates: Estimates) -> tuple[Funnel, ...]:
-        exposure = np.where(self.has_data, self._exposure(self.case_mix(estimates)), np.nan)
+        exposure = self._exposure(self.coefficients(estimates))[self.engine.standard.groups]
+        exposure = np.where(self.has_data, exposure, np.nan)
         centre = float(max(self.observed.sum(), 0.5) / np.nansum(exposure))
         estimate, expected = self.observed / exposure, centre * exposure
         return (RateFunnel("theta", estimate, expected, "expected events", centre, self.adjusted),)

@@ -13,11 +13,11 @@ from partialpool.compare.estimators.common_rate import CommonFit, fit_common, he
 from partialpool.compare.estimators.least_squares import extra_squares
 from partialpool.compare.estimators.protocol import Estimates, Source, Variation
 from partialpool.engines.approximation import cell_moments
-from partialpool.engines.base import coefficient_names
 from partialpool.engines.count_rows import CountRows
 from partialpool.integrate.conditionals import Conditional
 from partialpool.model.design import Design
 from partialpool.model.priors.grammar import Prior
+from partialpool.model.standardising import Standard
 
 # Cochran's rule: the chi-square distribution serves while at most a fifth expect fewer than 5.
 _FEW, _SPARSE_SHARE = 5, 0.2
@@ -26,6 +26,9 @@ _FEW, _SPARSE_SHARE = 5, 0.2
 class CountEngine(Protocol):
     data: Design
     cost: int
+
+    @property
+    def standard(self) -> Standard: ...
 
     def log_density(self, nodes: Floats) -> Floats: ...
 
@@ -39,6 +42,7 @@ class Counts(ABC):
         """`priors` are normal ones for the intercept and coefficients of complete pooling."""
         self.rows, self.priors = rows, priors
         self.observed, self.size = rows.sets.total(rows.outcome), rows.sets.total(rows.size)
+        self.is_trait = self.engine.standard.is_trait[-1]
         self.has_data = self.size > 0
         self.adjusted = bool(self.engine.data.covariates) or self.engine.data.offset is not None
 
@@ -50,9 +54,23 @@ class Counts(ABC):
         return np.append(sum_by(data.parent, by_group, len(data.parent_labels)), by_group)
 
     def case_mix(self, estimates: Estimates) -> Floats:
-        """Each row's linear predictor, without the intercept."""
-        names = coefficient_names(self.engine.data)
-        return self.rows.linear(np.array([0, *(estimates[name] for name in names)]))
+        """Each row's linear predictor, without the intercept and the traits of its group."""
+        return self.rows.linear(np.append(0, self.coefficients(estimates) * ~self.is_trait))
+
+    def coefficients(self, estimates: Estimates) -> Floats:
+        return np.array([estimates[name] for name in self.engine.standard.names])
+
+    def pooled_worth(self) -> Floats:
+        """By unit, the share of all the data that its rate under complete pooling is worth.
+
+        It is 1 unless traits set the unit apart, so that doubt about their coefficients counts.
+        """
+        curvature, standard = self.common.curvature, self.engine.standard
+        own = np.where(standard.is_trait[standard.traits.factor], standard.traits.values, np.nan)
+        gradient = np.column_stack([np.ones(len(own)), own])
+        gradient = np.where(np.isnan(gradient), curvature[0] / curvature[0, 0], gradient)
+        variance = (gradient @ np.linalg.inv(curvature) * gradient).sum(axis=1)
+        return np.asarray(1 / (curvature[0, 0] * variance))
 
     @cached_property
     def common(self) -> CommonFit:
@@ -117,7 +135,8 @@ class Counts(ABC):
         linear = rows.calibrated(rows.linear(self.common.fixed))
         sources = [Source("between groups", *self._score_test(linear, rows.group, None))]
         if parent is not None:
-            local = rows.calibrated(self.case_mix(estimates), parent[rows.group])
+            explained = rows.linear(np.append(0, self.coefficients(estimates)))
+            local = rows.calibrated(explained, parent[rows.group])
             inner = Source("groups within parents", *self._score_test(local, rows.group, parent))
             outer = self._score_test(linear, parent[rows.group], None)
             sources += [Source("between parents", *outer, inner if inner.df > 0 else None), inner]

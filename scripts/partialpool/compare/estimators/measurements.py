@@ -29,7 +29,6 @@ class Measurements:
         self.engine, self.projection = engine, engine.projection
         self.tested = tuple(term.name for term in engine.model.estimands)
         self.has_data = np.ones(engine.data.group_count, dtype=bool)
-        self.groups = np.arange(engine.data.group_count)
         size = len(self.projection.within)
         self.cost = 3.0 * size**2
         self.between = self.projection.between.reshape(-1, size)
@@ -79,7 +78,9 @@ class Measurements:
                 np.column_stack([np.zeros_like(root), per_slope]),
             ]
         found = []
-        for weight, loading in zip(weights, self.engine.loadings(self.groups), strict=True):
+        for weight, loading in zip(
+            weights, self.engine.loadings(self.engine.standard.traits), strict=True
+        ):
             rows = np.einsum("jq,jqp->jp", weight, projection.between)
             on_delta = loading @ projection.rotation - rows[:, :-1]
             mean = loading @ projection.origin + rows[:, -1] + on_delta @ delta
@@ -90,7 +91,7 @@ class Measurements:
     def _shared(self) -> list[tuple[Floats, Floats]]:
         """The same under complete pooling."""
         found = []
-        for loading in self.engine.loadings(self.groups):
+        for loading in self.engine.loadings(self.engine.standard.traits):
             on_delta = loading @ self.projection.rotation
             mean = loading @ self.projection.origin + on_delta @ self._common.coefficients
             found.append((mean, ((on_delta @ self._common.inverse) * on_delta).sum(axis=1)))
@@ -151,18 +152,17 @@ class Measurements:
 
     def funnels(self, estimates: Estimates) -> tuple[Funnel, ...]:
         sigma = estimates["sigma"] if self.engine.estimates_sd else 1.0
-        centres = self.projection.origin + self.projection.rotation @ self._common.coefficients
         return tuple(
             Funnel(
                 name,
-                own - shared + centre,
+                own,
                 1 / (sigma * np.sqrt(variance)),
                 "precision (1 / standard error)",
-                float(centre),
+                float(shared.mean()),
                 adjusted=bool(self.engine.data.covariates),
             )
-            for name, (own, variance), (shared, _), centre in zip(
-                self.tested, self._own(estimates), self._shared(), centres, strict=False
+            for name, (own, variance), (shared, _) in zip(
+                self.tested, self._own(estimates), self._shared(), strict=True
             )
         )
 

@@ -18,6 +18,7 @@ Integration = quadrature.RefinedLattice | importance.ImportanceSample
 
 _MOST_BEFORE_SAMPLING, _SAMPLING_DOES_BETTER = 80_000, 0.003
 _EDGE_SHARE = 2e-3
+_NODE_SHARE = 0.02
 _AFFORDABLE = 4e9  # nodes × terms of the density: some seconds' work
 _LATTICE_NODES = {1: 100, 2: 2_000, 3: 10_000, 4: 60_000}  # typically, over all refinements
 
@@ -31,18 +32,22 @@ def settled_moments(rule: Quadrature, quantity: Conditional, found: Moments) -> 
     """The mean and sd, or NaN for one whose integrand is still large at the lattice's edge.
 
     Such a moment rests on a tail that runs in none of the directions that tails.py probes. The
-    tail of a Poisson model's `rate` is one, when `shape` is small.
+    tail of a Poisson model's `rate` is one, when `shape` is small. Among random nodes, the sign is
+    that a single one makes up much of the moment.
     """
     mean, sd = float(found.mean[0]), float(found.sd[0])
-    if rule.edge is None:
-        return mean, sd
     with np.errstate(all="ignore"):
         size = np.hypot(
             quantity.mean - quantity.mean[rule.weights.argmax()], quantity.variance**0.5
         )
         terms = rule.weights[:, None] * size ** [1, 2]
-        shares = terms[rule.edge].sum(axis=0) / terms.sum(axis=0)
-    settled = shares < max(_EDGE_SHARE, 100 * rule.weights[rule.edge].sum())
+        shares = terms / terms.sum(axis=0)
+    if rule.edge is None:
+        settled = shares.max(axis=0) < max(_NODE_SHARE, 20 * np.median(rule.weights))
+    else:
+        settled = shares[rule.edge].sum(axis=0) < max(
+            _EDGE_SHARE, 100 * rule.weights[rule.edge].sum()
+        )
     return mean if settled[0] else np.nan, sd if settled.all() else np.nan
 
 
@@ -56,8 +61,7 @@ def integrate_posterior(
     require_falling(engine, tails)
     at_tails = hyperparameters_at(engine, tails.nodes)
     growths = np.hstack([tails.growth(at_tails[name]) for name in engine.population])
-    exists = np.where(np.column_stack([tails.has_moment(growths, k) for k in (1, 2)]), 1, np.nan)
-    exists[np.isnan(exists[:, 0])] = np.nan
+    exists = tails.moments_of(at_tails[name] for name in engine.population)
 
     def watch(rule: Quadrature) -> tuple[Floats, Floats]:
         quantities = hyperparameters_at(engine, rule.nodes).values()

@@ -1,17 +1,17 @@
 """The analytic route's summaries of the hyperparameters."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import ndtri
 
 from partialpool.arrays import Floats
 from partialpool.engines.analytic.integration import (
     Integration,
-    hyperparameters_at,
     settled_moments,
 )
 from partialpool.engines.analytic.mixture import moments, quantiles
-from partialpool.engines.protocol import Engine
-from partialpool.integrate.conditionals import LINKS, Point
+from partialpool.integrate.conditionals import LINKS, Conditional, Point
 from partialpool.integrate.quantiles import invert
 from partialpool.results import PROBABILITIES
 
@@ -31,12 +31,15 @@ def _point_quantiles(integration: Integration, quantity: Point) -> Floats:
     return invert(lambda x, _: cdf(x), PROBABILITIES, start, scale, quantity.support)
 
 
-def summarise_population(engine: Engine, integration: Integration) -> tuple[Floats, float]:
-    """A row of summaries and kurtosis per hyperparameter, and the largest error of a CDF."""
+def summarise_population(
+    given: Callable[[Floats], dict[str, Conditional]], integration: Integration
+) -> tuple[Floats, float]:
+    """A row of summaries and kurtosis for each quantity, and the largest error of a CDF."""
     rule, rows, cdf_error = integration.rule, [], 0.0
-    checks = quantities = hyperparameters_at(engine, rule.nodes)
-    if integration.check_rule is not rule:
-        checks = hyperparameters_at(engine, integration.check_rule.nodes)
+    with np.errstate(all="ignore"):
+        checks = quantities = given(rule.nodes)
+        if integration.check_rule is not rule:
+            checks = given(integration.check_rule.nodes)
     for name, quantity in quantities.items():
         found = moments(rule.weights, quantity)
         if isinstance(quantity, Point):

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from partialpool.engines.analytic.integration import integrate_posterior
+from partialpool.arrays import Floats
+from partialpool.engines.analytic.integration import Integration, integrate_posterior
+from partialpool.engines.analytic.mixture import blank_unsettled, has_fragile_moments
 from partialpool.engines.analytic.population import summarise_population
+from partialpool.engines.analytic.tails import Tails
 from partialpool.engines.analytic.units import INNER_CDF_ERROR, rule_for_units, summarise_units
 from partialpool.engines.protocol import Engine
 from partialpool.results import Solution, Tables
@@ -12,12 +15,26 @@ from partialpool.tabulation import groups_table, population_table
 DRAWS = 10_000
 
 
+def _summarise_overall(
+    engine: Engine, integration: Integration, tails: Tails
+) -> tuple[list[str], Floats, float]:
+    rows, cdf_error = summarise_population(engine.overall, integration)
+    with np.errstate(all="ignore"):
+        at_tails = engine.overall(tails.nodes)
+    rows[:, :2] *= tails.moments_of(at_tails.values())
+    if has_fragile_moments(engine, engine.model.estimands[-1]):
+        blank_unsettled(rows)
+    return list(at_tails), rows, cdf_error
+
+
 def solve(engine: Engine, seed: int, wanted: float | None = None, cores: int = 1) -> Solution:
     """`wanted` relaxes the error sought, in posterior sds, for studies that solve many fits."""
     rng = np.random.default_rng([seed, *b"analytic"])
     integration, mode, tails, exists = integrate_posterior(engine, rng, wanted, cores)
-    population, cdf_error = summarise_population(engine, integration)
+    population, cdf_error = summarise_population(engine.hyperparameters, integration)
     population[:, :2] *= exists
+    names, overall, overall_cdf_error = _summarise_overall(engine, integration, tails)
+    population, cdf_error = np.vstack([population, overall]), max(cdf_error, overall_cdf_error)
     group_rule, compression = rule_for_units(engine, integration, wanted, cores)
     # A tail that lies more than e^200 below the peak cannot affect a computed moment, so it is no
     # reason to leave a group's mean or sd empty.
@@ -28,7 +45,7 @@ def solve(engine: Engine, seed: int, wanted: float | None = None, cores: int = 1
         inner_error = float(np.std(engine.density_error(draws[:16])))
     cdf_error = max(cdf_error, compression.cdf_error, INNER_CDF_ERROR * bool(engine.latent_count))
     tables = Tables(
-        population_table(engine.population, population[:, :-1]),
+        population_table((*engine.population, *names), population[:, :-1]),
         groups_table(engine, {name: rows[:, :-1] for name, rows in units.items()}),
     )
     kurtosis = {

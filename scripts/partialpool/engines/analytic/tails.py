@@ -4,6 +4,7 @@ Far out, these densities are powers of the scales, so on log coordinates they fa
 lines. A moment exists when the density falls faster than the quantity grows, along every ray.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
@@ -51,6 +52,12 @@ class Tails:
 
     def has_moment(self, growth: Floats, order: int) -> Bools:
         return np.asarray(np.all(self.slopes[:, None] + order * growth < -_LEVEL, axis=0))
+
+    def moments_of(self, quantities: Iterable[Conditional]) -> Floats:
+        """A row for each quantity, given at `nodes`: 1 where its mean and sd exist, else NaN."""
+        growths = np.hstack(list(map(self.growth, quantities)))
+        has_mean, has_sd = (self.has_moment(growths, order) for order in (1, 2))
+        return np.where(np.column_stack([has_mean, has_mean & has_sd]), 1, np.nan)
 
     def tilts(self, growths: Floats) -> Floats:
         """By direction (down, up) and axis: the fastest growth among the moments that exist."""

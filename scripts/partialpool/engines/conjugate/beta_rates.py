@@ -9,14 +9,15 @@ from scipy.special import expit, log_expit
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.engines.base import BaseEngine
 from partialpool.engines.kernels import Tally, beta_binomial
-from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.conditionals import Beta, Conditional, point
 from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Design
+from partialpool.model.draws import Effects, State
 from partialpool.model.priors.defaults import concentration_prior, typical_rate
 from partialpool.model.priors.density import for_stan, positive_parameter
 from partialpool.model.priors.grammar import Prior
+from partialpool.model.standardising import RateStandard
 
 _TINY = 1e-300
 
@@ -44,6 +45,7 @@ class BetaRates(BaseEngine):
             "concentration": concentration_prior(self.successes, self.trials),
         }
         super().__init__(data, model, defaults)
+        self.standard = RateStandard(model, data)
         self.log_typical_concentration = 2 - math.log(p * q)
         self.tallies = [Tally(counts) for counts in (self.successes, self.failures, self.trials)]
         # Sizes within 10% of each other weigh alike in the rate's centre, which need not be exact.
@@ -119,24 +121,13 @@ class BetaRates(BaseEngine):
             "spot_trials": self.trials[spot],
         }
 
-    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+    def draw_raw(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
         return {"theta": self._updated(state["alpha"], state["beta"], units).draw(rng)}
-
-    def typical(self, state: State, units: Ints) -> Effects:
-        return {"theta": state["rate"][:, None]}
 
     def new_groups(self, nodes: Floats, rows: Design) -> dict[str, Conditional] | None:
         concentration, logit, _ = self.natural(nodes)
         shapes = np.maximum(concentration * expit([logit, -logit]), _TINY)
         return {"theta": Beta(*shapes[..., None].repeat(rows.group_count, axis=2))}
-
-    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
-        rate, concentration = state["rate"][:, None], state["concentration"][:, None]
-        alpha, beta = np.maximum([rate * concentration, (1 - rate) * concentration], _TINY)
-        return {"theta": rng.beta(alpha, beta, (len(rate), rows.group_count))}
-
-    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
-        return effects["theta"][:, rows.group]
 
 
 build = BetaRates

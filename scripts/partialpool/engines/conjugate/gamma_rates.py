@@ -7,35 +7,42 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks
 from partialpool.engines.approximation import approximate
-from partialpool.engines.base import BaseEngine, coefficient_names
-from partialpool.engines.events import EventCounts, coefficients_of, row_rates
-from partialpool.engines.protocol import Effects, State
+from partialpool.engines.base import BaseEngine
+from partialpool.engines.events import EventCounts
 from partialpool.integrate.conditionals import Conditional, Gamma, point
 from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Design
-from partialpool.model.priors.defaults import intercept_sd
+from partialpool.model.draws import Effects, State, coefficient_names, coefficients_of
+from partialpool.model.priors.defaults import intercept_prior
 from partialpool.model.priors.density import (
     as_normal_on_log_scale,
     for_stan,
     location_log_density,
+    location_moments,
     positive_parameter,
+    split_rate_prior,
 )
 from partialpool.model.priors.grammar import Prior
+from partialpool.model.standardising import RateStandard
 from partialpool.ragged import sets_of
 
 
 class GammaRates(BaseEngine):
     """Coordinates: log shape, then the log rate and the coefficients standardised given it."""
 
+    standard: RateStandard
+
     def __init__(self, data: Design, model: Model) -> None:
         self.counts = counts = EventCounts(data)
         rate = Prior("exponential", (0.2 / counts.typical_rate,))
         if data.covariates:  # the rate at the reference values may be far above the overall one
-            rate = Prior("lognormal", (math.log(counts.typical_rate), intercept_sd(data)))
+            rate = intercept_prior(data, math.log(counts.typical_rate), law="lognormal")
         super().__init__(data, model, {"rate": rate} | counts.shared_priors)
         self.coefficient_names = names = coefficient_names(data)
-        self.coefficient_priors = [self.priors[name] for name in names]
+        self.rate_prior, of_its_log = split_rate_prior(self.priors["rate"])
+        self.fixed_priors = [of_its_log, *(self.priors[name] for name in names)]
+        self.location_prior = location_moments(self.fixed_priors)
         self.population = ("rate", "shape", "between_sd", *names)
         self.coordinates = (
             Coordinate("shape", scan=16, is_scale=True),
@@ -53,6 +60,7 @@ class GammaRates(BaseEngine):
             dispersed=True,
             regional=False,
         )
+        self.standard = RateStandard(model, counts.rows, self.approximation.of_coefficients)
         self.everyone = sets_of(np.zeros(len(counts.summed), dtype=np.int64))
         self.log_typical_shape = -math.log(self.approximation.dispersion)
         self.cost = counts.summed_rows + self.approximation.working.rows.size
@@ -67,8 +75,8 @@ class GammaRates(BaseEngine):
             located = self.approximation.locate(1 / shape[k], np.zeros_like(shape[k]), nodes[k, 1:])
             fixed[k] = located.fixed
             log_prior[k] += located.log_jacobian
-        rate, of_rate = positive_parameter(self.priors["rate"], fixed[:, 0])
-        log_prior += of_rate + location_log_density(self.coefficient_priors, fixed[:, 1:])
+        rate, of_rate = positive_parameter(self.rate_prior, fixed[:, 0])
+        log_prior += of_rate + location_log_density(self.location_prior, fixed)
         return shape, rate, fixed[:, 1:], log_prior
 
     def log_density(self, nodes: Floats) -> Floats:
@@ -94,7 +102,8 @@ class GammaRates(BaseEngine):
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         shape, rate, coefficients, _ = self.natural(nodes)
-        return {"theta": self._updated(shape, rate, coefficients, units)}
+        factors = self.standard.factors(coefficients, self.standard.traits.take(units))
+        return {"theta": self._updated(shape, rate, coefficients, units).times(factors)}
 
     def log_conditional(self, nodes: Floats, state: State, effects: Effects) -> Floats:
         given = state["shape"], state["rate"], coefficients_of(state, self.data)
@@ -108,33 +117,26 @@ class GammaRates(BaseEngine):
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
         return {
-            **self.approximation.for_stan([Prior("flat"), *self.coefficient_priors]),
+            **self.approximation.for_stan(self.fixed_priors),
             **self.counts.for_stan(spot),
-            "rate_prior": for_stan(self.priors["rate"]),
+            "rate_prior": for_stan(self.rate_prior),
             "shape_prior": for_stan(self.priors["shape"]),
             "log_typical_shape": self.log_typical_shape,
         }
 
-    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+    def draw_raw(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
         coefficients = coefficients_of(state, self.data)
         return {
             "theta": self._updated(state["shape"], state["rate"], coefficients, units).draw(rng)
         }
 
-    def typical(self, state: State, units: Ints) -> Effects:
-        return {"theta": state["rate"][:, None]}
-
     def new_groups(self, nodes: Floats, rows: Design) -> dict[str, Conditional] | None:
-        shape, rate, _, _ = self.natural(nodes)
+        shape, rate, coefficients, _ = self.natural(nodes)
         each = np.ones(rows.group_count)
-        return {"theta": Gamma(np.outer(shape, each), np.outer(shape / rate, each))}
-
-    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
-        shape, rate = state["shape"][:, None], state["rate"][:, None]
-        return {"theta": rng.gamma(shape, rate / shape, (len(shape), rows.group_count))}
-
-    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
-        return row_rates(state, effects["theta"], rows)
+        raw = Gamma(np.outer(shape, each), np.outer(shape / rate, each))
+        return {
+            "theta": raw.times(self.standard.factors(coefficients, self.standard.traits_of(rows)))
+        }
 
 
 build = GammaRates

@@ -21,18 +21,25 @@ from typing import Any
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
-from partialpool.engines.base import BaseEngine, coefficient_names, stacked
+from partialpool.engines.base import BaseEngine
 from partialpool.engines.gaussian.projection import project
-from partialpool.engines.protocol import Effects, State
 from partialpool.errors import UserError
 from partialpool.integrate.condensing import condense
 from partialpool.integrate.conditionals import Conditional, Normal, point
 from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Design
-from partialpool.model.priors.defaults import coefficient_priors, extrapolation, predictor_scale
+from partialpool.model.draws import Effects, State, coefficient_names, stacked
+from partialpool.model.priors.defaults import (
+    coefficient_priors,
+    extrapolation,
+    intercept_prior,
+    predictor_scale,
+)
 from partialpool.model.priors.density import for_stan, location_moments, positive_parameter
 from partialpool.model.priors.grammar import Prior
+from partialpool.model.standardising import LinearStandard
+from partialpool.model.traits import Traits
 from partialpool.special import cholesky, invert_lower, log_diagonal_sum
 
 _LOCATION_WIDTH = 10  # of the default priors of means and coefficients, in outcome sds
@@ -56,17 +63,17 @@ def row_precisions(rows: Design, known_sd: float | None) -> Floats:
 
 
 def _default_priors(
-    data: Design, spread: float, means: list[str], scales: list[str]
+    data: Design, spread: float, noise: float, means: list[str], scales: list[str]
 ) -> dict[str, Prior]:
-    predictors = list(data.predictors)
     wide = _LOCATION_WIDTH * spread
-    centre = float(data.outcome.mean())
-    locations = [Prior("normal", (centre, wide * extrapolation(predictors, data.size)))]
-    spreads = [spread]
+    locations = [intercept_prior(data, float(data.outcome.mean()), wide)]
+    # A few estimates can agree by chance, so their prior spread is never below 2 standard errors.
+    between = math.sqrt(spread**2 + 3 * noise)
+    spreads = [between]
     if data.varying is not None:
         step = predictor_scale(data.varying, data.size)
         locations.append(Prior("normal", (0, wide / step)))
-        spreads = [spread * extrapolation([data.varying], data.size), spread / step]
+        spreads = [between * extrapolation([data.varying], data.size), between / step]
     return {
         **dict(zip(means, locations, strict=True)),
         **{name: Prior("student_t", (3, 0, s)) for name, s in zip(scales, spreads, strict=True)},
@@ -76,11 +83,13 @@ def _default_priors(
 class LinearGaussian(BaseEngine):
     """Coordinates: the log of each between-group sd, then log σ and atanh ρ if they are free."""
 
+    standard: LinearStandard
     design_tolerance: float  # of each group's weight, when a few designs stand for all
 
     def __init__(self, data: Design, model: Model) -> None:
         scales, columns = [estimand.spread for estimand in model.estimands], model.groups.columns
-        means = [f"mu[{column}]" for column in columns] if model.by_coefficient else ["mu"]
+        self.standard = LinearStandard(model, data)
+        means = self.standard.mean_names
         rho = f"rho[{','.join(columns)}]" if model.slopes and model.groups.correlated else None
         self.mean_names, self.scale_names, self.rho_name = means, scales, rho
         self.estimates_sd = data.se is None and model.known_sd is None
@@ -90,7 +99,7 @@ class LinearGaussian(BaseEngine):
         if spread == 0:
             raise UserError("The outcome has one value throughout, so there is nothing to model.")
         self.projection = project(data, precisions, not self.estimates_sd)
-        defaults = _default_priors(data, spread, means, scales)
+        defaults = _default_priors(data, spread, noise, means, scales)
         typical = list(self.projection.rough_scales)
         if rho is not None:
             # An intercept far from the data is almost perfectly correlated with the slope, and
@@ -111,7 +120,6 @@ class LinearGaussian(BaseEngine):
             *([Coordinate(rho)] if rho else []),
         )
         self._merge_designs()
-        self.included = self._included(data)
         self.width = len(self.fixed_names)
 
     def _require_residual_variation(self, data: Design) -> None:
@@ -158,7 +166,7 @@ class LinearGaussian(BaseEngine):
         self.products = weights[:, 1:] * rough[kept]
         mean, precision = location_moments([self.priors[name] for name in self.fixed_names])
         prior_rows = np.column_stack([projection.rotation, mean - projection.origin])
-        self.prior_moments = prior_rows.T @ (precision[:, None] * prior_rows)
+        self.prior_moments = prior_rows.T @ precision @ prior_rows
         self.prior_moments[-1, -1] += 1  # a constant: it keeps an exact fit positive definite
         self.within_rows = self.data.row_count - projection.between[..., 0].size
         self.cost = len(kept) + size**2
@@ -184,17 +192,13 @@ class LinearGaussian(BaseEngine):
     @abstractmethod
     def update(self, scales: State, units: Ints) -> Update: ...
 
-    def _included(self, rows: Design) -> Floats:
-        """Per group, the covariate values whose effect its first term includes."""
-        return np.zeros((rows.group_count, len(rows.covariates)))
-
-    def loadings(self, units: Ints) -> list[Floats]:
-        """Per term, the weights of the fixed effects in each unit's population mean."""
+    def loadings(self, traits: Traits) -> list[Floats]:
+        """By estimand, the weights of the fixed effects in each unit's population mean."""
         varying = len(self.mean_names)
-        loadings = [np.zeros((len(units), len(self.fixed_names))) for _ in range(varying)]
+        loadings = [np.zeros((len(traits.factor), len(self.fixed_names))) for _ in range(varying)]
         for term, loading in enumerate(loadings):
             loading[:, term] = 1
-        loadings[0][:, varying:] = self.included[units]
+        loadings[0][:, varying:] = self.standard.held_at(traits)
         return loadings
 
     def sigma(self, scales: State) -> Floats:
@@ -242,17 +246,27 @@ class LinearGaussian(BaseEngine):
         root = invert_lower(lower[:, :-1, :-1]).transpose(0, 2, 1)
         return np.einsum("kij,kj->ki", root, lower[:, -1, :-1]), root
 
+    def _combined(self, centre: Floats, root: Floats, loadings: Floats) -> Normal:
+        """Linear combinations of the user's means and coefficients, one for each row of weights."""
+        on_delta = (loadings @ self.projection.rotation).T
+        variance = ((root.transpose(0, 2, 1) @ on_delta) ** 2).sum(axis=1)
+        return Normal(centre @ on_delta + loadings @ self.projection.origin, variance)
+
+    def overall(self, nodes: Floats) -> dict[str, Conditional]:
+        given = self._fixed_effects(self.scales_at(nodes)[0])
+        loadings = self.standard.overall_loadings
+        return {name: self._combined(*given, row[None]) for name, row in loadings.items()}
+
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         scales, _ = self.scales_at(nodes)
         centre, root = self._fixed_effects(scales)
-        means = self.projection.origin + centre @ self.projection.rotation.T
-        variances = ((self.projection.rotation @ root) ** 2).sum(axis=2)
+        fixed = self._combined(centre, root, np.eye(len(self.fixed_names)))
         found: dict[str, Conditional] = {
             name: point(values, "correlation" if name == self.rho_name else "positive")
             for name, values in scales.items()
         }
         for position, name in enumerate(self.fixed_names):
-            found[name] = Normal(means[:, [position]], variances[:, [position]])
+            found[name] = Normal(fixed.mean[:, [position]], fixed.variance[:, [position]])
         return {name: found[name] for name in self.population}
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
@@ -270,7 +284,11 @@ class LinearGaussian(BaseEngine):
         spreads = [transposed @ rows[:-1] for rows in between]
         found: dict[str, Conditional] = {}
         for term, loading, gains, noise in zip(
-            self.model.estimands, self.loadings(units), update.gain, update.noise, strict=True
+            self.model.estimands,
+            self.loadings(self.standard.traits.take(units)),
+            update.gain,
+            update.noise,
+            strict=True,
         ):
             on_delta = (loading @ projection.rotation).T
             mean, sensitivity = centre @ on_delta, transposed @ on_delta
@@ -318,18 +336,18 @@ class LinearGaussian(BaseEngine):
         }
 
     def _expected_units(self, state: State, update: Update, units: Ints) -> list[Floats]:
-        """By estimand, each unit's mean given all of the population's parameters."""
+        """By estimand, each unit's raw mean given all of the population's parameters."""
         projection, fixed = self.projection, stacked(state, self.fixed_names)
         between = projection.between[units].transpose(1, 2, 0)
         delta = projection.delta_of(fixed)
         residuals = [rows[-1] - delta @ rows[:-1] for rows in between]
-        means = [fixed @ loading.T for loading in self.loadings(units)]
+        means = [state[name][:, None].repeat(len(units), axis=1) for name in self.mean_names]
         for mean, gains in zip(means, update.gain, strict=True):
             for gain, residual in zip(gains, residuals, strict=True):
                 mean += gain * residual
         return means
 
-    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+    def draw_raw(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
         update = self.update(state, units)
         effects = self._expected_units(state, update, units)
         normals = rng.standard_normal((len(effects), *effects[0].shape))
@@ -346,7 +364,7 @@ class LinearGaussian(BaseEngine):
         units = np.arange(self.data.group_count)
         update = self.update(state, units)
         parts = zip(effects.values(), self._expected_units(state, update, units), strict=True)
-        # Undo `draw_units`: the last estimand takes one normal, and each before it one more.
+        # Undo `draw_raw`: the last estimand takes one normal, and each before it one more.
         normals: list[Floats] = []
         for (values, mean), (*shared, own) in reversed([*zip(parts, update.noise, strict=True)]):
             known = sum(factor * z for factor, z in zip(shared, normals, strict=True))
@@ -354,28 +372,14 @@ class LinearGaussian(BaseEngine):
             found -= (normals[-1] ** 2 / 2 + np.log(own)).sum(axis=1)
         return np.asarray(found)
 
-    def typical(self, state: State, units: Ints) -> Effects:
-        fixed = stacked(state, self.fixed_names)
-        pairs = zip(self.model.estimands, self.loadings(units), strict=True)
-        return {term.name: fixed @ loading.T for term, loading in pairs}
-
     def new_groups(self, nodes: Floats, rows: Design) -> dict[str, Conditional] | None:
         scales, _ = self.scales_at(nodes)
         centre, root = self._fixed_effects(scales)
-        loadings = self.loadings(np.zeros(rows.group_count, dtype=np.int64))
-        loadings[0][:, len(self.model.estimands) :] = self._included(rows)
         found: dict[str, Conditional] = {}
+        loadings = self.loadings(self.standard.traits_of(rows))
         for term, loading in zip(self.model.estimands, loadings, strict=True):
-            on_delta = (loading @ self.projection.rotation).T
-            doubt = ((root.transpose(0, 2, 1) @ on_delta) ** 2).sum(axis=1)
-            mean = centre @ on_delta + loading @ self.projection.origin
-            found[term.name] = Normal(mean, doubt + scales[term.spread][:, None] ** 2)
+            centres = self._combined(centre, root, loading)
+            found[term.name] = Normal(
+                centres.mean, centres.variance + scales[term.spread][:, None] ** 2
+            )
         return found
-
-    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
-        remaining = rows.covariate_matrix() - self._included(rows)[rows.group]
-        mean = effects[self.model.estimands[0].name][:, rows.group]
-        mean = mean + stacked(state, coefficient_names(rows)) @ remaining.T
-        if rows.varying is not None:
-            mean += effects[self.model.estimands[1].name][:, rows.group] * rows.varying.centred
-        return mean

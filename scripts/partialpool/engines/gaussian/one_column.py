@@ -1,16 +1,11 @@
 """Measurements around a normal effect per group: raw rows, or estimates with standard errors."""
 
-from typing import Any
-
 import numpy as np
 
 from partialpool.arrays import Floats, Ints
-from partialpool.engines.base import coefficient_names, stacked
 from partialpool.engines.gaussian.core import LinearGaussian, Update
-from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.condensing import on_log_scale
-from partialpool.model.description import Model
-from partialpool.model.design import Cases, Design
+from partialpool.model.draws import State
 
 
 class VaryingLevel(LinearGaussian):
@@ -39,32 +34,5 @@ class VaryingLevel(LinearGaussian):
         share = tau**2 / (sigma**2 + (tau * root) ** 2)
         return Update([[share * root]], [[sigma * np.sqrt(share)]])
 
-    def stan_data(self, spot: Ints) -> dict[str, Any]:
-        return super().stan_data(spot) | {"spot_loading": self.loadings(spot)[0]}
 
-    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
-        explained = stacked(state, coefficient_names(rows)) @ self._included(rows).T
-        deviation = state[self.scale_names[0]][:, None] * rng.standard_normal(explained.shape)
-        return {
-            self.model.estimands[0].name: state[self.mean_names[0]][:, None] + explained + deviation
-        }
-
-
-class NormalMeans(VaryingLevel):
-    """`theta` includes the effect of covariates that describe the group as a whole."""
-
-    def _included(self, rows: Design) -> Floats:
-        included = super()._included(rows)
-        included[rows.group] = rows.covariate_matrix() * self.projection.group_level
-        return included
-
-    def draw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
-        effects = super().draw_cases(state, cases, rng)
-        seen = cases.known_group >= 0
-        moved = self._included(cases.rows)[seen] - self.included[cases.known_group[seen]]
-        effects["theta"][:, seen] += stacked(state, coefficient_names(self.data)) @ moved.T
-        return effects
-
-
-def build(data: Design, model: Model) -> VaryingLevel:
-    return (VaryingLevel if model.by_coefficient else NormalMeans)(data, model)
+build = VaryingLevel

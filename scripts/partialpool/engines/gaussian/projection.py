@@ -25,7 +25,6 @@ class Projection:
     origin: Floats  # the user's means and coefficients are origin + rotation @ δ
     rotation: Floats
     shift: float  # x's mean, less the x at which the user's intercepts hold
-    group_level: Floats  # (covariates,): 1 where a covariate is constant within every group
     residual_sd: float  # of the fit within groups; 0 if that is exact
     residual_df: int
     rough_scales: Floats  # (q,): roughly, the between-group sds at x's mean
@@ -134,7 +133,6 @@ def project(data: Design, weights: Floats, sd_is_known: bool) -> Projection:
         origin,
         rotation,
         float(shifts[1]) if varying == 2 else 0.0,
-        group_level[:-1],
         residual_sd,
         df,
         rough_scales,

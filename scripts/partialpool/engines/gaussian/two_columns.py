@@ -6,10 +6,10 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints
 from partialpool.engines.gaussian.core import LinearGaussian, Update
-from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.condensing import BOX, on_log_scale
 from partialpool.model.description import Model
 from partialpool.model.design import Design
+from partialpool.model.draws import State
 from partialpool.model.priors.density import positive_log_density
 
 
@@ -113,17 +113,6 @@ class VaryingLine(LinearGaussian):
             "pivot": self.pivot,
             "correlated": int(self.rho_name is not None),
             "rho_prior": list(self.priors[self.rho_name].arguments) if self.rho_name else [],
-        }
-
-    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
-        rho, unshared = self._correlation(state)
-        first, second = rng.standard_normal((2, len(rho), rows.group_count))
-        standard = (first, rho[:, None] * first + np.sqrt(unshared)[:, None] * second)
-        return {
-            term.name: state[mean][:, None] + state[term.spread][:, None] * values
-            for term, mean, values in zip(
-                self.model.estimands, self.mean_names, standard, strict=True
-            )
         }
 
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks
 from partialpool.engines.approximation import Approximation, Located
-from partialpool.engines.base import BaseEngine, coefficient_names
-from partialpool.engines.protocol import LATENT, State
+from partialpool.engines.base import BaseEngine
 from partialpool.integrate.conditionals import Conditional, point
 from partialpool.integrate.effect_integral import (
     EffectGrid,
@@ -22,7 +21,12 @@ from partialpool.integrate.effect_integral import (
     log_normal,
 )
 from partialpool.integrate.modes import Coordinate
-from partialpool.model.priors.density import location_log_density, positive_parameter
+from partialpool.model.draws import LATENT, State, coefficient_names
+from partialpool.model.priors.density import (
+    location_log_density,
+    location_moments,
+    positive_parameter,
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class LatentEffects(BaseEngine):
         self.scale_names, self.log_typical = list(typical), np.log(list(typical.values()))
         self.fixed_names = ["mu", *coefficient_names(self.data)]
         self.fixed_priors = [self.priors[name] for name in self.fixed_names]
+        self.location_prior = location_moments(self.fixed_priors)
         self.population = tuple(self.priors)
         self.latent_count = len(approximation.members.lengths)
         self.coordinates = (
@@ -78,7 +83,7 @@ class LatentEffects(BaseEngine):
             log_prior += log_density
         standard = nodes[:, len(scales) :]
         located = self.approximation.locate(self._dispersion(scales), scales["tau"] ** 2, standard)
-        log_prior += located.log_jacobian + location_log_density(self.fixed_priors, located.fixed)
+        log_prior += located.log_jacobian + location_log_density(self.location_prior, located.fixed)
         return Natural(scales, located, log_prior)
 
     def log_density(self, nodes: Floats, finer: int = 0) -> Floats:

@@ -5,32 +5,29 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from partialpool.arrays import LARGEST_STAN_INTEGER, Floats, Ints, sum_by
 from partialpool.engines.approximation import approximate
-from partialpool.engines.base import coefficient_names, stacked
 from partialpool.engines.count_rows import CountRows
 from partialpool.engines.kernels import binomial
-from partialpool.engines.latent.case_mix import CaseMix
 from partialpool.engines.latent.core import LatentEffects, Natural
-from partialpool.engines.protocol import LATENT, Effects, State
 from partialpool.errors import UserError
 from partialpool.integrate.conditionals import Conditional
 from partialpool.integrate.effect_integral import LogLikelihood
 from partialpool.integrate.gridded import Gridded
 from partialpool.model.description import Model
 from partialpool.model.design import Design
+from partialpool.model.draws import LATENT, Effects, State, coefficient_names
 from partialpool.model.likelihoods.binomial import LIKELIHOOD
 from partialpool.model.priors.defaults import (
     LINK_SCALE_PRIOR,
     LINK_SD,
     coefficient_priors,
-    intercept_sd,
+    intercept_prior,
     require_some_size,
 )
 from partialpool.model.priors.density import for_stan
-from partialpool.model.priors.grammar import Prior
+from partialpool.model.standardising import RiskStandard
 from partialpool.ragged import merge_equal_rows, sets_of
 from partialpool.special import bounded_exp
 
@@ -46,6 +43,7 @@ def _with_offset(fixed: Floats) -> Floats:
 
 
 class Logistic(LatentEffects):
+    standard: RiskStandard
     draw_block = 2_000_000  # every call builds each draw's curve from effect to rate
 
     def __init__(self, data: Design, model: Model) -> None:
@@ -70,7 +68,7 @@ class Logistic(LatentEffects):
             math.log((successes + 0.5) / (trials - successes + 0.5))
             - rows.size @ self.design[:, -1] / trials
         )
-        defaults = {"mu": Prior("normal", (logit, intercept_sd(data))), "tau": LINK_SCALE_PRIOR}
+        defaults = {"mu": intercept_prior(data, logit), "tau": LINK_SCALE_PRIOR}
         super().__init__(data, model, defaults | coefficient_priors(data, LINK_SD))
         rough = approximate(
             self.glm.working,
@@ -83,10 +81,7 @@ class Logistic(LatentEffects):
         )
         self._arrange(rough, {"tau": math.sqrt(rough.variance)}, rows.row_count)
         self.success_weighted = rows.outcome @ self.design[:, :-1]
-        covariance = np.pad(np.linalg.inv(rough.curvature), (0, 1))
-        self.case_mix = CaseMix(self.design, rows.size, np.append(rough.origin, 1), covariance)
-        # Each costs Stan a pass over the rows.
-        self.spot_limit = 50 if rows.row_count <= 500 else 12
+        self.standard = RiskStandard(model, rows, rough.of_coefficients)
 
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
         everyone = len(regions) == self.latent_count
@@ -110,12 +105,11 @@ class Logistic(LatentEffects):
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         at = self.natural(nodes)
         grid = self.effect_grid(at, units)
-        logits = self.case_mix.logit_rate(
-            _with_offset(at.fixed), grid.effects.reshape(len(nodes), -1)
-        )
+        state = dict(zip(self.fixed_names, at.fixed.T, strict=True))
+        logits = self.standard.logits(state, grid.effects, self.standard.traits.take(units))
         return {
             "effect": Gridded(grid, grid.effects, "real"),
-            "theta": Gridded(grid, logits.reshape(grid.effects.shape), "probability"),
+            "theta": Gridded(grid, logits, "probability"),
         }
 
     def log_conditional(self, nodes: Floats, state: State, effects: Effects) -> Floats:
@@ -147,23 +141,8 @@ class Logistic(LatentEffects):
             "spot_group": spot + 1,
         }
 
-    def _with_rates(self, state: State, effects: Floats) -> Effects:
-        coefficients = _with_offset(stacked(state, self.fixed_names))
-        return {"effect": effects, "theta": expit(self.case_mix.logit_rate(coefficients, effects))}
-
-    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
-        return self._with_rates(state, state[LATENT][:, units])
-
-    def typical(self, state: State, units: Ints) -> Effects:
-        return self._with_rates(state, np.zeros((len(state["tau"]), 1)))
-
-    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
-        tau = state["tau"][:, None]
-        return self._with_rates(state, tau * rng.standard_normal((len(tau), rows.group_count)))
-
-    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
-        logit = _with_offset(stacked(state, self.fixed_names)) @ _full_design(rows).T
-        return np.asarray(expit(logit + effects["effect"][:, rows.group]))
+    def draw_raw(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+        return {"effect": state[LATENT][:, units]}
 
 
 build = Logistic

@@ -8,9 +8,9 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints
 from partialpool.engines.latent.core import LatentEffects
-from partialpool.engines.protocol import LATENT, Effects, State
 from partialpool.integrate.conditionals import Beta, Gamma
-from partialpool.model.design import Cases, Design
+from partialpool.model.design import Cases
+from partialpool.model.draws import LATENT, Effects, State
 from partialpool.model.priors.density import for_stan
 from partialpool.ragged import Ragged, sets_of
 
@@ -70,7 +70,7 @@ class NestedEffects(LatentEffects):
         of_regions = self._log_density_of_latent(nodes, level - state["mu"][:, None])
         return np.asarray(of_regions + given_regions.log_density(cells).sum(axis=1))
 
-    def draw_units(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+    def draw_raw(self, state: State, units: Ints, rng: np.random.Generator) -> Effects:
         region, cell = self.region_and_cell(units)
         level = state["mu"][:, None] + state[LATENT][:, region]
         return {
@@ -81,14 +81,7 @@ class NestedEffects(LatentEffects):
             )
         }
 
-    def typical(self, state: State, units: Ints) -> Effects:
-        return {"theta": self.model.likelihood.mean(state["mu"][:, None])}
-
-    def draw_unseen(self, state: State, rows: Design, rng: np.random.Generator) -> Effects:
-        unseen = Cases.unseen(rows)
-        return self.draw_cases(state, unseen, rng)
-
-    def draw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
+    def _draw_raw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
         known = cases.known_parent
         assert known is not None
         effects = state["tau"][:, None] * rng.standard_normal((len(state["tau"]), len(known)))

@@ -11,14 +11,15 @@ from partialpool.engines.approximation import Working, approximate
 from partialpool.engines.kernels import Tallies, Tally, beta_binomial
 from partialpool.engines.latent.core import Natural
 from partialpool.engines.latent.nested import NestedEffects
-from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.conditionals import Beta, Conditional
 from partialpool.integrate.effect_integral import LogLikelihood
 from partialpool.integrate.gridded import Compound
 from partialpool.model.description import Model
 from partialpool.model.design import Design
+from partialpool.model.draws import State
 from partialpool.model.priors.defaults import LINK_SCALE_PRIOR, LINK_SD, concentration_prior
 from partialpool.model.priors.grammar import Prior
+from partialpool.model.standardising import RateStandard
 
 
 class NestedBeta(NestedEffects):
@@ -37,6 +38,7 @@ class NestedBeta(NestedEffects):
         self.sides = [
             Tallies.by_set(data.parent, counts) for counts in (self.successes, self.failures)
         ]
+        self.standard = RateStandard(model, data)
         self.sizes = Tally(self.trials)
         design, priors = np.empty((1, 0)), self.proper_priors(["mu"])
         rough = approximate(
@@ -115,9 +117,6 @@ class NestedBeta(NestedEffects):
 
     def _cells(self, state: State, level: Floats, cell: Ints) -> Beta:
         return self._updated(state["concentration"][:, None], level, cell)
-
-    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
-        return effects["theta"][:, len(rows.parent_labels) + rows.group]
 
 
 build = NestedBeta

@@ -7,27 +7,28 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.engines.approximation import approximate
-from partialpool.engines.base import coefficient_names
-from partialpool.engines.events import EventCounts, coefficients_of, row_rates
+from partialpool.engines.events import EventCounts
 from partialpool.engines.latent.core import Natural
 from partialpool.engines.latent.nested import NestedEffects
-from partialpool.engines.protocol import Effects, State
 from partialpool.integrate.conditionals import Conditional, Gamma
 from partialpool.integrate.effect_integral import LogLikelihood
 from partialpool.integrate.gridded import Compound
 from partialpool.model.description import Model
 from partialpool.model.design import Design
-from partialpool.model.priors.defaults import LINK_SCALE_PRIOR, intercept_sd
-from partialpool.model.priors.grammar import Prior
+from partialpool.model.draws import State, coefficient_names, coefficients_of
+from partialpool.model.priors.defaults import LINK_SCALE_PRIOR, intercept_prior
+from partialpool.model.standardising import RateStandard
 from partialpool.ragged import sets_of
 from partialpool.special import bounded_exp
 
 
 class NestedGamma(NestedEffects):
+    standard: RateStandard
+
     def __init__(self, data: Design, model: Model) -> None:
         assert data.parent is not None
         self.counts = counts = EventCounts(data)
-        mu = Prior("normal", (counts.log_pooled_rate, intercept_sd(data)))
+        mu = intercept_prior(data, counts.log_pooled_rate)
         super().__init__(data, model, {"mu": mu, "tau": LINK_SCALE_PRIOR} | counts.shared_priors)
         rough = approximate(
             counts.working,
@@ -40,6 +41,7 @@ class NestedGamma(NestedEffects):
         )
         typical = {"shape": 1 / rough.dispersion, "tau": math.sqrt(rough.variance)}
         self._arrange(rough, typical, len(counts.summed) + counts.summed_rows // 13)
+        self.standard = RateStandard(model, counts.rows, rough.of_coefficients)
         self.summed_sets = sets_of(self.region[counts.summed])
         self.region_events = sum_by(self.region, counts.events, self.latent_count)
 
@@ -64,7 +66,8 @@ class NestedGamma(NestedEffects):
         shape = np.where(cell < 0, self._CERTAIN, at.scales["shape"][:, None])[..., None]
         rate = shape / bounded_exp(at.fixed[:, :1, None] + grid.effects) + exposure[..., None]
         updated = np.broadcast_to(shape + events[:, None], rate.shape)
-        return {"theta": Compound(grid, Gamma(updated, rate))}
+        factors = self.standard.factors(at.fixed[:, 1:], self.standard.traits.take(units))
+        return {"theta": Compound(grid, Gamma(updated, rate).times(factors[..., None]))}
 
     def unit_statistics(self) -> Floats:
         apart = np.append(np.zeros(self.latent_count), self.counts.distinguishing())
@@ -82,9 +85,6 @@ class NestedGamma(NestedEffects):
         events, exposure = self._own_data(coefficients_of(state, self.data), cell)
         shape = state["shape"][:, None]
         return Gamma(shape + events, shape / bounded_exp(level) + exposure)
-
-    def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
-        return row_rates(state, effects["theta"][:, len(rows.parent_labels) :], rows)
 
 
 build = NestedGamma

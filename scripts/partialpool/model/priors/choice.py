@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from dataclasses import replace
 
 from partialpool.errors import UserError
 from partialpool.model.description import Model
@@ -25,11 +26,20 @@ def require_known(keys: Iterable[str], parameters: Iterable[str], section: str) 
             )
 
 
+def _require_suited(parameter: str, prior: Prior) -> None:
+    if prior.name == "contrast" and prior.column is None:
+        raise UserError(f"priors: {prior} is for categories, and {parameter} is none. Use normal.")
+    if prior.name == "averaged" and parameter not in ("mu", "mu[intercept]", "rate"):
+        raise UserError(f"priors: {prior} is for the intercept or rate, not for {parameter}.")
+
+
 def choose_priors(defaults: dict[str, Prior], model: Model) -> dict[str, Prior]:
     require_known(model.priors, defaults, "priors")
     chosen = dict(defaults)
     for parameter in defaults:
         key = next((key for key in keys_covering(parameter) if key in model.priors), None)
         if key is not None:
-            chosen[parameter] = parse_prior(model.priors[key], model.kind_of(parameter))
+            prior = parse_prior(model.priors[key], model.kind_of(parameter))
+            chosen[parameter] = replace(prior, column=defaults[parameter].column)
+            _require_suited(parameter, chosen[parameter])
     return chosen

@@ -1,4 +1,4 @@
-"""Default priors of the count models: proper, weak, and free of the data's units."""
+"""What the default priors are made of: proper, weak, and free of the data's units."""
 
 import math
 
@@ -54,9 +54,14 @@ def extrapolation(predictors: list[Predictor], weights: Floats) -> float:
 def coefficient_priors(data: Design, sd: float) -> dict[str, Prior]:
     return {
         f"coef[{covariate.name}]": Prior("normal", (0, sd / predictor_scale(covariate, data.size)))
+        if covariate.level is None
+        else Prior("contrast", (sd,), covariate.column)
         for covariate in data.covariates
     }
 
 
-def intercept_sd(data: Design) -> float:
-    return LINK_SD * extrapolation(list(data.covariates), data.size)
+def intercept_prior(data: Design, centre: float, sd: float = LINK_SD, law: str = "normal") -> Prior:
+    """With categories it is on their average, so that the reference is not singled out."""
+    has_categories = any(covariate.level is not None for covariate in data.covariates)
+    wider = sd * extrapolation(list(data.predictors), data.size)
+    return Prior("averaged" if has_categories else law, (centre, wider))

@@ -46,14 +46,36 @@ def positive_parameter(prior: Prior, free: Floats) -> tuple[Floats, Floats]:
 
 
 def location_moments(priors: list[Prior]) -> tuple[Floats, Floats]:
-    """Means and precisions of `flat` and `normal` priors."""
-    pairs = [prior.arguments or (0.0, math.inf) for prior in priors]
+    """The mean and the precision matrix of means and coefficients, which are jointly normal.
+
+    Under `contrast(sd)` all the categories of a column, the reference too, have independent effects
+    of variance sd²/2. Their m differences from the reference then have the precision
+    2 (I − 11'/(m + 1)) / sd². `averaged(mean, sd)` is a normal prior on the intercept plus the
+    mean of each column's m + 1 effects, the reference's being 0.
+    """
+    pairs = [(0.0, *prior.arguments)[-2:] if prior.proper else (0.0, math.inf) for prior in priors]
     mean, sd = np.array(pairs, dtype=np.float64).reshape(-1, 2).T
-    return mean, sd**-2
+    columns = np.array([prior.column or "" for prior in priors])
+    same = (columns[:, None] == columns) & (columns != "")
+    is_contrast = np.array([prior.name == "contrast" for prior in priors], dtype=bool)
+    tied = same & is_contrast & is_contrast[:, None]
+    standard = np.diag(1.0 + is_contrast) - 2 * tied / (tied.sum(axis=1) + 1)
+    rows = np.eye(len(priors))
+    if priors and priors[0].name == "averaged":
+        rows[0] += same.any(axis=1) / (same.sum(axis=1) + 1)
+    precision = rows.T @ (standard * np.outer(sd**-1, sd**-1)) @ rows
+    return np.linalg.solve(rows, mean).astype(np.float64), precision
+
+
+def split_rate_prior(prior: Prior) -> tuple[Prior, Prior]:
+    """A rate's prior, as that of a positive parameter times that of its log among the locations."""
+    return (Prior("power", (-1,)), prior) if prior.name == "averaged" else (prior, Prior("flat"))
 
 
 def as_normal_on_log_scale(prior: Prior, typical: float) -> Prior:
     """A normal stand-in for the prior of `free` in `positive_parameter`."""
+    if prior.name == "averaged":
+        return prior
     if not prior.proper:
         return Prior("normal", (math.log(typical), 3.0))
     centre, sd = math.log(typical), 5.0
@@ -93,7 +115,7 @@ def for_stan(prior: Prior) -> list[float]:
     return [list(ARGUMENTS).index(prior.name) + 1, *prior.arguments, *padding]
 
 
-def location_log_density(priors: list[Prior], values: Floats) -> Floats:
-    """Of independent `flat` and `normal` priors, for each row of values."""
-    mean, precision = location_moments(priors)
-    return -0.5 * (values - mean) ** 2 @ precision
+def location_log_density(moments: tuple[Floats, Floats], values: Floats) -> Floats:
+    """For each row of values, under the mean and precision of `location_moments`."""
+    mean, precision = moments
+    return np.asarray(-0.5 * ((values - mean) @ precision * (values - mean)).sum(axis=-1))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from partialpool.errors import UserError
 
@@ -20,10 +20,13 @@ ARGUMENTS: dict[str, tuple[str, ...]] = {
     "pareto": ("minimum", "shape"),
     "beta": ("a", "b"),
     "lkj": ("eta",),
+    # These two say the same whichever category is the reference. See `location_moments`.
+    "contrast": ("sd",),
+    "averaged": ("mean", "sd"),
 }
 ALLOWED: dict[str, tuple[str, ...]] = {
-    "location": ("flat", "normal"),
-    "positive": tuple(name for name in ARGUMENTS if name not in ("beta", "lkj")),
+    "location": ("flat", "normal", "contrast", "averaged"),
+    "positive": tuple(name for name in ARGUMENTS if name not in ("beta", "lkj", "contrast")),
     "probability": ("beta",),
     "correlation": ("lkj",),
 }
@@ -34,6 +37,7 @@ _MUST_BE_POSITIVE = {"sd", "df", "scale", "rate", "shape", "minimum", "upper", "
 class Prior:
     name: str
     arguments: tuple[float, ...] = ()
+    column: str | None = field(default=None, compare=False)  # if it is of a category's coefficient
 
     def __str__(self) -> str:
         numbers = ", ".join(repr(float(value)).removesuffix(".0") for value in self.arguments)

@@ -13,11 +13,14 @@ such as the coding of the columns, their sums, or the priors, makes it vary from
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from partialpool.arrays import Floats, evenly_spaced
+from partialpool.model.draws import LATENT
 from partialpool.model.rows_table import as_table
-from partialpool.results import Check, Solution
+from partialpool.results import Check, Solution, Tables
 from partialpool.verify.audit import priors
+from partialpool.verify.audit.estimates import PlainEstimates
 from partialpool.verify.audit.joint import Draws, PlainJoint
 from partialpool.verify.audit.rows import MismatchError, plain_rows
 
@@ -37,6 +40,13 @@ _INSIDE = {
 _DENSE_TERMS = 2e7  # points × rows that the dense rule may cost
 
 
+def _in_sds(found: float, wanted: float, summaries: "pd.Series[float]") -> float:
+    sd = (summaries["q97.5"] - summaries["q2.5"]) / 4
+    # Far out in a long tail, an error matters only in proportion to the distance.
+    scale = max(sd, abs(wanted - summaries["q50"]), 1e4 * np.spacing(abs(wanted)))
+    return float(abs(found - wanted) / scale)
+
+
 class _Audit:
     def __init__(self, engine: "Engine", solution: Solution) -> None:
         self.engine, model, groups = engine, engine.model, solution.tables.groups
@@ -51,9 +61,10 @@ class _Audit:
         self.nodes = solution.mode + stretch * (solution.draws[:count] - solution.mode)
         self.sds = np.minimum(solution.draws.std(axis=0), 0.25)
         self.state = self._state_at(self.nodes)
-        drawn = engine.draw_units(self.state, np.arange(len(units)), np.random.default_rng(0))
+        drawn = engine.draw_raw(self.state, np.arange(len(units)), np.random.default_rng(0))
         # Any effects will do, so those that have rounded to a bound are moved inside it.
-        self.effects = {e.name: drawn[e.name].clip(*_INSIDE[e.support]) for e in model.estimands}
+        supports = {estimand.name: estimand.support for estimand in model.estimands}
+        self.effects = {name: v.clip(*_INSIDE[supports[name]]) for name, v in drawn.items()}
 
     def _state_at(self, nodes: Floats) -> Draws:
         return self.engine.draw_state(nodes, np.random.default_rng(1))
@@ -67,23 +78,56 @@ class _Audit:
         values = np.transpose(fixed).reshape(around.shape)
         return np.asarray(np.linalg.slogdet(values[:, 0] - values[:, 1])[1])
 
-    def constants(self, nodes: Floats, state: Draws, effects: Draws) -> Floats:
+    def _plain(self, nodes: Floats, state: Draws, effects: Draws) -> Floats:
         published = {name: state[name] for name in self.priors}
-        plain = self.joint.log_density(published, effects) + self._log_jacobian(nodes)
-        plain += sum(priors.log_prior(prior, state[name]) for name, prior in self.priors.items())
-        engine = self.engine
-        return plain - engine.log_density(nodes) - engine.log_conditional(nodes, state, effects)
+        found = self.joint.log_density(published, effects) + self._log_jacobian(nodes)
+        return found + priors.log_priors(self.priors, self.rows, published)
+
+    def _engines(self, nodes: Floats, state: Draws, effects: Draws) -> Floats:
+        return self.engine.log_density(nodes) + self.engine.log_conditional(nodes, state, effects)
+
+    def constants(self) -> Floats:
+        given = self.nodes, self.state, self.effects
+        return self._plain(*given) - self._engines(*given)
 
     def rounding(self, constants: Floats) -> float:
         """How much they change when only the inputs' last digits do. A fault would not change."""
-        rng = np.random.default_rng(2)
-        nodes = self.nodes + 1e-9 * self.sds * rng.standard_normal(self.nodes.shape)
-
-        def jiggled(draws: Draws) -> Draws:
-            return {k: v + np.spacing(v) * rng.integers(-3, 4, v.shape) for k, v in draws.items()}
-
-        again = self.constants(nodes, jiggled(self._state_at(nodes)), jiggled(self.effects))
+        nodes = self.nodes + 1e-9 * self.sds
+        state = self._state_at(nodes)
+        next_up = {name: values + np.spacing(values) for name, values in self.effects.items()}
+        again = self._plain(nodes, state, next_up) - self._engines(nodes, state, self.effects)
         return float(np.abs(again - constants).max())
+
+    def standardising_error(self, tables: Tables) -> float:
+        """Of a few units' published estimates and of the overall values, in posterior sds."""
+        model, standard = self.engine.model, self.engine.standard
+        state, raw = ({k: v[:1] for k, v in draws.items()} for draws in (self.state, self.effects))
+        given = {name: float(state[name][0]) for name in self.priors}
+        plain, link = PlainEstimates(model, self.rows, given), model.likelihood.link
+        name = "intercept" if model.by_coefficient else "theta"
+        published = standard.publish(state, raw, standard.traits)[name][0]
+        if "effect" in raw:
+            levels, centre = given["mu"] + raw["effect"][0], given["mu"]
+        else:
+            centre = given.get("mu", given.get("mu[intercept]", 0.0))
+            levels, centre = (
+                link(raw[name][0]),
+                link(state["rate"])[0] if "rate" in given else centre,
+            )
+        slopes = {x: given[f"mu[{x}]"] for x in model.slopes}
+        rows = tables.groups[tables.groups["parameter"] == name]
+        gaps = []
+        for unit in evenly_spaced(len(published), 3).tolist():
+            wanted = plain.mean_outcome(unit, levels[unit], slopes, model.by_coefficient)
+            gaps.append(_in_sds(published[unit], wanted, rows.iloc[unit]))
+        # Each group's centre is standardised as its estimate is, so one plain value anchors them.
+        groups = self.joint.groups
+        centres = np.broadcast_to(standard.typical(state, groups)[name][0], len(groups))
+        for row, value in standard.overall(state).items():
+            first = plain.mean_outcome(groups[0], centre, slopes, row != "overall")
+            summaries = tables.population[tables.population["parameter"] == row].iloc[0]
+            gaps.append(_in_sds(value[0], centres.mean() - centres[0] + first, summaries))
+        return float(np.max(gaps))
 
     def inner_error(self) -> float:
         """A few latent effects' posteriors must each integrate to 1 under a plain dense rule."""
@@ -97,7 +141,7 @@ class _Audit:
             t = np.arange(-1, 1, 1 / 150) * np.arcsinh(15 * tau / unit)
             if len(t) * lengths[region] > _DENSE_TERMS and worst:
                 break
-            effects = self.state["latent effects"][0, region] + unit * np.sinh(t)
+            effects = self.state[LATENT][0, region] + unit * np.sinh(t)
             found = engine.latent_log_density(self.nodes[:1], region[None], effects[None, :, None])
             mass = np.exp(found[0, :, 0]) @ np.cosh(t) * unit * (t[1] - t[0])
             worst = float(np.max([worst, abs(np.log(mass))]))
@@ -112,12 +156,12 @@ def audit(engine: "Engine", solution: Solution) -> Check:
             return Check(
                 NAME, "audit", np.inf, LIMIT, False, f"The audit of the rows failed: {error}."
             )
-        constants = found.constants(found.nodes, found.state, found.effects)
+        constants = found.constants()
         gap, limit = float(np.abs(constants - np.median(constants)).max()), LIMIT
         if gap > limit:
             limit = min(limit + 5 * found.rounding(constants), _MOST_ROUNDING)
-        if engine.latent_count:
-            gap = float(np.max([gap, found.inner_error()]))
+        others = [found.inner_error()] if engine.latent_count else []
+        gap = float(np.max([gap, found.standardising_error(solution.tables), *others]))
     passed = bool(gap <= limit)
     detail = (
         f"The log posterior {'is' if passed else 'is not'} that of the table's own rows: computed "

@@ -1,6 +1,7 @@
 """log p(y | u, φ) + log p(u | φ), as the manual writes each model, with SciPy's densities.
 
-φ is `state` and u is `effects`, both in the published names and units, with a row for each draw.
+φ is `state` and u is `effects`, in the published units with every centred covariate at 0, and
+with a row for each draw.
 """
 
 from dataclasses import replace
@@ -23,13 +24,6 @@ class PlainJoint:
         self.model, self.rows, self.repeats = model, rows, np.ones(len(rows.outcome))
         self.groups = np.flatnonzero(np.bincount(rows.group, minlength=units))
         self.parent = None if rows.parent is None else self._by_unit(rows.parent, units)
-        # A normal model's `theta` includes the covariates that describe its group as a whole.
-        self.traits = {
-            name: own
-            for name, column in rows.columns.items()
-            if model.family == "gaussian" and not model.by_coefficient
-            if ((own := self._by_unit(column.values, units))[rows.group] == column.values).all()
-        }
         if model.likelihood.is_count and not rows.columns and len(rows.outcome) > _COUNT_ABOVE:
             self._count_equal_rows()
 
@@ -58,7 +52,7 @@ class PlainJoint:
         for name, column in rows.columns.items():
             if name in model.slopes:
                 linear = linear + effects[f"slope[{name}]"][:, group] * column.values[part]
-            elif name not in self.traits:
+            else:
                 linear = linear + state[f"coef[{name}]"] * column.values[part]
         if "effect" in effects:
             linear = linear + state["mu"] + effects["effect"][:, group]
@@ -88,7 +82,6 @@ class PlainJoint:
     def _of_normal_groups(self, state: Draws, effects: Draws, own: Floats) -> Floats:
         of = "[intercept]" * self.model.by_coefficient
         centre = 0 if "effect" in effects else state[f"mu{of}"]
-        centre = centre + sum(state[f"coef[{name}]"] * z for name, z in self.traits.items())
         found = stats.norm.logpdf(own, centre, state[f"tau{of}"])
         for name in self.model.slopes:
             rho, tau = state.get(f"rho[intercept,{name}]", np.zeros(1)), state[f"tau[{name}]"]

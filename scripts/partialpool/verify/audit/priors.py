@@ -43,9 +43,33 @@ def log_prior(prior: Written, x: Floats) -> Floats:
     return np.asarray(found)
 
 
+def log_priors(priors: dict[str, Written], rows: PlainRows, state: dict[str, Floats]) -> Floats:
+    categories: dict[str, list[str]] = {}
+    for name, column in rows.columns.items():
+        categories.setdefault(column.source, []).extend([f"coef[{name}]"] * column.is_category)
+    found = []
+    for name, (law, arguments) in priors.items():
+        if law == "averaged":
+            level = np.log(state[name]) if name == "rate" else state[name]
+            mean = sum(state[k] / (len(coded) + 1) for coded in categories.values() for k in coded)
+            found.append(stats.norm.logpdf(level + mean, *arguments) - level * (name == "rate"))
+        elif law != "contrast":
+            found.append(log_prior((law, arguments), state[name]))
+    for coded in categories.values():
+        if tied := [name for name in coded if priors[name][0] == "contrast"]:
+            scaled = np.transpose([state[name] / priors[name][1][0] for name in tied])
+            found.append(stats.multivariate_normal.logpdf(scaled, cov=(np.eye(len(tied)) + 1) / 2))
+    return np.asarray(sum(found))
+
+
 def require_promised(printed: dict[str, Written], model: Model, rows: PlainRows) -> None:
     """Each prior must be the user's most specific one, or else the default of docs/models.md."""
     defaults = (_of_counts if model.likelihood.is_count else _of_measurements)(model, rows)
+    for name, column in rows.columns.items():
+        if column.is_category:
+            defaults[f"coef[{name}]"] = "contrast", defaults[f"coef[{name}]"][1][1:]
+            first = next(k for k in ("mu[intercept]", "mu", "rate") if k in defaults)
+            defaults[first] = "averaged", defaults[first][1]
     if defaults.keys() != printed.keys():
         raise MismatchError(f"the parameters should be {', '.join(defaults)}")
     for name, (law, arguments) in printed.items():
@@ -79,11 +103,12 @@ def _of_measurements(model: Model, rows: PlainRows) -> dict[str, Written]:
     s, of = math.sqrt(y.var() + noise), "[intercept]" * model.by_coefficient
     found = {f"coef[{name}]": ("normal", [0, 10 * s / step]) for name, step in steps.items()}
     found[f"mu{of}"] = "normal", [y.mean(), 10 * s * _reach(rows, steps)]
+    between = math.sqrt(y.var() + 4 * noise)
     far = _reach(rows, {name: steps[name] for name in model.slopes})
-    found[f"tau{of}"] = "student_t", [3, 0, s * far]
+    found[f"tau{of}"] = "student_t", [3, 0, between * far]
     for name in model.slopes:
         found[f"mu[{name}]"] = found.pop(f"coef[{name}]")
-        found[f"tau[{name}]"] = "student_t", [3, 0, s / steps[name]]
+        found[f"tau[{name}]"] = "student_t", [3, 0, between / steps[name]]
         if model.groups.correlated:
             found[f"rho[intercept,{name}]"] = "lkj", [0.5 if far > 3 else 2]
     if not noise:
