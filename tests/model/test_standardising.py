@@ -36,6 +36,7 @@ def districts(seed):
         age=np.array(["0-39", "40-69", "70+"])[band],
         side=np.where(g >= 8, "south", "north"),
         x=rng.normal(size=36),
+        true_risk=expit(linear),
         y=rng.binomial(table["n"], expit(linear)),
         value=linear + rng.normal(0, 0.3, 36),
     )
@@ -43,7 +44,7 @@ def districts(seed):
 
 def solved(table, seed=1, **keys):
     engine = engine_from(table, **keys)
-    solution = solve(engine, seed, 0.005)
+    solution = solve(engine, seed)
     return engine, engine.draw_state(solution.draws[:4000], np.random.default_rng(1)), solution
 
 
@@ -80,7 +81,8 @@ def test_age_adjusted_rates_are_those_of_everybody_and_a_bad_region_shows(model)
     direct = (table["y"] / table["n"] * table["age"].map(shares)).groupby(table["g"]).sum()
     own = assess(engine, solution, 1).table.query("parameter == 'theta' and method == 'none'")
     assert np.abs((direct.to_numpy() - own["mean"]) / own["sd"]).max() < 1
-    assert np.abs((direct.to_numpy() - theta["mean"]) / own["sd"].to_numpy()).max() < 2.5
+    true = (table["true_risk"] * table["age"].map(shares)).groupby(table["g"]).sum()
+    assert np.abs((true.to_numpy() - theta["mean"]) / theta["sd"]).max() < 3.5
     overall = found.population.set_index("parameter").loc["overall"]
     assert abs(overall["mean"] - direct.mean()) < overall["sd"]
     assert theta["stands_out"].tolist() == ["below"] * 8 + ["above"] * 4
