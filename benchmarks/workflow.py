@@ -1,124 +1,124 @@
-"""Whole-command times of the workflow.
+"""Whole-command times of the workflow, on two cores with warm caches.
 
-    .venv/bin/python benchmarks/workflow.py [first-make] [examples] [by] [case-mix] [--fits 50 200]
+With the `peers` extra installed, and on a quiet machine: python -m benchmarks.workflow
 
-Run it on a quiet machine. `first-make` clones the last commit and uses empty caches, so it includes
-every download.
+The cases `first-make` and `case-mix` run only when named. `first-make` clones the last commit and
+uses empty caches, so it includes every download.
 """
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
+import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.speed import use_two_cores
+from benchmarks.speed.cases import CASES, write_project
+from benchmarks.speed.commands import bambi_command
+from benchmarks.speed.measuring import PARTIALPOOL, run_command
+
 ROOT = Path(__file__).parents[1]
-PARTIALPOOL = [sys.executable, "-c", "from partialpool.launcher import main; main()"]
-RUN = [*PARTIALPOOL, "run", "--cores=2"]
-BY_CONFIG = """
-analyses:
-  metrics:
-    model: binomial
-    data: metrics.csv
-    by: metric
-    group: variant
-    successes: hits
-    trials: visits
-"""
 
 
-def seconds(command: list[str], folder: Path, **variables: str) -> float:
-    started = time.perf_counter()
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | variables, capture_output=True, text=True
+def show(what: str, seconds: float, remark: str = "") -> None:
+    print(f"{what:<58}{seconds:8.2f} s   {remark}", flush=True)
+
+
+def afresh(command: list[str], folder: Path) -> float:
+    for made in ("results", ".snakemake"):
+        shutil.rmtree(folder / made, ignore_errors=True)
+    return run_command(command, folder).seconds
+
+
+def compile_programs(folder: Path) -> None:
+    run_command([*PARTIALPOOL, "--until", "compile"], folder)
+
+
+def small(folder: Path, options: argparse.Namespace) -> None:
+    """The two take turns, so that a change in the machine's load falls on both alike."""
+    write_project(CASES["rat tumours"].make(), folder)
+    commands = (PARTIALPOOL, bambi_command("rat tumours"))
+    _warming, *runs = (
+        [afresh(command, folder) for command in commands] for _ in range(1 + options.repeats)
     )
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - started
+    ours, bambi = map(median, zip(*runs, strict=True))
+    show("rat tumours: Bambi's bare fit", bambi)
+    show(
+        "rat tumours: file to report, and every other result", ours, f"{ours / bambi:.0%} of Bambi"
+    )
 
 
-def show(what: str, value: float, target: str = "") -> None:
-    print(f"{what:<52}{value:8.2f} s   {target}", flush=True)
+def examples(folder: Path, options: argparse.Namespace) -> None:
+    run_command([PARTIALPOOL[0], "init"], folder)
+    compile_programs(folder)
+    repeats = range(options.repeats)
+    show("the four examples", median(afresh(PARTIALPOOL, folder) for _ in repeats))
+    show("nothing to do", median(run_command(PARTIALPOOL, folder).seconds for _ in repeats))
 
 
-def new_project(scratch: Path) -> Path:
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    seconds([*PARTIALPOOL, "init"], folder)
-    return folder
+def by(folder: Path, options: argparse.Namespace) -> None:
+    """Binomial fits of 8 groups each."""
+    count, rng = options.fits, np.random.default_rng(1)
+    visits = rng.integers(50, 500, count * 8)
+    rows = {
+        "metric": np.repeat([f"metric {number}" for number in range(count)], 8),
+        "variant": np.tile(list("ABCDEFGH"), count),
+        "hits": rng.binomial(visits, rng.beta(5, 45, count * 8)),
+        "visits": visits,
+    }
+    keys = {"model": "binomial", "group": "variant", "successes": "hits", "trials": "visits"}
+    write_project((pd.DataFrame(rows), keys), folder / "alone")
+    compile_programs(folder / "alone")
+    write_project(
+        (pd.DataFrame(rows), keys | {"by": "metric", "sampler": {"draws": options.draws}}), folder
+    )
+    answer = run_command([*PARTIALPOOL, "results/case/groups.csv"], folder).seconds
+    show(f"{count} fits through `by`, to the verified groups.csv, each", answer / count)
+    rest = run_command(PARTIALPOOL, folder).seconds
+    show("with their checks, draws and report, each", (answer + rest) / count)
 
 
-def first_make(scratch: Path, _: argparse.Namespace) -> None:
-    seconds(["git", "clone", str(ROOT), "clone"], scratch)
+def first_make(folder: Path, _: argparse.Namespace) -> None:
+    run_command(["git", "clone", str(ROOT), "clone"], folder)
     names = ("PARTIALPOOL_CACHE", "RATTLER_CACHE_DIR", "UV_CACHE_DIR", "PIP_CACHE_DIR")
-    caches = {name: str(scratch / name.lower()) for name in names}
-    taken = seconds(["make"], scratch / "clone", CMDSTAN="", **caches)
-    show("first `make`, empty caches", taken, "target 180 s")
+    caches = [f"{name}={folder / name.lower()}" for name in names]
+    taken = run_command(["env", "CMDSTAN=", *caches, "make"], folder / "clone").seconds
+    show("first `make`, empty caches", taken)
 
 
-def examples(scratch: Path, options: argparse.Namespace) -> None:
-    seconds([*RUN, "--until", "compile"], new_project(scratch))
-    folders = [new_project(scratch) for _ in range(options.repeats)]
-    times = [seconds(RUN, folder) for folder in folders]
-    show("all examples, new folder, warm cache", statistics.median(times), "target 45 s")
-    times = [seconds(RUN, folder) for folder in folders]
-    show("nothing to do", statistics.median(times), "target 2 s")
-    command = [*RUN, "results/rat_tumours/groups.csv"]
-    times = [seconds(command, new_project(scratch)) for _ in range(options.repeats)]
-    show("rat tumours, from CSV to the verified groups.csv", statistics.median(times))
-
-
-def by(scratch: Path, options: argparse.Namespace) -> None:
-    """Binomial fits of 8 groups each, from the file to the verified groups.csv."""
-    seconds([*RUN, "results/rat_tumours/stan/groups.csv"], new_project(scratch))
-    for count in options.fits:
-        folder = new_project(scratch)
-        rng = np.random.default_rng(count)
-        visits = rng.integers(50, 500, count * 8)
-        rows = {
-            "metric": np.repeat([f"metric {number}" for number in range(count)], 8),
-            "variant": np.tile(list("ABCDEFGH"), count),
-            "hits": rng.binomial(visits, rng.beta(5, 45, count * 8)),
-            "visits": visits,
-        }
-        pd.DataFrame(rows).to_csv(folder / "metrics.csv", index=False)
-        (folder / "config/config.yaml").write_text(BY_CONFIG)
-        taken = seconds([*RUN, "results/metrics/groups.csv"], folder)
-        show(f"{count} fits through `by`, each", taken / count, "target 0.5 s, and level")
-
-
-def case_mix(scratch: Path, _: argparse.Namespace) -> None:
+def case_mix(folder: Path, _: argparse.Namespace) -> None:
     """100,000 patients in 200 hospitals of unequal size, with 6 numeric and 4 binary covariates."""
-    folder, rng = new_project(scratch), np.random.default_rng(1)
+    rng = np.random.default_rng(1)
     hospital = rng.choice(200, 100_000, p=rng.dirichlet(np.full(200, 2)))
     mix = rng.normal(size=(100_000, 10)) + rng.normal(0, 0.3, (200, 10))[hospital]
     mix[:, 6:] = mix[:, 6:] > 0.8
     logit = -2.5 + rng.normal(0, 0.3, 200)[hospital] + mix @ rng.normal(0, 0.3, 10)
     rows = pd.DataFrame(mix.round(3)).add_prefix("x")
-    analysis = {"model": "logistic", "data": "patients.csv", "group": "hospital"}
-    analysis |= {"successes": "died", "better": "lower"}
-    config = {"analyses": {"hospitals": analysis | {"covariates": list(rows)}}}
+    keys = {"model": "logistic", "group": "hospital", "successes": "died", "better": "lower"}
     died = (rng.logistic(size=100_000) < logit).astype(int)
-    rows.assign(hospital=hospital, died=died).to_csv(folder / "patients.csv", index=False)
-    (folder / "config/config.yaml").write_text(json.dumps(config))
-    seconds([*RUN, "--until", "compile"], folder)
-    show("100,000 patients, from file to verified report", seconds(RUN, folder), "target 180 s")
+    table = rows.assign(hospital=hospital, died=died)
+    write_project((table, keys | {"covariates": list(rows)}), folder)
+    compile_programs(folder)
+    show("100,000 patients, from file to verified report", afresh(PARTIALPOOL, folder))
 
 
-CASES = {"first-make": first_make, "examples": examples, "by": by, "case-mix": case_mix}
+USUAL = {"small": small, "examples": examples, "by": by}
+MEASURES = USUAL | {"first-make": first_make, "case-mix": case_mix}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Whole-command times of the workflow.")
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--fits", type=int, nargs="+", default=[50, 200, 400])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(USUAL), help=", ".join(MEASURES))
+    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--fits", type=int, default=200)
+    parser.add_argument("--draws", type=int, help="for each chain of the `by` fits")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for case in options.cases:
-            CASES[case](Path(scratch), options)
+    if unknown := set(options.cases) - set(MEASURES):
+        sys.exit(f"There is no case {unknown.pop()}.")
+    use_two_cores()
+    for case in options.cases:
+        with tempfile.TemporaryDirectory() as scratch:
+            MEASURES[case](Path(scratch), options)

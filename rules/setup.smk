@@ -1,20 +1,47 @@
-# Validate the config and make the plan that rules are written with.
+# Validate the config, and make what the rules are written with.
 
 import gc
-import shlex
+import os
 import sys
 from pathlib import Path
 
 from partialpool.config import load_config
-from partialpool.engines.choice import choose_engine
+from partialpool.config.files import read_config_file
 from partialpool.errors import UserError
+from partialpool.sampler.toolchain.cmdstan import provide_cmdstan
+from partialpool.sampler.toolchain.errors import NO_WINDOWS
+from partialpool.workflow import internals
+from partialpool.workflow.compiling import compile_ahead
+from partialpool.workflow.console import Console
+from partialpool.workflow.dispatch import BATCHED, Dispatcher, note_of, stamp_of
+from partialpool.workflow.index import write_index
 from partialpool.workflow.planning.plan import Plan
-from partialpool.workflow.planning.resources import FITTING
+from partialpool.workflow.planning.resources import FITTING, STUDYING
 
 gc.freeze()  # Snakemake's own modules; searching them for garbage is a tenth of a short run
 
+if os.name == "nt":
+    sys.exit(NO_WINDOWS)
+
+# False when another workflow uses this one as a module, and has its own config and console.
+root = Path(str(workflow.current_basedir)).parent
+is_standalone = workflow.main_snakefile == str(root / "Snakefile")
+
+
+def checked(function, *arguments):
+    """A fault that the user can mend ends the run with its message, before any job."""
+    try:
+        return function(*arguments)
+    except UserError as error:
+        sys.exit(str(error))
+
+
+for path in workflow.configfiles if is_standalone else ():
+    checked(read_config_file, path)  # Snakemake has read it, and kept the last of two equal keys
+
 # Snakemake would merge a user's analyses with these, so they are loaded only in their absence.
 if "analyses" not in config and Path("config/config.yaml").exists():
+    checked(read_config_file, "config/config.yaml")
 
     configfile: "config/config.yaml"
 
@@ -22,42 +49,39 @@ if "analyses" not in config and Path("config/config.yaml").exists():
 if not config:
     sys.exit("There is no config/config.yaml here. Run `partialpool init`, or give --configfile.")
 
-try:
-    plan = Plan(
-        load_config(config),
-        root=Path(str(workflow.current_basedir)).parent,
-        locate=workflow.modifier.path_modifier.replace_prefix,
-        is_made=lambda path: any(rule.is_producer(path) for rule in workflow.rules),
-    )
-except UserError as error:
-    sys.exit(str(error))
-
-# Snakemake pastes this path into shell commands unquoted, which a space in it would break.
-if Path(sys.executable).exists():
-    sys.executable = shlex.quote(sys.executable)
+plan = Plan(
+    checked(load_config, config),
+    locate=workflow.modifier.path_modifier.replace_prefix,
+    is_made=lambda path: any(rule.is_producer(path) for rule in workflow.rules),
+)
+console = Console(plan, workflow)
+steps = Dispatcher(plan, workflow, checkpoints, console)
+internals.run_in_process(globals())
+internals.quote_python()
 
 
 wildcard_constraints:
     analysis=plan.pattern(),
 
 
-def work(*stages):
-    return [f"results/{{analysis}}/work/{stage}" for stage in stages]
+def result(name):
+    """Snakemake would delete an ordinary output before its job starts, whoever wrote it. The job
+    itself sets aside or removes these, and only if a run made them."""
+    return update(f"results/{{analysis}}/{name}")
 
 
-def keys(analysis, *names):
-    found = {name: getattr(analysis, name) for name in names}
-    return found | {"by": next(iter(analysis.by), None)} if "by" in found else found
+def result_folder(name):
+    return directory(result(name))
 
 
-def is_log_ratio(analysis):
-    return analysis.measure in ("log_odds_ratio", "log_risk_ratio")
+def shown(output, **options):
+    """Also in the page of `snakemake --report`."""
+    return report(output, category="{analysis}", **options)
 
 
-def whole_analysis(analysis):
-    written = analysis.model_dump(mode="json", exclude_unset=True, exclude={"recover", "calibrate"})
-    return {"analysis": written}
+def log_of(step):
+    return f"results/{{analysis}}/logs/{step}.log"
 
 
-VERIFIED = work("data", "sample", "analytic", "verify")
-EXPLAINED = VERIFIED + work("decide", "pooling", "findings")
+VERIFIED = ("data", "sample", "analytic", "verify")
+EXPLAINED = (*VERIFIED, "decide", "pooling", "findings")

@@ -1,194 +1,139 @@
 # The heavier studies: `snakemake crosscheck`, `recover` and `calibrate`. See docs/studies.md.
 
-from partialpool.workflow.planning.resources import Appetite
-from partialpool.studies.batches import batches
-from partialpool.studies.improper import improper_advice
-
-STUDYING = Appetite(mem_mb=2500, minutes=60, minutes_per_million_rows=600)
-IMPROPER = {
-    name: advice
-    for name, analysis in plan.analyses.items()
-    if (advice := improper_advice(analysis.priors))
-}
-CALIBRATED = [name for name in plan.names() if name not in IMPROPER]
-
-
-def batch_files(study):
-    def of(wildcards):
-        count = len(batches(getattr(plan.analyses[wildcards.analysis], study).replicates))
-        return [f"results/{wildcards.analysis}/work/{study}/{k}.pickle" for k in range(count)]
-
-    return of
-
-
-def batch_settings(study, values):
-    def of(wildcards):
-        replicates = getattr(plan.analyses[wildcards.analysis], study).replicates
-        own = {"replicates": list(batches(replicates)[int(wildcards.batch)])}
-        return plan.settings(f"{study}_batch", values)(wildcards) | own
-
-    return of
-
-
-localrules:
-    crosscheck,
-    recover,
-    calibrate,
+from partialpool.workflow import conclusions
 
 
 rule crosscheck:
     input:
-        verifications=expand("results/{analysis}/joint/verification.json", analysis=plan.names())
-        + expand(
+        expand("results/{analysis}/joint/verification.json", analysis=plan.names()),
+        expand(
             "results/{analysis}/joint/metropolis/verification.json",
             analysis=plan.names(lambda a: a.model == "regression"),
         ),
-    log:
-        "results/.logs/crosscheck.log",
     retries: 0
-    script:
-        "../scripts/crosscheck.py"
+    localrule: True
+    run:
+        steps.here(conclusions.crosscheck, list(map(Path, input)))
 
 
 rule joint:
     input:
-        fits=work("data", "analytic"),
-        program=plan.each(
-            lambda a: f"results/.stan/programs/joint/{choose_engine(a.description()).textbook}"
-        ),
+        steps.needs("joint", "data", "analytic"),
     output:
-        work=directory("results/{analysis}/work/joint"),
-        groups="results/{analysis}/joint/groups.csv",
-        population="results/{analysis}/joint/population.csv",
-        verification="results/{analysis}/joint/verification.json",
+        stamp_of("joint"),
+        result("joint/groups.csv"),
+        result("joint/population.csv"),
+        result("joint/verification.json"),
     log:
-        "results/{analysis}/logs/joint.log",
-    threads: plan.threads(lambda a: a.sampler.chains)
+        log_of("joint"),
+    threads: plan.threads("joint")
     resources:
         **plan.resources(STUDYING),
-    params:
-        settings=plan.settings(
-            "joint", lambda a: {"sampler": a.sampler_settings(), **keys(a, "seed", "by")}
-        ),
-    script:
-        "../scripts/joint.py"
+    run:
+        steps.run("joint", wildcards, threads, log)
 
 
 rule metropolis:
     input:
-        fits=work("data", "analytic"),
+        steps.needs("metropolis", "data", "analytic"),
     output:
-        work=directory("results/{analysis}/work/metropolis"),
-        groups="results/{analysis}/joint/metropolis/groups.csv",
-        population="results/{analysis}/joint/metropolis/population.csv",
-        pooling="results/{analysis}/joint/metropolis/pooling.csv",
-        runs="results/{analysis}/joint/metropolis/runs.csv",
-        verification="results/{analysis}/joint/metropolis/verification.json",
+        stamp_of("metropolis"),
+        result("joint/metropolis/groups.csv"),
+        result("joint/metropolis/population.csv"),
+        result("joint/metropolis/pooling.csv"),
+        result("joint/metropolis/runs.csv"),
+        result("joint/metropolis/verification.json"),
     log:
-        "results/{analysis}/logs/metropolis.log",
+        log_of("metropolis"),
     wildcard_constraints:
         analysis=plan.pattern(lambda a: a.model == "regression"),
-    threads: plan.threads()
+    threads: plan.threads("metropolis")
     resources:
         **plan.resources(STUDYING),
-    params:
-        settings=plan.settings("metropolis", lambda a: keys(a, "seed", "by")),
-    script:
-        "../scripts/metropolis.py"
+    run:
+        steps.run("metropolis", wildcards, threads, log)
 
 
 rule recover:
     input:
-        tables=expand("results/{analysis}/recovery.csv", analysis=plan.names(lambda a: a.simulate)),
-    log:
-        "results/.logs/recover.log",
+        expand("results/{analysis}/recovery.csv", analysis=plan.names(lambda a: a.simulate)),
     retries: 0
-    script:
-        "../scripts/recover.py"
+    localrule: True
+    run:
+        steps.here(conclusions.recover, list(map(Path, input)))
 
 
 rule recover_batch:
+    input:
+        steps.needs("recover_batch"),
     output:
-        rows="results/{analysis}/work/recover/{batch,[0-9]+}.pickle",
+        stamp_of("recover_batch.{batch}"),
     log:
-        "results/{analysis}/logs/recover_batch.{batch}.log",
+        log_of("recover_batch.{batch}"),
+    wildcard_constraints:
+        batch="[0-9]+",
     resources:
         **plan.resources(STUDYING),
-    params:
-        settings=batch_settings(
-            "recover",
-            lambda a: {
-                "spec": a.description(),
-                "plan": a.simulation_plan(),
-                "seed": a.seed,
-                **keys(a.recover, "sizes", "spreads"),
-            },
-        ),
-    script:
-        "../scripts/recover_batch.py"
+    run:
+        steps.run("recover_batch", wildcards, threads, log)
 
 
 rule recovery:
     input:
-        batches=batch_files("recover"),
+        steps.needs("recovery", "recover_batch"),
     output:
-        table="results/{analysis}/recovery.csv",
-        png="results/{analysis}/recovery.png",
-        pdf="results/{analysis}/recovery.pdf",
+        stamp_of("recovery"),
+        result("recovery.csv"),
+        result("recovery.png"),
+        result("recovery.pdf"),
     log:
-        "results/{analysis}/logs/recovery.log",
+        log_of("recovery"),
     wildcard_constraints:
         analysis=plan.pattern(lambda a: a.simulate),
     resources:
         **plan.resources(),
-    params:
-        settings=plan.settings("recovery", lambda a: {"size": a.names().size}),
-    script:
-        "../scripts/recovery.py"
+    run:
+        steps.run("recovery", wildcards, threads, log)
 
 
 rule calibrate:
     input:
-        tables=expand("results/{analysis}/calibration.csv", analysis=CALIBRATED),
-    log:
-        "results/.logs/calibrate.log",
+        expand(
+            "results/{analysis}/calibration.csv",
+            analysis=[name for name in plan.names() if name not in plan.improper],
+        ),
     retries: 0
-    params:
-        settings={"skipped": IMPROPER},
-    script:
-        "../scripts/calibrate.py"
+    localrule: True
+    run:
+        steps.here(conclusions.calibrate, list(map(Path, input)), plan.improper)
 
 
 rule calibrate_batch:
     input:
-        fits=work("data"),
-        program=plan.each(
-            lambda a: f"results/.stan/programs/{choose_engine(a.description()).program}"
-        ),
+        steps.needs("calibrate_batch", "data"),
     output:
-        rows="results/{analysis}/work/calibrate/{batch,[0-9]+}.pickle",
+        stamp_of("calibrate_batch.{batch}"),
     log:
-        "results/{analysis}/logs/calibrate_batch.{batch}.log",
+        log_of("calibrate_batch.{batch}"),
+    wildcard_constraints:
+        batch="[0-9]+",
     resources:
         **plan.resources(STUDYING),
-    params:
-        settings=batch_settings("calibrate", lambda a: {"spec": a.description(), "seed": a.seed}),
-    script:
-        "../scripts/calibrate_batch.py"
+    run:
+        steps.run("calibrate_batch", wildcards, threads, log)
 
 
 rule calibration:
     input:
-        batches=batch_files("calibrate"),
+        steps.needs("calibration", "calibrate_batch"),
     output:
-        table="results/{analysis}/calibration.csv",
-        png="results/{analysis}/calibration.png",
-        pdf="results/{analysis}/calibration.pdf",
+        stamp_of("calibration"),
+        result("calibration.csv"),
+        result("calibration.png"),
+        result("calibration.pdf"),
     log:
-        "results/{analysis}/logs/calibration.log",
+        log_of("calibration"),
     resources:
         **plan.resources(),
-    params:
-        settings=plan.settings("calibration", lambda _: {"analyses": len(CALIBRATED)}),
-    script:
-        "../scripts/calibration.py"
+    run:
+        steps.run("calibration", wildcards, threads, log)

@@ -4,13 +4,12 @@ Every run goes to results/benchmarks/PART.csv, and the tables and the plot go be
 """
 
 import argparse
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from benchmarks.speed import CORES, analytic, commands, efficiency, growth, presentation
+from benchmarks.speed import analytic, commands, efficiency, growth, presentation, use_two_cores
 from benchmarks.speed.cases import CASES
 
 PARTS = {
@@ -32,8 +31,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("results/benchmarks"))
     options = parser.parse_args()
     options.sides = list(options.sides)
-    if hasattr(os, "sched_setaffinity"):  # Bambi would take every core
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+    use_two_cores()
     options.output.mkdir(parents=True, exist_ok=True)
     for part in options.parts:
         measure, names = PARTS[part]

@@ -42,13 +42,18 @@ def _peer_ess(folder: Path) -> float:
     return least_ess(draws[:5], draws[-5:], draws[evenly_spaced(len(draws), WATCHED_GROUPS)])
 
 
+def bambi_command(name: str) -> list[str]:
+    (response, family), _, terms = FORMULAS[name]
+    script = str(Path(__file__).with_name("bambi_fit.py"))
+    return [sys.executable, script, f"{response} ~ {terms}", family]
+
+
 def measure(name: str, folder: Path, options: Any) -> Iterator[dict[str, Any]]:
     config = write_project(CASES[name].make(), folder)
-    (bambi, bambi_family), (rstanarm, r_family), terms = FORMULAS[name]
-    script = str(Path(__file__).with_name("bambi_fit.py"))
+    _, (rstanarm, r_family), terms = FORMULAS[name]
     commands = {
         "partialpool": [*PARTIALPOOL, "results/case/stan/groups.csv"],
-        "Bambi": [sys.executable, script, f"{bambi} ~ {terms}", bambi_family],
+        "Bambi": bambi_command(name),
     }
     if rscript := shutil.which("Rscript"):
         commands["rstanarm"] = [rscript, "-e", _RSTANARM, f"{rstanarm} ~ {terms}", r_family]

@@ -37,7 +37,7 @@ def measured(count_self: bool = True) -> Iterator[Usage]:
                 processes = root.children(recursive=True) + [root] * count_self
                 total = sum(process.memory_info().rss for process in processes)
                 usage.megabytes = max(usage.megabytes, total / 1e6)
-            if finished.wait(0.1):
+            if finished.wait(0.2):
                 return
 
     watcher = threading.Thread(target=watch)

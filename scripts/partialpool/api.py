@@ -80,6 +80,7 @@ class Result:
     notes: Sequence[str] = ()
     reasons: Sequence[str] = ()
     error: UserError | None = None
+    is_accident: bool = False
 
     def outcome(self, key: tuple[str, ...] | None, step: str, context: Context) -> Outcome:
         def mailable(sentences: Sequence[str]) -> tuple[str, ...]:
@@ -92,7 +93,7 @@ class Result:
             reasons=mailable(reasons),
             notes=mailable(self.notes),
             messages=(str(self.error),) if self.error else tuple(reasons),
-            is_accident=isinstance(self.error, ToolchainError),
+            is_accident=self.is_accident or isinstance(self.error, ToolchainError),
         )
 
 
@@ -234,9 +235,10 @@ def cautions(analysis: Analysis, fit: FitRecord) -> pd.DataFrame:
     from partialpool.figures.view import FitView
     from partialpool.report.trust import coded_cautions
 
-    return pd.DataFrame(
-        coded_cautions(FitView(analysis, fit)), columns=["code", "message"], dtype="str"
-    )
+    found = coded_cautions(FitView(analysis, fit))
+    # Otherwise an empty table would say that checks raised nothing, when they were never made.
+    found += [("incomplete", f"The checks did not finish. {why}") for why in fit.outcome.reasons]
+    return pd.DataFrame(found, columns=["code", "message"], dtype="str")
 
 
 def first_step(analysis: Analysis) -> Callable[..., Datasets]:

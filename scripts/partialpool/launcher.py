@@ -7,8 +7,11 @@ import sys
 from pathlib import Path
 
 from partialpool import __doc__ as description
+from partialpool.errors import UserError
 from partialpool.locations import workflow_folder
+from partialpool.sampler.toolchain.errors import NO_WINDOWS
 from partialpool.version import VERSION
+from partialpool.workflow.client import launch_ahead
 
 STARTER_FILES = (
     "config/config.yaml",
@@ -39,7 +42,20 @@ def init(folder: Path) -> None:
 
 def run(arguments: list[str]) -> None:
     """Snakemake takes this process's place, so signals and the exit status are its own."""
+    if os.name == "nt":
+        sys.exit(NO_WINDOWS)
+    # Snakemake reads these before the Snakefile can, and would not say on which line they fail.
+    finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    finder.add_argument("--configfile", "--configfiles", nargs="*", default=[])
+    try:
+        for path in finder.parse_known_args(arguments)[0].configfile:
+            from partialpool.config.files import read_config_file  # slow to import
+
+            read_config_file(path)
+    except UserError as error:
+        sys.exit(str(error))
     command = [sys.executable, "-m", "snakemake", f"--snakefile={snakefile()}", *arguments]
+    launch_ahead()
     os.execv(sys.executable, command)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 
@@ -30,10 +31,20 @@ class Outcome:
 
     def file_stem(self, position: int) -> str:
         """Numbered as in verification.json, since different values may look alike once safe."""
-        safe = re.sub(r"[^\w-]+", "_", str(self.value))[:50]
-        return f"{position + 1}-{safe}"
+        return f"{position + 1}-{_safe(str(self.value))}"
 
     def followed_by(self, later: "Outcome") -> "Outcome":
         """The first failure stands, and notes add up."""
         notes = tuple(dict.fromkeys(self.notes + later.notes))
         return replace(self if self.reasons else later, notes=notes)
+
+
+def _safe(value: str) -> str:
+    return re.sub(r"[^\w-]+", "_", value)[:50]
+
+
+def position_named(name: str, outcomes: Sequence[Outcome]) -> int | None:
+    """Of the fit whose file stem this is. The number may be left out if no other fit is alike."""
+    numbered = [at for at, own in enumerate(outcomes) if own.file_stem(at) == name]
+    found = numbered or [at for at, own in enumerate(outcomes) if _safe(str(own.value)) == name]
+    return found[0] if len(found) == 1 else None

@@ -1,11 +1,10 @@
-from partialpool.report.index import Summary, write_index
+from partialpool.report.index import Summary, index_page
 
 
-def test_the_index_links_each_report_with_its_verdict(tmp_path):
+def test_the_index_links_each_report_with_its_verdict():
     good = Summary(passed=True, verdict="Verified", subject="", sentences=["<i>"], cautions=2)
     bad = Summary(passed=False, verdict="Failed", subject="", sentences=["No column."], cautions=0)
-    write_index({"good": good, "bad": bad, "killed": None}, tmp_path / "index.html")
-    _, *entries = (tmp_path / "index.html").read_text("utf-8").split("<article")
+    _, *entries = index_page({"good": good, "bad": bad, "killed": None}).split("<article")
     expected = [
         ('href="good/report.html"', "Verified", "2 cautions", "&lt;i&gt;"),
         ('href="bad/report.html"', "Failed", "No column."),

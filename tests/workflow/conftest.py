@@ -26,6 +26,7 @@ class Project:
     folder: Path
     environment: dict = field(default_factory=dict)
     python: str = sys.executable
+    command: tuple = ("-m", "snakemake")
 
     def __truediv__(self, name):
         return self.folder / name
@@ -40,7 +41,7 @@ class Project:
 
     def start(self, *arguments, **options):
         return subprocess.Popen(
-            [self.python, "-m", "snakemake", *arguments],
+            [self.python, *self.command, *arguments],
             cwd=self.folder,
             env={**os.environ, "PYTHONPATH": str(self / "scripts"), **self.environment},
             stdout=subprocess.PIPE,
@@ -65,15 +66,21 @@ class Project:
         return self.finish(self.start(*arguments, **options), succeeds)
 
     def planned(self, *arguments):
-        """The jobs that would run, as {analysis or program or None: rules}."""
+        """The jobs that would run, as {analysis or None: rules}. `compile` comes with `sample`."""
         jobs = {}
         blocks = re.findall(
             r"^(?:local)?rule (\w+):\n((?: .*\n)+)", self.run(*arguments, "--dry-run"), re.M
         )
         for rule, details in blocks:
             subject = re.search(r"wildcards: \w+=([^,\n]+)", details)
-            jobs.setdefault(subject and subject[1], set()).add(rule)
+            if not rule.endswith("compile"):
+                jobs.setdefault(subject and subject[1], set()).add(rule)
         return jobs
+
+    def executed(self):
+        """The rule of each job of the latest run, from Snakemake's log."""
+        log = max((self / ".snakemake/log").iterdir()).read_text("utf-8")
+        return re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):$", log, re.M)
 
     @staticmethod
     def wait_until(process, condition, pause=0.002):
@@ -107,7 +114,7 @@ class Project:
         return {
             str(path.relative_to(self / "results")): path.read_bytes()
             for path in paths
-            if "work" not in path.relative_to(self.folder).parts
+            if not {"work", "previous"} & set(path.relative_to(self.folder).parts)
         }
 
 

@@ -10,6 +10,9 @@ import openpyxl
 import pandas as pd
 import pytest
 import xarray as xr
+import yaml
+
+import partialpool
 
 NAMES = ["rat_tumours", "eight_schools", "simulated_lines", "clinical_trial"]
 SUMMARY = ["parameter", "mean", "sd", "q2.5", "q25", "q50", "q75", "q97.5"]
@@ -26,13 +29,13 @@ def test_each_example_is_verified_and_has_every_file(examples, name):
     assert {check["kind"] for check in verification["checks"]} >= {"diagnostic", "agreement"}
     assert all(check["passed"] for check in verification["checks"])
     folder = examples / "results" / name
-    for file in ["report.html", "results.xlsx", "pooling.csv", "predictions.csv"]:
+    for file in ["report.html", "results.xlsx", "pooling.csv", "predictions.csv", "cautions.csv"]:
         assert (folder / file).stat().st_size > 0
     figures = {suffix: list((folder / "figures").glob(f"*.{suffix}")) for suffix in ("png", "pdf")}
     assert len(figures["png"]) == len(figures["pdf"]) > 0
-    assert not list(folder.rglob(".partial*"))
+    assert not list(folder.rglob("*.partial"))
     assert f"{name}/report.html" in (examples / "results/index.html").read_text("utf-8")
-    closing = (examples / "output.txt").read_text("utf-8").splitlines()[-15:]
+    closing = (examples / "output.txt").read_text("utf-8").splitlines()
     assert f"{name}: verified  results/{name}/report.html" in closing
 
 
@@ -60,6 +63,18 @@ def test_the_answer_is_the_analytic_table_and_stan_has_the_same_rows(examples, n
         pd.testing.assert_frame_equal(examples.table(f"{name}/{file}")[analytic.columns], analytic)
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_the_call_gives_the_workflows_tables_from_the_same_seed(examples, name, monkeypatch):
+    monkeypatch.chdir(examples.folder)
+    config = yaml.safe_load((examples / "config/config.yaml").read_text("utf-8"))
+    fit = partialpool.fit(**config["analyses"][name], seed=config["seed"])
+    for table in ("groups", "population", "pooling", "predictions", "cautions"):
+        written = (examples / f"results/{name}/{table}.csv").read_text("utf-8")
+        assert getattr(fit, table).to_csv(index=False) == written, table
+    xr.testing.assert_equal(fit.posterior, open_posterior(examples, name))
+    assert fit.verification == examples.verification(name)
+
+
 def test_the_delivered_numbers_are_the_textbook_ones(examples):
     rats = examples.table("rat_tumours/groups.csv").set_index("group")
     assert rats.loc["71", "mean"] == pytest.approx(0.21086, abs=1e-5)
@@ -84,6 +99,16 @@ def test_the_workbook_holds_the_tables_with_labels_as_text(examples):
     assert [row[2].value for row in rows] == pytest.approx(list(groups["mean"]), rel=1e-12)
 
 
+def test_cautions_are_published_with_their_codes(examples):
+    assert (examples / "results/eight_schools/cautions.csv").read_text() == "code,message\n"
+    cautions = examples.table("rat_tumours/cautions.csv")
+    assert list(cautions["code"]) == ["exchangeability"]
+    sheet = pd.read_excel(
+        examples / "results/rat_tumours/results.xlsx", "cautions", engine="openpyxl"
+    )
+    pd.testing.assert_frame_equal(sheet, cautions)
+
+
 def test_simulated_data_read_back_as_a_file_give_the_same_answer(finished):
     def read_the_file(config):
         trial = config["analyses"]["clinical_trial"]
@@ -95,6 +120,7 @@ def test_simulated_data_read_back_as_a_file_give_the_same_answer(finished):
 
     finished.configure(read_the_file)
     finished.run("results/again/analytic/groups.csv")
+    assert finished.executed() == ["ingest", "analytic"]
     again = finished.table("again/analytic/groups.csv")
     pd.testing.assert_frame_equal(again, finished.table("clinical_trial/analytic/groups.csv"))
     truth = finished.table("clinical_trial/simulated/truth.csv")
@@ -105,7 +131,11 @@ def test_simulated_data_read_back_as_a_file_give_the_same_answer(finished):
 def test_one_core_and_fewer_analyses_give_the_same_tables(examples, project):
     project.only("simulated_lines", "rat_tumours")
     names = ("rat_tumours", "simulated_lines")
-    project.run(*(f"results/{name}/predictions.csv" for name in names), "--cores", "1")
+    project.run(
+        *(f"results/{name}/{file}" for name in names for file in ("pooling.csv", "cautions.csv")),
+        "--cores",
+        "1",
+    )
     assert project.tables() == examples.tables(names[0]) | examples.tables(names[1])
 
 
@@ -125,4 +155,4 @@ def test_a_config_file_replaces_the_examples(project):
         "analyses:\n  mine: {model: normal, data: data/eight_schools.csv, group: school,"
         " outcome: effect, se: se}\n"
     )
-    assert set(project.planned("--configfile", "mine.yaml")) == {None, "normal", "mine"}
+    assert set(project.planned("--configfile", "mine.yaml")) == {None, "mine"}

@@ -6,7 +6,7 @@ import re
 import pytest
 
 ANSWERS = ["groups.csv", "population.csv", "results.xlsx"]
-ANSWERS += ["posterior.nc", "pooling.csv", "predictions.csv"]
+ANSWERS += ["posterior.nc", "pooling.csv", "predictions.csv", "cautions.csv"]
 FAILED = {
     "eight_schools": "line 10, column 'se'",
     "rat_tumours": "effective sample size",
@@ -20,11 +20,12 @@ def failed(copy_examples):
     project = copy_examples()
     schools = (project / "data/eight_schools.csv").read_text()
     (project / "data/two.csv").write_text("\n".join(schools.splitlines()[:3]))
-    (project / "data/eight_schools.csv").write_text(schools + "I,3,-12\n")
+    (project / "data/eight_schools.csv").write_text(schools + "I,3,-12345\n")
 
     def spoil(config):
         analyses = config["analyses"]
         analyses["improper"] = {**analyses["eight_schools"], "data": "data/two.csv"}
+        analyses["eight_schools"]["data"] = str(project / "data/eight_schools.csv")
         analyses["rat_tumours"]["sampler"] = {"draws": 10}
         analyses["simulated_lines"]["threshold"] = 0
 
@@ -33,7 +34,7 @@ def failed(copy_examples):
 
 
 def closing(output):
-    return "\n".join(output.splitlines()[-25:])
+    return output.partition("\n\n")[2]
 
 
 @pytest.mark.parametrize("name", FAILED)
@@ -44,7 +45,7 @@ def test_the_reason_is_in_the_report_the_json_and_the_closing_lines(failed, name
     assert not all(check["passed"] for check in verification["checks"])
     assert any(re.search(FAILED[name], reason) for reason in verification["reasons"])
     reason = verification["reasons"][0]
-    assert reason in closing(output)
+    assert re.search(FAILED[name], closing(output))
     assert f"{name}: FAILED  results/{name}/report.html" in closing(output)
     page = html.unescape((project / f"results/{name}/report.html").read_text("utf-8"))
     assert reason.replace("`", "") in re.sub("<[^>]+>|`", "", page)
@@ -54,6 +55,15 @@ def test_the_reason_is_in_the_report_the_json_and_the_closing_lines(failed, name
 def test_no_answer_is_left(failed, name):
     project, _ = failed
     assert [file for file in ANSWERS if (project / "results" / name / file).exists()] == []
+
+
+def test_what_is_mailed_has_no_rows_contents_and_no_absolute_path(failed):
+    project, output = failed
+    assert "-12345" in closing(output)
+    assert "-12345" in (project / "results/eight_schools/logs/ingest.log").read_text("utf-8")
+    for name in ("index.html", "eight_schools/report.html", "eight_schools/verification.json"):
+        text = (project / "results" / name).read_text("utf-8")
+        assert "-12345" not in text and str(project.folder.parent) not in text
 
 
 def test_the_other_analyses_finish_and_the_index_lists_all(failed):
@@ -68,8 +78,8 @@ def test_the_other_analyses_finish_and_the_index_lists_all(failed):
 def test_running_again_fails_again_without_fitting_again(failed):
     project, _ = failed
     output = project.run(succeeds=False)
-    assert project.verification("eight_schools")["reasons"][0] in closing(output)
-    assert set(re.findall(r"^(?:local)?rule (\w+):", output, re.M)) == {"publish"}
+    assert FAILED["eight_schools"] in closing(output)
+    assert set(project.executed()) == {"publish", "index"}
 
 
 def test_a_missing_data_file_stops_the_run_before_any_job(finished):
@@ -95,13 +105,13 @@ def test_a_toolchain_failure_is_reported_and_tried_again(finished):
     output = finished.run(succeeds=False)
     assert f"{own} is not a built CmdStan" in closing(output)
     assert not (finished / "results/eight_schools/groups.csv").exists()
-    assert "cmdstan" in finished.planned()[None]
+    assert str(own) not in (finished / "results/eight_schools/report.html").read_text("utf-8")
     assert "sample" in finished.planned()["eight_schools"]
 
 
 def test_a_crash_is_not_kept_as_the_result(finished):
     finished.only("eight_schools")
-    module = finished / "scripts/partialpool/inference/verification.py"
+    module = finished / "scripts/partialpool/verify/agreement.py"
     module.write_text(
         module.read_text("utf-8")
         + "\nimport os\nif 'ACCIDENT' in os.environ:\n    verify = lambda *_: 1 / 0\n",
@@ -115,3 +125,51 @@ def test_a_crash_is_not_kept_as_the_result(finished):
     finished.run("results/eight_schools/verification.json")
     assert finished.verification("eight_schools")["passed"]
     assert finished.planned("results/eight_schools/verification.json") == {}
+
+
+def test_a_bad_predict_file_keeps_the_answer_and_says_that_the_checks_are_missing(finished):
+    finished.only("eight_schools")
+    folder = finished / "results/eight_schools"
+    before = {name: (folder / name).read_bytes() for name in ("groups.csv", "predictions.csv")}
+    (finished / "cases.csv").write_text("school,se\nA,-1\n")
+    finished.configure(lambda c: c["analyses"]["eight_schools"].update(predict="cases.csv"))
+    output = finished.run(succeeds=False)
+    assert "verified, but the step `findings` FAILED" in output and "cases.csv, line 2" in output
+    assert (folder / "groups.csv").read_bytes() == before["groups.csv"]
+    assert (folder / "previous/predictions.csv").read_bytes() == before["predictions.csv"]
+    assert not (folder / "predictions.csv").exists() and (folder / "results.xlsx").exists()
+    assert list(finished.table("eight_schools/cautions.csv")["code"]) == ["incomplete"]
+    assert "Verified, but incomplete" in (folder / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "verdict", "missing"),
+    [
+        ("decisions/columns.py", "decide", "FAILED", "groups.csv"),
+        ("compare/assessment.py", "assess", "verified, but the step `pooling`", "pooling.csv"),
+        ("figures/drawing.py", "save", "verified, but the step `figures`", "figures/forest.png"),
+        ("sampler/posterior_file.py", "write_posterior", "did not finish", "posterior.nc"),
+        ("report/page.py", "write_report", "did not finish", "report.html"),
+    ],
+    ids=lambda value: value if "/" in value and value.endswith(".py") else "",
+)
+def test_a_crash_after_verification_fails_the_run(finished, module, function, verdict, missing):
+    finished.only("eight_schools")
+    for name in ("posterior.nc", "report.html"):  # or Snakemake would put these back
+        (finished / "results/eight_schools" / name).unlink()
+    with (finished / "scripts/partialpool" / module).open("a") as file:
+        file.write(f"\n{function} = lambda *_, **__: 1 / 0\n")
+    output = finished.run(succeeds=False)
+    assert f"eight_schools: {verdict}" in output and "ZeroDivisionError" in output
+    folder = finished / "results/eight_schools"
+    assert finished.verification("eight_schools")["passed"]
+    assert (folder / "groups.csv").exists() == (missing != "groups.csv")
+    assert not (folder / missing).exists()
+    assert finished.planned()["eight_schools"]
+
+
+def test_a_job_that_is_killed_says_so(finished):
+    with (finished / "scripts/partialpool/compare/assessment.py").open("a") as file:
+        file.write("\nimport os\nassess = lambda *_: os.kill(os.getpid(), 9)\n")
+    output = finished.run("results/eight_schools/pooling.csv", succeeds=False)
+    assert "eight_schools: did not finish" in output and "runs out of memory" in output

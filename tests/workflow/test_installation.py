@@ -27,10 +27,8 @@ def call(*command, cwd=None, succeeds=True):
     return done.stdout + done.stderr
 
 
-def test_the_wheel_lists_every_rule_script_and_starter_file():
+def test_the_wheel_lists_every_starter_file():
     wheel = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]
-    scripts = {f"scripts/{path.name}" for path in (ROOT / "scripts").glob("*.py")}
-    assert set(wheel["force-include"]) == {"Snakefile", *scripts}
     assert set(STARTER_FILES) <= set(wheel["only-include"])
 
 
@@ -76,8 +74,12 @@ def files_in(folder):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize(("source", "versions"), [("wheel", "3.11.*"), ("git", "3.15.* *_cp315")])
-def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, versions):
+@pytest.mark.parametrize(
+    ("source", "versions", "resolution"),
+    [("wheel", "3.11.*", "lowest-direct"), ("git", "3.15.* *_cp315", "highest")],
+)
+def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, versions, resolution):
+    """On the oldest Python with the lowest versions that are declared, and on the newest of all."""
     venv = tmp_path / "my tools"
     call(UV, "venv", "--python", python_from_conda_forge(versions, tmp_path / "python"), venv)
     if source == "wheel":
@@ -85,7 +87,9 @@ def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, ver
         (requirement,) = (tmp_path / "dist").glob("*.whl")
     else:
         requirement = f"partialpool @ git+{ROOT.as_uri()}"
-    call(UV, "pip", "install", "--compile-bytecode", "--python", venv / "bin/python", requirement)
+    # The resolution applies only to what is asked for by name.
+    asked = [requirement, *PYPROJECT["project"]["dependencies"], f"--resolution={resolution}"]
+    call(UV, "pip", "install", "--compile-bytecode", "--python", venv / "bin/python", *asked)
     installed = files_in(venv)
 
     folder = tmp_path / "analyse d'été"

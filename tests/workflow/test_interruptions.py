@@ -1,8 +1,11 @@
 """Runs that are killed, run out of disk, or share a cache."""
 
+import os
 import resource
 import shutil
+import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -16,18 +19,60 @@ def assert_same_tables(project, examples):
     assert made.items() <= examples.tables("rat_tumours").items()
 
 
+def sampling_in(scratch):
+    """os.walk, unlike glob, passes over a folder that is removed under it."""
+    return any(name.endswith(".csv") for _, _, names in os.walk(scratch) for name in names)
+
+
 def test_killed_while_sampling_and_again_while_writing(project, examples, tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     project.environment = {"TMPDIR": str(scratch)}
-    project.kill_when(lambda: any(scratch.glob("*/**/*.csv")), ANSWER)
+    project.kill_when(lambda: sampling_in(scratch), ANSWER)
     assert not (project / STAN_TABLE).exists()
-    half_written = project / "results/rat_tumours/work/.partial.decide/groups.csv"
+    half_written = project / "results/rat_tumours/work/publish/staged"
     project.kill_when(half_written.exists, ANSWER)
     assert not (project / ANSWER).exists()
     project.run(ANSWER)
     assert (project / ANSWER).exists()
     assert_same_tables(project, examples)
+
+
+def test_ctrl_c_is_no_failure_and_leaves_nothing_behind(project, examples, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    project.environment = {"TMPDIR": str(scratch)}
+    process = project.start(ANSWER)
+    project.wait_until(process, lambda: sampling_in(scratch))
+    os.killpg(process.pid, signal.SIGINT)
+    output = project.finish(process, succeeds=False)
+    assert "rat_tumours: did not finish" in output and "interrupted" in output
+    assert "FAILED" not in output and not list(scratch.glob("partialpool-*"))
+    project.run(ANSWER)
+    assert "ingest" not in project.executed()
+    assert_same_tables(project, examples)
+
+
+def test_an_emptied_cache_is_filled_before_any_job_needs_it(finished, tmp_path):
+    finished.environment = {"PARTIALPOOL_CACHE": str(tmp_path / "empty")}
+    assert finished.planned() == {}
+    finished.configure(lambda config: config["analyses"]["rat_tumours"].update(seed=2))
+    assert "rule compile:" in finished.run("--dry-run")
+
+
+@pytest.mark.system
+def test_draws_that_do_not_fit_the_temporary_disk_are_an_error_and_no_crash(tmp_path):
+    code = (
+        "import numpy; from partialpool.sampler.stan_run import _Draws\n"
+        "draws = _Draws(10**4, 10**4); draws.append(numpy.ones((100, 10**4))); draws.finish()"
+    )
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", tmp_path], check=True)
+    try:
+        environment = {**os.environ, "TMPDIR": str(tmp_path)}
+        done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    finally:
+        subprocess.run(["umount", tmp_path], check=True)
+    assert done.returncode == 1 and b"No space left on device" in done.stderr
 
 
 @pytest.mark.system
@@ -47,7 +92,7 @@ def test_killed_while_installing_and_compiling_then_two_runs_share_the_cache(
     assert not any(cache.glob("cmdstan-*/complete"))
     assert run_both("cmdstan").count("installing CmdStan") == 1
 
-    project.kill_when(lambda: any(scratch.glob("*/binomial.hpp")), STAN_TABLE)
+    project.kill_when(lambda: any(scratch.glob("**/binomial.hpp")), STAN_TABLE)
     assert run_both(STAN_TABLE).count("compiling binomial.stan") == 1
     assert_same_tables(project, examples)
     assert_same_tables(twin, examples)
@@ -60,10 +105,11 @@ def test_a_quota_that_runs_out_gives_a_clear_error_and_no_half_result(finished):
 
     posterior = "results/rat_tumours/posterior.nc"
     size = (finished / posterior).stat().st_size
-    output = finished.run(posterior, "--force", succeeds=False, preexec_fn=limit_file_size)
+    (finished / posterior).unlink()
+    output = finished.run(posterior, succeeds=False, preexec_fn=limit_file_size)
     assert "The disk is full or over its quota" in output
     assert "rat_tumours: did not finish" in output
-    assert not list((finished / "results/rat_tumours").glob("*posterior.nc"))
+    assert [path.stat().st_size for path in (finished / "results/rat_tumours").rglob("*.nc")] == []
     finished.run()
     assert (finished / posterior).stat().st_size == size
 

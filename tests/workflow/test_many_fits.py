@@ -1,8 +1,12 @@
 """`by:` fits each value of a column separately."""
 
+import re
+
 import openpyxl
 import pandas as pd
 import pytest
+
+import partialpool
 
 ROWS = {
     "007": "a,3,40\nb,9,50\nc,6,45\n=1+1,12,60\n",
@@ -13,9 +17,9 @@ ROWS = {
 
 def write_analysis(project, values):
     lines = [f"{value},{row}" for value in values for row in ROWS[value].splitlines()]
-    (project / "data/metrics.csv").write_text("\n".join(["metric,variant,hits,visits", *lines]))
+    (project / "data/{metrics}.csv").write_text("\n".join(["metric,variant,hits,visits", *lines]))
     columns = {"group": "variant", "successes": "hits", "trials": "visits", "by": "metric"}
-    analysis = {"model": "binomial", "data": "data/metrics.csv", **columns}
+    analysis = {"model": "binomial", "data": "data/{metrics}.csv", **columns}
     project.configure(lambda config: config.update(analyses={"metrics": analysis}))
 
 
@@ -31,8 +35,7 @@ def metrics(new_project):
 
 
 def test_the_good_values_are_delivered_in_combined_tables(metrics):
-    project, output = metrics
-    assert output.count("rule sample:") == 1
+    project, _ = metrics
     for name in ["groups.csv", "population.csv", "pooling.csv", "predictions.csv"]:
         assert table(project, name).columns[0] == "metric"
         assert list(table(project, name)["metric"].unique()) == ["007", "clicks / day"]
@@ -46,7 +49,7 @@ def test_each_value_has_its_verdict(metrics):
     assert not verification["passed"]
     verdicts = {fit["value"]: fit["passed"] for fit in verification["fits"]}
     assert verdicts == {"007": True, "spoilt": False, "clicks / day": True}
-    closing = "\n".join(output.splitlines()[-12:])
+    closing = "\n".join(output.splitlines())
     assert "metrics: FAILED for 1 of 3 values  results/metrics/report.html" in closing
     assert "[spoilt] " in closing and "Note: [clicks / day] " in closing
     report = (project / "results/metrics/report.html").read_text("utf-8")
@@ -74,3 +77,45 @@ def test_a_value_is_fitted_alike_whatever_the_other_values_and_the_cores(metrics
         pd.testing.assert_frame_equal(
             table(project, name), among_others.reset_index(drop=True), check_exact=True
         )
+
+
+def test_a_values_own_report_is_a_target(metrics):
+    project, _ = metrics
+    assert "reports/1-007.html" in (project / "results/metrics/report.html").read_text("utf-8")
+    names = ("1-007", "spoilt", "absent")
+    output = project.run(*(f"results/metrics/reports/{n}.html" for n in names), succeeds=False)
+    assert set(project.executed()) == {"value_report"}
+    assert "No single value is named 'absent'" in output
+    good, bad = (
+        (project / f"results/metrics/reports/{n}.html").read_text("utf-8") for n in names[:2]
+    )
+    assert "“metric” is “007”" in good and 'id="figure-forest"' in good
+    assert "There is no answer" in bad
+
+
+def test_several_columns_in_batches_from_a_folder_give_the_tables_of_the_call(project):
+    rows = pd.DataFrame({"variant": list("abc") * 4, "hits": range(3, 15), "visits": 50})
+    rows["year"], rows["site"] = [2023] * 6 + [2024] * 6, (["N"] * 3 + ["S / E"] * 3) * 2
+    (project / "parts").mkdir()
+    for year, part in rows.groupby("year"):
+        part.to_parquet(project / f"parts/{year}.parquet")
+    keys = {"model": "binomial", "group": "variant", "successes": "hits", "trials": "visits"}
+    keys |= {"by": ["year", "site"], "sampler": {"draws": 1000}}
+    project.configure(lambda config: config.update(analyses={"ab": keys | {"data": "parts"}}))
+    project.run("results/ab/groups.csv")
+    assert project.executed().count("batch") == 2 * 4  # two batches, and no check of the model
+    project.run()
+    fit = partialpool.fit(rows, **keys)
+    for name in ("groups", "population", "pooling", "predictions", "cautions"):
+        written = (project / f"results/ab/{name}.csv").read_text("utf-8")
+        assert written.startswith("year,site,") and written == getattr(fit, name).to_csv(
+            index=False
+        )
+    assert project.verification("ab")["fits"][3]["values"] == {"year": "2024", "site": "S / E"}
+    assert (project / "results/ab/posteriors/4-2024_S_E.nc").exists()
+    assert project.planned() == {}
+
+    project.configure(lambda config: config["analyses"]["ab"].update(threshold=0.2))
+    assert set(re.findall(r"step=(\w+)", project.run("--dry-run"))) == {"decide"}
+    rows[:6].assign(hits=5).to_parquet(project / "parts/2023.parquet")
+    assert "ab: ingest is outdated" in project.run("--dry-run")

@@ -21,4 +21,5 @@ def test_a_host_workflow_makes_the_data_and_gets_the_answer(project, examples, t
     host.run(answer, "--cores", "2")
     assert (host / answer).read_bytes() == examples.tables()["eight_schools/groups.csv"]
     assert not (host / "results").exists()
+    assert "pp_sample" in host.executed()
     assert host.planned(answer, "--cores", "2") == {}

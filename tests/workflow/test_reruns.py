@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
@@ -14,7 +15,7 @@ PROGRAMS = {
     "clinical_trial": "nested_binomial",
 }
 PAGES = {"figures", "report"}
-DECISIONS = {"decide", "publish"} | PAGES
+DECISIONS = {"decide", "publish", "workbook"} | PAGES
 VERDICT = {"verify", "posterior", "pooling", "findings", "publish_findings"} | DECISIONS
 FIT = {"sample", "analytic"} | VERDICT
 CLOSING = {None: {"index", "all"}}
@@ -58,8 +59,34 @@ def test_a_changed_data_file_even_if_it_is_older(finished):
     assert finished.planned() == {"eight_schools": {"ingest"} | FIT} | CLOSING
 
 
+@pytest.mark.parametrize("arguments", [(), ("--rerun-triggers", "mtime")], ids=["plain", "mtime"])
+def test_a_copy_without_snakemakes_records_reruns_only_what_has_changed(finished, arguments):
+    shutil.rmtree(finished / ".snakemake")
+    for age, path in enumerate(sorted((finished / "results").rglob("*"))):
+        os.utime(path, (0, 10**9 - age))  # as a copy in that order would leave them
+    finished.configure(
+        lambda c: c["analyses"]["eight_schools"]["priors"].update(tau="cauchy(0, 5)")
+    )
+    with (finished / "data/rat_tumours.csv").open("a") as file:
+        file.write("72,3,20\n")
+    (finished / "results/simulated_lines/report.html").unlink()
+    changed = {"eight_schools": FIT, "rat_tumours": {"ingest"} | FIT, "simulated_lines": {"report"}}
+    assert finished.planned(*arguments) == changed | CLOSING
+
+
+def test_new_ranks_hide_no_other_outdated_step(finished):
+    finished.configure(lambda config: config["analyses"]["eight_schools"].update(threshold=5))
+    append_comment(finished / "scripts/partialpool/sampler/posterior_file.py")
+    assert finished.planned()["eight_schools"] == DECISIONS | {"posterior"}
+
+
+def test_deleted_work_is_made_again(finished):
+    shutil.rmtree(finished / "results/eight_schools/work")
+    assert finished.planned() == {"eight_schools": {"ingest"} | FIT} | CLOSING
+
+
 def test_files_saved_again_without_a_change(finished):
-    for name in ["data/eight_schools.csv", "stan/normal.stan", "scripts/partialpool/dataset.py"]:
+    for name in ["data/eight_schools.csv", "stan/normal.stan", "scripts/partialpool/api.py"]:
         (finished / name).touch()
     finished.configure(lambda config: None)
     assert finished.planned() == {}
@@ -67,7 +94,7 @@ def test_files_saved_again_without_a_change(finished):
 
 def test_a_changed_stan_program(finished):
     append_comment(finished / "stan/binomial.stan")
-    expected = {"binomial": {"compile"}, "rat_tumours": {"sample"} | VERDICT}
+    expected = {"rat_tumours": {"sample"} | VERDICT}
     assert finished.planned() == expected | CLOSING
 
 
@@ -78,17 +105,16 @@ def test_a_changed_include_reruns_only_the_programs_that_use_it(finished):
     }
     include = min(used["rat_tumours"] & used["clinical_trial"] - used["eight_schools"])
     append_comment(include)
-    expected = {"binomial": {"compile"}, "nested_binomial": {"compile"}}
-    expected |= dict.fromkeys(["rat_tumours", "clinical_trial"], {"sample"} | VERDICT)
+    expected = dict.fromkeys(["rat_tumours", "clinical_trial"], {"sample"} | VERDICT)
     assert finished.planned() == expected | CLOSING
 
 
 @pytest.mark.parametrize(
     ("module", "expected"),
     [
-        ("inference/verification.py", for_all(VERDICT)),
+        ("verify/agreement.py", for_all(VERDICT)),
         (
-            "inference/posterior_file.py",
+            "sampler/posterior_file.py",
             {name: {"posterior"} for name in PROGRAMS} | {None: {"all"}},
         ),
         ("launcher.py", {}),
@@ -100,11 +126,11 @@ def test_a_changed_library_module(finished, module, expected):
     assert finished.planned() == expected
 
 
-def test_an_edited_family_refits_only_its_own_analyses(finished):
-    append_comment(finished / "scripts/partialpool/families/nested_binomial.py")
+def test_an_edited_engine_refits_only_its_own_analyses(finished):
+    append_comment(finished / "scripts/partialpool/engines/latent/nested_beta.py")
     planned = finished.planned()
     assert planned.pop("clinical_trial") == {"simulate"} | FIT
-    # Later steps import every family.
+    # Later steps import every engine.
     assert not set().union(*planned.values()) & {"ingest", "sample", "analytic", "verify"}
 
 
@@ -128,5 +154,5 @@ def test_a_single_target_removes_the_answers_that_it_outdates(finished):
     output = finished.run("results/eight_schools/analytic/groups.csv")
     assert re.search("^eight_schools: not yet verified$", output, re.M)
     left = {path.name for path in (finished / "results/eight_schools").iterdir()}
-    assert left == {"analytic", "stan", "logs", "work"}
+    assert left == {"analytic", "stan", "logs", "work", "previous", ".made"}
     assert finished.planned() == {"eight_schools": {"sample"} | VERDICT} | CLOSING

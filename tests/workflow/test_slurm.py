@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -41,7 +42,7 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0
 MinJobAge=3600
 ReturnToService=2
-NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=64000
 PartitionName=main Nodes=ALL Default=YES State=UP
 """
 
@@ -115,12 +116,22 @@ def cluster():
 def test_a_cluster_run_survives_a_cancelled_job_and_gives_the_local_tables(
     cluster, project, finished
 ):
+    rows = [f"{year},{ward},{year + ward},60" for year in range(4) for ward in range(5)]
+    columns = {"group": "ward", "successes": "died", "trials": "patients", "by": "year"}
+    years = {"model": "binomial", "data": "years.csv", **columns}
     for checkout in (project, finished):
+        (checkout / "years.csv").write_text("\n".join(["year,ward,died,patients", *rows]))
+        checkout.only("rat_tumours", "simulated_lines")
+        checkout.configure(lambda c: c["analyses"].update(years=years))
         checkout.configure(lambda c: c.update(recover={"replicates": 4, "spreads": [1.0]}))
     targets = ("all", "results/simulated_lines/recovery.csv")
     finished.run(*targets)
 
-    project.environment = cluster.environment
+    mine = project / "results/rat_tumours/figures/mine.png"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    (project / "my python").symlink_to(sys.prefix)
+    project.python, project.environment = str(project / "my python/bin/python"), cluster.environment
     # This cluster has no accounting database for the default status command to ask.
     process = project.start(*targets, "--workflow-profile=slurm", "--slurm-status-command=squeue")
 
@@ -138,7 +149,9 @@ def test_a_cluster_run_survives_a_cancelled_job_and_gives_the_local_tables(
     assert memories[1] == pytest.approx(2 * memories[0], abs=2)
     submitted = [job[4] for job in cluster.jobs("all")]
     assert not any(re.search("cmdstan|compile|publish", comment) for comment in submitted)
-    assert sum("explain" in comment for comment in submitted) == 4
-    assert output.count(": verified") == 4
+    assert sum("explain" in comment for comment in submitted) == 3
+    assert sum(bool(re.search("batch.*years_sample", comment)) for comment in submitted) == 2
+    assert output.count(" verified  results/") == 3 and mine.read_text() == "mine"
     assert "simulated_lines/recovery.csv" in finished.tables()
-    assert project.tables() == finished.tables()
+    for name in ("rat_tumours", "simulated_lines", "years"):
+        assert project.tables(name) == finished.tables(name) != {}

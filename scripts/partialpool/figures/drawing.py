@@ -1,6 +1,7 @@
 """Choose an analysis's figures from what its record holds, and save them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 import matplotlib.style
@@ -45,29 +46,44 @@ _OF_THE_ANSWER = (
 )
 
 
-def charts(record: AnalysisRecord) -> Iterator[Chart]:
+Maker = Callable[[], Iterable[Chart]]
+
+
+def _makers(record: AnalysisRecord) -> Iterator[Maker]:
     """A fit that is not verified gets only the figures that help to find out why."""
     if record.has_many_fits:
-        yield from overview(record)
+        yield partial(overview, record)
         return
     fit = next(record.fits())
-    view = None if fit.answer is None else FitView(record.analysis, fit)
-    for chart in _OF_THE_ANSWER:
-        yield from chart(view) if view else ()
-    if fit.engine and fit.sample and fit.solution:
-        density = Density(fit.engine, fit.solution)
-        yield from hyperparameters.joint(density, fit.sample)
-        yield from hyperparameters.marginals(density, fit.sample)
-    if view:
-        yield from hyperparameters.given_spread(view)
+    engine, sample, solution = fit.engine, fit.sample, fit.solution
+    view = cache(lambda: FitView(record.analysis, fit))
+    for chart in _OF_THE_ANSWER if fit.answer else ():
+        yield partial(lambda own: own(view()), chart)
+    if engine and sample and solution:
+        density = cache(lambda: Density(engine, solution))
+        yield lambda: hyperparameters.joint(density(), sample)
+        yield lambda: hyperparameters.marginals(density(), sample)
+    if fit.answer:
+        yield lambda: hyperparameters.given_spread(view())
     if fit.verdict:
-        yield from chains.agreement(fit.verdict)
-    if fit.engine and fit.sample:
-        yield from chains.traces(fit.engine, fit.sample)
+        yield partial(chains.agreement, fit.verdict)
+    if engine and sample:
+        yield partial(chains.traces, engine, sample)
 
 
-def draw_figures(record: AnalysisRecord, folder: Path | None = None) -> list[Drawn]:
+def draw_figures(
+    record: AnalysisRecord,
+    folder: Path | None = None,
+    spread: Callable[[Callable[[int], list[Drawn]], int], Iterable[list[Drawn]]] | None = None,
+) -> list[Drawn]:
+    """`spread(task, count)` gives task(0), task(1), ..., and may share them among processes."""
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-    with matplotlib.style.context(["default", SETTINGS]):  # whatever the user's matplotlibrc says
-        return [save(chart, folder) for chart in charts(record)]
+    makers = list(_makers(record))
+
+    def draw(number: int) -> list[Drawn]:
+        with matplotlib.style.context(["default", SETTINGS]):  # whatever matplotlibrc says
+            return [save(chart, folder) for chart in makers[number]()]
+
+    drawn = spread(draw, len(makers)) if spread else map(draw, range(len(makers)))
+    return [figure for some in drawn for figure in some]

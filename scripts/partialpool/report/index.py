@@ -1,22 +1,23 @@
 """results/index.html: every analysis, its verdict and a link."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TypedDict
 
-from partialpool.report.rendering import render
+from partialpool.report.rendering import filled
 
 
 class Summary(TypedDict):
-    """What the index says of one analysis."""
+    """What the index and the closing lines say of one analysis."""
 
     passed: bool
     verdict: str
     subject: str  # what was analysed
     sentences: list[str]  # the start of the answer, or why there is none
+    headline: str  # the answer's first paragraph, for the closing lines
     cautions: int
+    caution_texts: list[str]
 
 
-def write_index(summaries: Mapping[str, Summary | None], path: Path) -> None:
+def index_page(summaries: Mapping[str, Summary | None]) -> str:
     """An analysis with no summary did not finish."""
-    render("index.html", path, summaries=summaries)
+    return filled("index.html", summaries=summaries)

@@ -18,6 +18,7 @@ _ENTRY_BYTES = 2500
 @dataclass(frozen=True)
 class Entry:
     value: str
+    stem: str  # of its own files
     verified: bool
     reasons: tuple[str, ...]
     paragraphs: list[str]
@@ -76,15 +77,15 @@ def _group_rows(view: FitView, budget: float) -> list[tuple[str, ...]]:
     return list(Table("", columns).rows())
 
 
-def _entry(record: AnalysisRecord, fit: FitRecord, view: FitView | None, in_full: bool) -> Entry:
-    cautions = [
-        *trust.design_warnings(record.analysis, fit),
-        *(trust.cautions(view) if view else ()),
-    ]
+def _entry(position: int, fit: FitRecord, view: FitView | None, in_full: bool) -> Entry:
+    cautions = [text for _, text in trust.coded_cautions(view)] if view else []
     paragraphs = answer.answer(view) if view and in_full else []
     outcome = fit.outcome
     notes = tuple(note for note in outcome.notes if note not in cautions)
-    return Entry(str(outcome.value), view is not None, outcome.reasons, paragraphs, cautions, notes)
+    stem = outcome.file_stem(position)
+    return Entry(
+        str(outcome.value), stem, view is not None, outcome.reasons, paragraphs, cautions, notes
+    )
 
 
 def overview_content(record: AnalysisRecord) -> dict[str, Any]:
@@ -92,9 +93,9 @@ def overview_content(record: AnalysisRecord) -> dict[str, Any]:
     count, by = len(record.verification["fits"]), " / ".join(record.analysis.by)
     in_full = count * _ENTRY_BYTES < BUDGET / 2
     entries, summaries, groups, total = [], [], [], 0
-    for fit in record.fits():
+    for position, fit in enumerate(record.fits()):
         view = None if fit.answer is None else FitView(record.analysis, fit)
-        entries.append(_entry(record, fit, view, in_full))
+        entries.append(_entry(position, fit, view, in_full))
         summaries.append(_summary_row(entries[-1], view))
         if view and in_full:
             total += len(view.groups.units)

@@ -61,7 +61,8 @@ def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
         "passed": not fit.outcome.reasons,
         "verdict": "Verified, but incomplete" if fit.outcome.reasons else "Verified",
         "sentences": [*fit.outcome.reasons, *warnings, *paragraphs[:_PREVIEW]],
-        "caution_count": len(warnings) + len(cautions),
+        "headline": paragraphs[0],
+        "all_cautions": [text for _, text in trust.coded_cautions(view)],
         "warnings": warnings,
         "paragraphs": paragraphs,
         "cautions": cautions,
@@ -80,7 +81,8 @@ def _failure_page(fit: FitRecord) -> tuple[str, Content]:
         "passed": False,
         "verdict": "Failed",
         "sentences": list(fit.outcome.reasons),
-        "caution_count": 0,
+        "headline": "",
+        "all_cautions": [],
         "notes": fit.outcome.notes,
         "failed_kinds": {c.kind for c in fit.verdict.checks if not c.passed} if fit.verdict else (),
     }
@@ -96,7 +98,8 @@ def _overview_page(record: AnalysisRecord) -> tuple[str, Content]:
         "passed": not failed,
         "verdict": f"Failed for {len(failed):,} of {len(entries):,}" if failed else "All verified",
         "sentences": [sentence, *[f"Failed: {listed(failed, 8)}."] * bool(failed)],
-        "caution_count": sum(len(entry.cautions) for entry in entries),
+        "headline": sentence,
+        "all_cautions": [f"[{own.value}] {text}" for own in entries for text in own.cautions],
     }
 
 
@@ -104,9 +107,8 @@ def opening(record: AnalysisRecord) -> Content:
     """The verdict, the answer in words and the cautions, for a notebook or the console."""
     if record.has_many_fits:
         content = _overview_page(record)[1]
-        paragraphs = content["sentences"]
-        cautions = [f"[{own.value}] {text}" for own in content["entries"] for text in own.cautions]
-        verdict = content["verdict"]
+        verdict, paragraphs = content["verdict"], content["sentences"]
+        cautions = content["all_cautions"]
     else:
         view = FitView(record.analysis, next(record.fits()))
         verdict, paragraphs = "Verified", answer(view)
@@ -145,5 +147,7 @@ def write_report(record: AnalysisRecord, figures: list[Drawn] | None, path: Path
         verdict=content["verdict"],
         subject=subject,
         sentences=content["sentences"],
-        cautions=content["caution_count"],
+        headline=content["headline"],
+        cautions=len(content["all_cautions"]),
+        caution_texts=content["all_cautions"],
     )

@@ -1,5 +1,6 @@
 """One compiled Stan program on one data set: its mode, its density, and its chains."""
 
+import io
 import json
 import logging
 import subprocess
@@ -30,12 +31,27 @@ _STATISTICS = {
 }
 
 
-def _room_for(draws: int, elements: int) -> Floats:
-    """In memory or, for the draws of very many effects, in a scratch file."""
-    if draws * elements <= _MOST_IN_MEMORY:
-        return np.empty((draws, elements))
-    with tempfile.TemporaryFile() as file:
-        return np.asarray(np.memmap(file, np.float64, "w+", shape=(draws, elements)))
+class _Draws:
+    """Of one variable: in memory or, for very many effects, in a scratch file.
+
+    The file is written and then mapped. Writing through a map would kill the process if the disk
+    were full.
+    """
+
+    def __init__(self, draws: int, elements: int) -> None:
+        self._shape = draws, elements
+        is_small = draws * elements <= _MOST_IN_MEMORY
+        self._file = io.BytesIO() if is_small else tempfile.TemporaryFile()  # noqa: SIM115
+
+    def append(self, rows: Floats) -> None:
+        self._file.write(rows.tobytes())
+
+    def finish(self) -> Floats:
+        if isinstance(self._file, io.BytesIO):
+            return np.frombuffer(self._file.getbuffer()).reshape(self._shape)
+        with self._file as file:
+            file.flush()
+            return np.asarray(np.memmap(file, np.float64, "c", shape=self._shape))
 
 
 class Chains:
@@ -49,7 +65,7 @@ class Chains:
         columns = [name for name in header.strip().split(",") if not name.startswith(_UNREAD)]
         names = np.array([column.partition(".")[0] for column in columns])
         places = {name: np.flatnonzero(names == name) for name in np.unique(names)}
-        self._draws = {name: _room_for(self.count * draws, len(at)) for name, at in places.items()}
+        kept = {name: _Draws(self.count * draws, len(at)) for name, at in places.items()}
         options = (
             csv.ReadOptions(skip_rows=comments, use_threads=False, block_size=1 << 25),
             csv.ParseOptions(invalid_row_handler=lambda r: "skip" if r.text[0] == "#" else "error"),
@@ -61,10 +77,11 @@ class Chains:
         for part in (part for path in files for part in csv.open_csv(path, *options)):
             values = np.asarray(part.to_tensor())
             for name, at in places.items():
-                self._draws[name][read : read + len(values)] = values[:, at]
+                kept[name].append(values[:, at])
             read += len(values)
         if read != self.count * draws:
             raise RuntimeError(f"Stan wrote {read:,} draws, not {self.count * draws:,}.")
+        self._draws = {name: own.finish() for name, own in kept.items()}
 
     def __getitem__(self, name: str) -> Floats:
         """With shape (draws, elements), a matrix's elements column after column."""

@@ -6,7 +6,6 @@ import logging
 from pathlib import Path
 
 from partialpool.errors import UserError
-from partialpool.workflow.job import Job
 
 logger = logging.getLogger(__name__)
 
@@ -18,9 +17,9 @@ def _rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def crosscheck(job: Job) -> None:
+def crosscheck(verifications: list[Path]) -> None:
     conclusions = []
-    for path in job.input["verifications"]:
+    for path in verifications:
         content = json.loads(path.read_text("utf-8"))
         conclusions.append(content["conclusion"])
         logger.info("\n  ".join([f"{path.parent}: {conclusions[-1]}", *content["reasons"][:_MOST]]))
@@ -30,22 +29,22 @@ def crosscheck(job: Job) -> None:
     logger.info(f"Totals: {counts}.")
 
 
-def recover(job: Job) -> None:
-    if not job.input["tables"]:
+def recover(tables: list[Path]) -> None:
+    if not tables:
         raise UserError("No analysis has `simulate:`, and only simulated data have a known truth.")
-    for path in job.input["tables"]:
+    for path in tables:
         settings = {(row["size"], row["spread"]): row for row in _rows(path)}.values()
         done, failed = (sum(int(row[key]) for row in settings) for key in ("replicates", "failed"))
         logger.info(f"{path} and .png: {done:,} data sets fitted, and {failed:,} failed.")
 
 
-def calibrate(job: Job) -> None:
-    for name, advice in job.settings["skipped"].items():
+def calibrate(tables: list[Path], skipped: dict[str, str]) -> None:
+    for name, advice in skipped.items():
         logger.info(f"{name} is not calibrated. {advice}")
-    if not job.input["tables"]:
+    if not tables:
         raise UserError("No analysis has proper priors.")
     all_inside = True
-    for path in job.input["tables"]:
+    for path in tables:
         rows = _rows(path)
         failed = sum({row["route"]: int(row["failed"]) for row in rows}.values())
         outside = [

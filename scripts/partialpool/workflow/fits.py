@@ -1,134 +1,112 @@
-"""An analysis as a set of fits, and a stage as one function applied to each.
+"""The fits of an analysis as they are stored: a file for each part of each, under work/<step>/.
 
-A stage's folder holds fits.json and a pickle for each part of each fit, so a worker holds one fit
-at a time however many there are.
+A job holds one fit at a time, however many there are.
 """
 
-import hashlib
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cache, partial
 from typing import Any
 
+from partialpool import api
 from partialpool.errors import UserError
-from partialpool.workflow.job import Job, explanation, shortage
-from partialpool.workflow.outcomes import Outcome, read_outcomes, write_outcomes
+from partialpool.outcome import Outcome
+from partialpool.record import FitRecord
+from partialpool.workflow.batches import read_batches
+from partialpool.workflow.compiling import compiled
+from partialpool.workflow.failures import shortage, unexpected
+from partialpool.workflow.job import Job
+from partialpool.workflow.outcomes import as_facts, read_outcomes
 from partialpool.workflow.storage import load, store
 from partialpool.workflow.workers import in_parallel
 
 
-@dataclass(frozen=True)
-class Fit:
-    """One fit, and the parts that the stages in `folders` stored for it."""
+class Fits:
+    """As the steps that a job needs have left them, and the job's own once it has run."""
 
-    position: int
-    outcome: Outcome
-    folders: tuple[Path, ...] = ()
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.outcomes = read_outcomes(job.folder, job.needs)
+        self._files = {
+            path.name: path for name in job.needs for path in (job.folder / "work" / name).iterdir()
+        }
 
-    @property
-    def value(self) -> str | None:
-        return self.outcome.value
+    def __len__(self) -> int:
+        return len(self.outcomes)
 
-    @property
-    def failed(self) -> bool:
-        return bool(self.outcome.reasons)
+    def __getitem__(self, position: int) -> FitRecord:
+        """A fresh record. It reads each part once, and lets them all go with it."""
 
-    def seed(self, analysis_seed: int) -> int:
-        """Depends on this fit's own value, not on which other values the file has."""
-        if self.value is None:
-            return analysis_seed
-        mixed = hashlib.sha256(f"{analysis_seed} {self.value}".encode()).digest()
-        return int.from_bytes(mixed[:4]) >> 1
+        @cache
+        def part(name: str) -> Any:
+            path = self._files.get(f"{position}.{name}")
+            return path and load(path)
 
-    def file(self, folder: Path, part: str) -> Path:
-        return folder / f"{self.position}.{part}.pickle"
+        outcome = self.outcomes[position]
+        return FitRecord(outcome, outcome.seed(self._job.analysis.seed), part)
 
-    def get(self, part: str) -> Any:
-        """The part, read afresh, or None if the fit failed before it was made."""
-        for folder in self.folders:
-            if (path := self.file(folder, part)).exists():
-                return load(path)
-        return None
+    def __iter__(self) -> Iterator[FitRecord]:
+        return (self[position] for position in range(len(self)))
 
+    def apply(self, work: Callable[[FitRecord], api.Result], workers: int = 1) -> None:
+        """Do the job's work on each of its fits that has not failed. An error fails only that."""
+        job = self._job
+        own = read_batches(job.folder)[int(job.part)].positions if job.part else range(len(self))
+        waiting = [position for position in own if not self.outcomes[position].reasons]
 
-@dataclass(frozen=True)
-class Result:
-    """What a stage makes of one fit. Reasons fail the fit, but its parts are still stored."""
+        def attempt(number: int) -> Outcome:
+            fit = self[waiting[number]]
+            return keep(job, waiting[number], fit.outcome.key, attempted(job, partial(work, fit)))
 
-    parts: dict[str, Any] = field(default_factory=dict)
-    notes: Sequence[str] = ()  # for the run's closing lines
-    reasons: Sequence[str] = ()
-
-
-def read_fits(folders: Iterable[Path]) -> list[Fit]:
-    stages = tuple(folders)
-    return [Fit(place, outcome, stages) for place, outcome in enumerate(read_outcomes(stages))]
-
-
-def cores_for_each(job: Job, fits: Sequence[Fit]) -> int:
-    """Fits run side by side, so each may use only the threads that this leaves over."""
-    return max(1, job.threads // len(fits))
+        made = {}
+        for number, outcome in enumerate(in_parallel(attempt, len(waiting), workers)):
+            position = waiting[number]
+            made[position] = outcome
+            self.outcomes[position] = self.outcomes[position].followed_by(outcome)
+            if waiting[1:]:
+                job.show(f"{number + 1} of {len(waiting)} fits")
+        self._files |= {path.name: path for path in job.work.iterdir()}
+        note_outcomes(job, made)
 
 
-def run_fits(
-    job: Job,
-    work: Callable[[Fit], Result],
-    fits: Sequence[Fit] | None = None,
-    *,
-    workers: int | None = None,
-    failed_too: bool = False,
-) -> list[Fit]:
-    """Apply `work` to each fit of the input `fits` that has not failed, and store the results in
-    the output `work`. An error fails that fit alone."""
-    fits = read_fits(job.input["fits"]) if fits is None else fits
-    folder = job.output["work"]
-    folder.mkdir(parents=True)
-
-    def attempt(position: int) -> Outcome:
-        fit = fits[position]
-        if fit.failed and not failed_too:
-            return fit.outcome
-        result = guarded(job, lambda: work(fit))
-        for part, content in result.parts.items():
-            store(content, fit.file(folder, part))
-        failed_in = job.rule if result.reasons else None
-        own = Outcome(fit.value, failed_in, tuple(result.reasons), tuple(result.notes))
-        return fit.outcome.followed_by(own)
-
-    outcomes = []
-    for outcome in in_parallel(attempt, len(fits), workers or job.threads):
-        outcomes.append(outcome)
-        if len(fits) > 1:
-            job.progress = f"{len(outcomes)} of {len(fits)} fits"
-    write_outcomes(folder, outcomes)
-    return [
-        Fit(fit.position, outcome, (folder, *fit.folders))
-        for fit, outcome in zip(fits, outcomes, strict=True)
-    ]
+def context_of(job: Job) -> api.Context:
+    program = partial(compiled, own=job.cmdstan, note=job.program)
+    return api.Context(job.threads, program, job.data, job.cases)
 
 
-def guarded(job: Job, work: Callable[[], Result]) -> Result:
-    """Turn an error into a failed result, unless the machine itself is short of something."""
+def keep(job: Job, position: int, key: tuple[str, ...] | None, result: api.Result) -> Outcome:
+    """Store what the job made of one fit, and log why it failed if it did."""
+    outcome = result.outcome(key, job.step, context_of(job))
+    for name, content in result.parts.items():
+        store(content, job.work / f"{position}.{name}")
+    details: Sequence[str] = [result.error.details] if result.error else []
+    for text in filter(None, [*outcome.messages, *details]):
+        print(outcome.labelled(text), flush=True)
+    return outcome
+
+
+def attempted(job: Job, work: Callable[[], api.Result]) -> api.Result:
     try:
-        result = work()
-    except UserError as error:
-        result = Result(reasons=[str(error)])
+        return work()
     except Exception as error:
-        if shortage(error, job.log.parent):
-            raise
-        traceback.print_exc()
-        repeat_next_run(job)
-        result = Result(reasons=[explanation(error, job)])
-    for reason in result.reasons:
-        print(reason, flush=True)
-    return result
+        return failed(job, error)
 
 
-def repeat_next_run(job: Job) -> None:
-    """The failure may have been an accident, so it must not be kept as this step's result."""
-    job.log.with_suffix(".crash").touch()
+def failed(job: Job, error: Exception) -> api.Result:
+    """An error becomes the fit's failure, unless the machine itself is short of something."""
+    if isinstance(error, UserError):
+        return api.Result(error=error)
+    if shortage(error, job.folder):
+        raise error
+    traceback.print_exception(error)
+    return api.Result(error=unexpected(error, job.log), is_accident=True)
 
 
-def passed(fits: Iterable[Fit]) -> Iterator[Fit]:
-    return (fit for fit in fits if not fit.failed)
+def note_outcomes(job: Job, outcomes: dict[int, Outcome]) -> None:
+    job.facts |= as_facts(outcomes)
+    job.has_failures = any(outcome.reasons for outcome in outcomes.values())
+    job.repeat = any(outcome.is_accident for outcome in outcomes.values())
+
+
+def passed(fits: Iterable[FitRecord]) -> Iterator[FitRecord]:
+    return (fit for fit in fits if not fit.outcome.reasons)

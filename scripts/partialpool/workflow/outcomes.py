@@ -1,45 +1,44 @@
-"""How each fit of an analysis has fared. Every stage's folder keeps this in fits.json."""
+"""How the fits of an analysis have fared, from the stamps of its steps."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-MANIFEST = "fits.json"
-# The folders of results/<analysis>/work/, each after those that it reads.
+from partialpool.outcome import Outcome
+from partialpool.workflow.stamps import read_stamp
+
+# The steps that can fail a fit, each after those that it reads.
 STAGES = ("data", "sample", "analytic", "verify", "decide", "pooling", "findings", "figures")
+_MOST = 8  # lines of one kind for an analysis with many fits
 
 
-@dataclass(frozen=True)
-class Outcome:
-    value: str | None  # of the `by` column
-    failed_in: str | None = None  # the rule
-    reasons: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    def labelled(self, sentence: str) -> str:
-        return sentence if self.value is None else f"[{self.value}] {sentence}"
-
-    def followed_by(self, later: "Outcome") -> "Outcome":
-        """The first failure stands, and notes add up."""
-        notes = tuple(dict.fromkeys(self.notes + later.notes))
-        return replace(self if self.reasons else later, notes=notes)
+def as_facts(outcomes: dict[int, Outcome]) -> dict[str, Any]:
+    """For a stamp, from what one step made of the fits at these positions."""
+    return {"outcomes": {position: asdict(outcome) for position, outcome in outcomes.items()}}
 
 
-def write_outcomes(folder: Path, outcomes: Iterable[Outcome]) -> None:
-    (folder / MANIFEST).write_text(json.dumps(list(map(asdict, outcomes)), indent=1), "utf-8")
+def in_order(steps: Iterable[str]) -> list[str]:
+    """Those of these steps, or batches of steps, that are among STAGES."""
+    stages = {step: step.partition(".")[0] for step in steps}
+    return [step for stage in STAGES for step in stages if stages[step] == stage]
 
 
-def read_outcomes(folders: Iterable[Path]) -> list[Outcome]:
-    """Each fit's outcome after all these stages."""
-    stages = [
-        [
-            Outcome(row["value"], row["failed_in"], tuple(row["reasons"]), tuple(row["notes"]))
-            for row in json.loads((folder / MANIFEST).read_text("utf-8"))
-        ]
-        for folder in folders
-    ]
-    outcomes = stages[0] if stages else []
-    for stage in stages[1:]:
-        outcomes = [first.followed_by(later) for first, later in zip(outcomes, stage, strict=True)]
-    return outcomes
+def read_outcomes(folder: Path, steps: Iterable[str]) -> list[Outcome]:
+    """Each fit's outcome after these steps, of which "data" lists every fit."""
+    found: dict[str, Outcome] = {}
+    for stamp in filter(None, (read_stamp(folder, step) for step in in_order(steps))):
+        for position, fields in stamp.facts.get("outcomes", {}).items():
+            own: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in fields.items()}
+            later = Outcome(**own)
+            found[position] = found.get(position, later).followed_by(later)
+    return list(found.values())
+
+
+def failure_lines(outcomes: list[Outcome]) -> list[str]:
+    return first_few([own.labelled(message) for own in outcomes for message in own.messages])
+
+
+def first_few(lines: list[str]) -> list[str]:
+    rest = len(lines) - _MOST
+    return lines if rest <= 1 else [*lines[:_MOST], f"{rest} more are in the report."]

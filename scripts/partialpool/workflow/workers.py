@@ -10,7 +10,7 @@ _task: Callable[[int], Any]
 
 def in_parallel(task: Callable[[int], T], count: int, workers: int) -> Iterator[T]:
     """task(0), task(1), ... in order. Workers are forked, so they import nothing again and `task`
-    may be a closure."""
+    may be a closure. Call this before the job starts any thread, or macOS may hang."""
     if min(count, workers) < 2:
         yield from map(task, range(count))
         return

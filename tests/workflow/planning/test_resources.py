@@ -9,7 +9,7 @@ def test_requests_follow_the_size_of_the_file(tmp_path):
         with (tmp_path / name).open("wb") as file:
             file.truncate(size)
         rows = estimated_rows(analysis, tmp_path / name)
-        requests.append((memory_mb(FITTING, rows, 1, 1), minutes(FITTING, rows, False, 1)))
+        requests.append((memory_mb(FITTING, rows, 1, 1), minutes(FITTING, rows, 1, 1)))
     for resource in zip(*requests, strict=True):
         assert resource[0] < resource[1] < resource[2]
 

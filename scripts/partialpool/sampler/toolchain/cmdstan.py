@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from partialpool.sampler.toolchain.cache import cache_folder, exclusive
-from partialpool.sampler.toolchain.errors import ToolchainError
+from partialpool.sampler.toolchain.errors import NO_WINDOWS, ToolchainError
 
 log = logging.getLogger(__name__)
 
@@ -29,22 +29,32 @@ class CmdStan:
 
 def provide_cmdstan(own: str | Path | None = None) -> CmdStan:
     """`own`, else the one that CMDSTAN names, else the cached one. Only installing is online."""
+    if found := installed_cmdstan(own):
+        return found
+    with exclusive(_prefix()):
+        if not (_prefix() / "complete").exists():
+            # A conda prefix cannot be moved, so it is built in place and marked afterwards.
+            shutil.rmtree(_prefix(), ignore_errors=True)
+            _install(_prefix())
+            _escape_spaces(_prefix())
+            (_prefix() / "complete").touch()
+    return provide_cmdstan()
+
+
+def _prefix() -> Path:
+    return cache_folder() / f"cmdstan-{RELEASE}"
+
+
+def installed_cmdstan(own: str | Path | None = None) -> CmdStan | None:
+    """As `provide_cmdstan`, but None where that would install it."""
+    if os.name == "nt":
+        raise ToolchainError(NO_WINDOWS)
     own = own or os.environ.get("CMDSTAN")
     if own:
         home = Path(own).expanduser().absolute()
         return CmdStan(home, _version(home))
-    prefix = cache_folder() / f"cmdstan-{RELEASE}"
-    complete = prefix / "complete"
-    if not complete.exists():
-        with exclusive(prefix):
-            if not complete.exists():
-                # A conda prefix cannot be moved, so it is built in place and marked afterwards.
-                shutil.rmtree(prefix, ignore_errors=True)
-                _install(prefix)
-                _escape_spaces(prefix)
-                complete.touch()
-    home = prefix / "bin" / "cmdstan"
-    return CmdStan(home, _version(home), prefix)
+    home = _prefix() / "bin" / "cmdstan"
+    return CmdStan(home, _version(home), _prefix()) if (_prefix() / "complete").exists() else None
 
 
 def _version(home: Path) -> str:
@@ -66,12 +76,15 @@ def _install(prefix: Path) -> None:
     import rattler
 
     async def solve_and_install() -> None:
+        # A site's mirrors, proxy and certificates: see docs/install.md.
+        config = rattler.Config.load_from_default_locations("partialpool")
         records = await rattler.solve(
             ["conda-forge"],
             [f"cmdstan {RELEASE}.*"],
+            gateway=rattler.Gateway.from_config(config),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, target_prefix=prefix, show_progress=False)
+        await rattler.install(records, prefix, show_progress=False, config=config)
 
     log.info("installing CmdStan %s from conda-forge into %s", RELEASE, prefix)
     try:
@@ -80,7 +93,8 @@ def _install(prefix: Path) -> None:
         raise ToolchainError(
             f"CmdStan could not be installed into {prefix}: {error}\n"
             "This step needs the network and 2 GB of disk, once. Or set CMDSTAN to a CmdStan of "
-            "your own, or PARTIALPOOL_CACHE to a folder with more room."
+            "your own, or PARTIALPOOL_CACHE to a folder with more room. For a conda mirror or a "
+            "proxy, see docs/install.md."
         ) from error
 
 

@@ -2,6 +2,8 @@
 
 from partialpool.errors import UserError
 
+NO_WINDOWS = "partialpool does not run on Windows itself. Install it under WSL, which is Linux."
+
 
 class ToolchainError(UserError):
     """The network, the compiler or the folder may be there next time, so it is tried again."""

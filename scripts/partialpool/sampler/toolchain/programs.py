@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from partialpool.sampler.toolchain.cache import cache_folder, exclusive
-from partialpool.sampler.toolchain.cmdstan import CmdStan, provide_cmdstan
+from partialpool.sampler.toolchain.cmdstan import CmdStan, installed_cmdstan, provide_cmdstan
 from partialpool.sampler.toolchain.errors import ToolchainError
 from partialpool.sampler.toolchain.sources import program_files, source_of
 
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # Through these a shell could slip in -march=native, and the program would die on other CPUs.
 _BUILD_VARIABLES = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "MAKEFLAGS", "MFLAGS")
+_ON_MACOS = "\nThe compiler needs Apple's command-line tools: run `xcode-select --install`."
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,23 @@ class Program:
 
 def provide_program(name: str, own: str | Path | None = None) -> Program:
     """A program of stan/, such as "joint/binomial", built by the CmdStan `own` or the usual one."""
-    cmdstan = provide_cmdstan(own)
-    return Program(compile_program(source_of(name), cmdstan), cmdstan.version)
+    try:
+        cmdstan = provide_cmdstan(own)
+        return Program(compile_program(source_of(name), cmdstan), cmdstan.version)
+    except OSError as error:  # such as a read-only cache, or no `make` for the user's own CmdStan
+        raise ToolchainError(
+            f"{name}.stan could not be compiled into {cache_folder()}: {error}. The variable "
+            "PARTIALPOOL_CACHE names another folder."
+        ) from error
+
+
+def is_provided(name: str, own: str | Path | None = None) -> bool:
+    """Whether `provide_program` would find all that it needs, and install or compile nothing."""
+    try:
+        cmdstan = installed_cmdstan(own)
+    except ToolchainError:
+        return False
+    return cmdstan is not None and _cache_entry(source_of(name), cmdstan)[1].exists()
 
 
 def compile_program(
@@ -39,15 +55,22 @@ def compile_program(
 ) -> Path:
     """The cached executable of this program, compiled now if there is none."""
     cmdstan = cmdstan or provide_cmdstan()
-    contents = {name: path.read_bytes() for name, path in program_files(source).items()}
-    key = _key(contents, cmdstan, stanc_flags)
-    executable = cache_folder() / "programs" / f"{source.stem}-{key}" / source.stem
+    contents, executable = _cache_entry(source, cmdstan, stanc_flags)
     if not executable.exists():
         with exclusive(executable.parent):
             if not executable.exists():
                 log.info("compiling %s, once for all your projects", source.name)
                 _build(contents, cmdstan, stanc_flags, executable)
     return executable
+
+
+def _cache_entry(
+    source: Path, cmdstan: CmdStan, stanc_flags: Sequence[str] = ()
+) -> tuple[dict[str, bytes], Path]:
+    """The program's files, and where its executable belongs."""
+    contents = {name: path.read_bytes() for name, path in program_files(source).items()}
+    key = _key(contents, cmdstan, stanc_flags)
+    return contents, cache_folder() / "programs" / f"{source.stem}-{key}" / source.stem
 
 
 def _key(contents: dict[str, bytes], cmdstan: CmdStan, stanc_flags: Sequence[str]) -> str:
@@ -82,7 +105,9 @@ def _build(
             errors="replace",
         )
         if outcome.returncode:
-            raise ToolchainError(f"{program} did not compile:\n{outcome.stderr.strip()[-3000:]}")
+            said = outcome.stderr.strip()[-3000:]
+            cure = _ON_MACOS if platform.system() == "Darwin" else ""
+            raise ToolchainError(f"{program} did not compile:\n{said}{cure}")
         executable.parent.mkdir(exist_ok=True)
         Path(shutil.copy(built, executable.with_suffix(".partial"))).replace(executable)
 

@@ -1,12 +1,16 @@
-"""A digest of the library code that a rule runs, which Snakemake would not otherwise track."""
+"""A digest of the library code that a step runs, which Snakemake would not otherwise track."""
 
+import ast
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-PACKAGE = Path(__file__).parents[1]
+from partialpool.workflow.steps import module_of
+
+PACKAGE = Path(__file__).parents[2]
+_API = PACKAGE / "api.py"
 
 # Parsing every module would double the cost of a run with nothing to do. Ruff keeps imports in the
 # absolute, one-statement-a-line form that this relies on.
@@ -21,50 +25,74 @@ def digest(files: Iterable[Path]) -> str:
     return hashlib.sha256(repr(sorted(map(_fingerprint, files))).encode()).hexdigest()[:16]
 
 
-def code_files(script: Path, *modules: str) -> set[Path]:
-    """The script, these modules, all that they import, and the templates beside those."""
+@cache
+def step_modules(step: str) -> tuple[str, ...]:
+    """The step's own module, and those that its functions in api.py import."""
+    body = module_of(step)
+    called = [step, *re.findall(r"\bapi\.(\w+)", _text(_module_file(body)[0]))]
+    modules = [body]
+    for name in called:
+        if function := _api_functions().get(name):
+            modules += _named(function)
+            helpers = set(re.findall(r"\b(\w+)\(", function)) & _api_functions().keys()
+            called += sorted(helpers - set(called))
+    return tuple(module for module in dict.fromkeys(modules) if _module_file(module))
+
+
+@cache
+def code_files(*modules: str) -> frozenset[Path]:
+    """These modules, all that they import, and the folders of templates that those name."""
     found: set[Path] = set()
-    unread = [script, *(path for module in modules for path in _executed(module))]
+    unread = [path for module in modules for path in _executed(module)]
     while unread:
         if (path := unread.pop()) not in found:
             found.add(path)
             unread += _imported(path)
-    folders = {path.parent for path in found - {script}} - {PACKAGE}
-    return found.union(*map(_resources, folders))
+    users = (path for path in found if '"templates"' in _text(path))
+    return frozenset(found.union(*(path.with_name("templates").glob("[!.]*") for path in users)))
+
+
+@cache
+def _text(path: Path) -> str:
+    return path.read_text("utf-8")
 
 
 @cache
 def _fingerprint(path: Path) -> tuple[str, str]:
-    return path.name, hashlib.sha256(path.read_bytes()).hexdigest()
+    return path.name, hashlib.sha256(_text(path).encode()).hexdigest()
+
+
+@cache
+def _api_functions() -> dict[str, str]:
+    lines = _text(_API).splitlines()
+    functions = (node for node in ast.parse(_text(_API)).body if isinstance(node, ast.FunctionDef))
+    return {own.name: "\n".join(lines[own.lineno - 1 : own.end_lineno]) for own in functions}
+
+
+def _named(source: str, at_the_margin: bool = False) -> Iterator[str]:
+    """All that the import statements name. Not each is a module."""
+    for match in _IMPORT.finditer(source):
+        whole, parent, names = match.groups("")
+        if not (at_the_margin and match[0][0].isspace()):
+            yield whole or parent
+            yield from (f"{parent}.{name}" for name in re.findall(r"\w+", names))
 
 
 @cache
 def _imported(path: Path) -> tuple[Path, ...]:
-    if path == PACKAGE / "__init__.py":  # it imports `fit` only when that is asked for
-        return ()
-    modules = []
-    for whole, source, names in _IMPORT.findall(path.read_text("utf-8")):
-        modules += [whole or source, *(f"{source}.{name}" for name in re.findall(r"\w+", names))]
+    # These two import the whole library on demand, and no step asks for all of it.
+    modules = _named(_text(path), at_the_margin=path in (_API, PACKAGE / "__init__.py"))
     return tuple({file for module in modules for file in _executed(module)})
 
 
 def _executed(module: str) -> Iterator[Path]:
     """The files that importing this name runs: its packages' and, if it is a module, its own."""
-    parts = module.split(".")[1:]
-    for depth in range(len(parts) + 1):
-        yield from _module_file(*parts[:depth])
+    parts = module.split(".")
+    for depth in range(len(parts)):
+        yield from _module_file(".".join(parts[: depth + 1]))
 
 
 @cache
-def _module_file(*parts: str) -> tuple[Path, ...]:
-    place = PACKAGE.joinpath(*parts)
+def _module_file(module: str) -> tuple[Path, ...]:
+    place = PACKAGE.joinpath(*module.split(".")[1:])
     return tuple(path for path in (place / "__init__.py", Path(f"{place}.py")) if path.is_file())
-
-
-@cache
-def _resources(folder: Path) -> frozenset[Path]:
-    return frozenset(
-        path
-        for path in folder.rglob("[!.]*")
-        if path.suffix != ".py" and "__pycache__" not in path.parts and path.is_file()
-    )

@@ -1,38 +1,34 @@
 """The validated config, as the functions of wildcards that rules are written with."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from partialpool.config import Analysis, Config
-from partialpool.engines.choice import choose_engine
-from partialpool.sampler.toolchain.sources import program_files
+from partialpool.studies.improper import improper_advice
+from partialpool.workflow.batches import read_batches
 from partialpool.workflow.planning import resources
-from partialpool.workflow.planning.code import code_files, digest
 
 Wildcards = Any
-HASHED_BYTES = 20_000_000  # a larger file is known by its size and age
 
 
 class Plan:
     def __init__(
-        self,
-        config: Config,
-        root: Path,
-        locate: Callable[[str], str],
-        is_made: Callable[[str], bool],
+        self, config: Config, locate: Callable[[str], str], is_made: Callable[[str], bool]
     ) -> None:
-        """`root` holds the Snakefile. `locate` applies a module's prefix to a path, and `is_made`
-        says whether some rule makes a file."""
-        self.config = config
+        """`locate` applies a module's prefix to a path. `is_made` says whether some rule makes a
+        file, and is right only once every rule has been read."""
         self.analyses = config.analyses
-        self.root = root
         self.own_cmdstan = config.cmdstan or os.environ.get("CMDSTAN") or None
-        self._locate = locate
+        self.locate = locate
         self._is_made = is_made
+        self.results = Path(locate("results/index.html")).parent
+        # Why an analysis cannot be calibrated, for each that cannot.
+        advice = {name: improper_advice(own.priors) for name, own in self.analyses.items()}
+        self.improper = {name: text for name, text in advice.items() if text}
 
     def names(self, condition: Callable[[Analysis], object] = lambda _: True) -> list[str]:
         return [name for name, analysis in self.analyses.items() if condition(analysis)]
@@ -41,88 +37,66 @@ class Plan:
         """A wildcard constraint that admits the analyses that meet the condition."""
         return "|".join(map(re.escape, self.names(condition))) or "(?!)"
 
-    def each(self, function: Callable[[Analysis], Any]) -> Callable[[Wildcards], Any]:
-        return lambda wildcards: function(self.analyses[wildcards.analysis])
+    def file(self, path: str | None) -> Path | None:
+        return Path(self.locate(path)) if path else None
 
-    def folder(self, name: str) -> Path:
-        return Path(self._locate(f"results/{name}"))
+    def is_made(self, path: str) -> bool:
+        return self._is_made(self.locate(path))
 
-    def user_files(self) -> list[str]:
-        listed = (
-            path for entry in self.analyses.values() for path in (entry.data, entry.predict) if path
-        )
-        return list(dict.fromkeys(listed))
-
-    def missing_files(self) -> list[str]:
-        """A sentence for each file that is absent and that no rule makes."""
-        return [
-            f"analyses.{name}.{key}: There is no file {path}. Paths start from {Path.cwd()}."
+    @cached_property
+    def _given(self) -> dict[str, Path]:
+        """The files that the config names and no rule makes, by key."""
+        return {
+            f"analyses.{name}.{key}": Path(self.locate(path))
             for name, analysis in self.analyses.items()
             for key, path in (("data", analysis.data), ("predict", analysis.predict))
-            if path and not Path(path).is_file() and not self._is_made(path)
+            if path and not self.is_made(path)
+        }
+
+    def user_files(self) -> list[Path]:
+        return list(self._given.values())
+
+    def missing_files(self) -> list[str]:
+        return [
+            f"{key}: There is no file {path}. Paths start from {Path.cwd()}."
+            for key, path in self._given.items()
+            if not path.exists()
         ]
 
-    def fingerprint(self, path: str | None) -> str | None:
-        """Snakemake would miss a file that is replaced by an older one, as by `mv` or `unzip`."""
-        if path is None:
-            return None
-        file = Path(self._locate(path))
-        if self._is_made(str(file)) or not file.is_file():
-            return None
-        status = file.stat()
-        if status.st_size > HASHED_BYTES:
-            return f"{status.st_size} bytes at {status.st_mtime_ns}"
-        return hashlib.sha256(file.read_bytes()).hexdigest()
+    def _rows(self, wildcards: Wildcards) -> float:
+        analysis = self.analyses[wildcards.analysis]
+        return resources.estimated_rows(analysis, self.file(analysis.data))
 
-    def stan_digest(self, program: str) -> str:
-        return digest(program_files(self.root / "stan" / f"{program}.stan").values())
-
-    def settings(
-        self, rule: str, values: Callable[[Any], dict[str, Any]] = lambda _: {}
-    ) -> Callable[[Wildcards], dict[str, Any]]:
-        """The one param of a rule: its slice of the config, and what else must make it rerun.
-
-        `values` is given the analysis or, in a rule without one, the wildcards.
-        """
-
-        def of(wildcards: Wildcards) -> dict[str, Any]:
-            name = wildcards.get("analysis")
-            chosen = values(self.analyses[name] if name else wildcards)
-            # Families are imported by name, which no import statement shows.
-            engine = [choose_engine(chosen["spec"]).module] if "spec" in chosen else []
-            modules = [f"partialpool.engines.{module}" for module in engine]
-            code = digest(code_files(self.root / "scripts" / f"{rule}.py", *modules))
-            return {**chosen, "code": code, "crashed": self._last_crash(rule, wildcards)}
-
-        return of
-
-    def _last_crash(self, rule: str, wildcards: Wildcards) -> int | None:
-        """Changes when a job has carried on past an accident, so that the next run repeats it."""
-        if name := wildcards.get("analysis"):
-            marker = self.folder(name) / "logs" / f"{rule}.crash"
-        else:
-            marker = self.folder(".logs") / f"{wildcards.get('program', rule)}.crash"
-        return marker.stat().st_mtime_ns if marker.exists() else None
-
-    def threads(self, alone: Callable[[Analysis], int] = lambda _: 1) -> Callable[..., int]:
-        return self.each(lambda analysis: resources.WORKERS if analysis.by else alone(analysis))
-
-    def _rows(self, analysis: Analysis) -> float:
-        data = Path(self._locate(analysis.data)) if analysis.data else None
-        return resources.estimated_rows(analysis, data)
-
-    def analytic_threads(self) -> Callable[..., int]:
-        return self.threads(lambda a: resources.analytic_threads(a, self._rows(a)))
+    def threads(self, step: str) -> Callable[[Wildcards], int]:
+        return lambda w: resources.threads(step, self.analyses[w.analysis], self._rows(w))
 
     def resources(
         self, appetite: resources.Appetite = resources.ORDINARY
     ) -> dict[str, Callable[..., int]]:
         def mem_mb(wildcards: Wildcards, threads: int, attempt: int) -> int:
-            analysis = self.analyses[wildcards.analysis]
-            return resources.memory_mb(appetite, self._rows(analysis), threads, attempt)
+            return resources.memory_mb(appetite, self._rows(wildcards), threads, attempt)
 
         def runtime(wildcards: Wildcards, attempt: int) -> int:
-            analysis = self.analyses[wildcards.analysis]
-            return resources.minutes(appetite, self._rows(analysis), bool(analysis.by), attempt)
+            stamped = read_batches(self.results / wildcards.analysis)
+            fits = stamped[-1].stop if stamped else 1
+            return resources.minutes(appetite, self._rows(wildcards), fits, attempt)
+
+        return {"mem_mb": mem_mb, "runtime": runtime}
+
+    def _batch(self, wildcards: Wildcards) -> tuple[int, int]:
+        """Its rows and its fits."""
+        found = read_batches(self.results / wildcards.analysis)[int(wildcards.batch) :]
+        return (found[0].rows, len(found[0].positions)) if found else (0, 1)
+
+    def batch_threads(self, wildcards: Wildcards) -> int:
+        return resources.batch_threads(wildcards.step, *self._batch(wildcards))
+
+    def batch_resources(self) -> dict[str, Callable[..., int]]:
+        def mem_mb(wildcards: Wildcards, threads: int, attempt: int) -> int:
+            rows = self._batch(wildcards)[0]
+            return resources.memory_mb(resources.FITTING, rows, threads, attempt)
+
+        def runtime(wildcards: Wildcards, attempt: int) -> int:
+            return resources.minutes(resources.FITTING, *self._batch(wildcards), attempt)
 
         return {"mem_mb": mem_mb, "runtime": runtime}

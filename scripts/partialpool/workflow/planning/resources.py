@@ -8,8 +8,10 @@ from partialpool.config import Analysis
 from partialpool.engines.choice import choose_engine
 
 BYTES_PER_ROW = 12  # of a narrow CSV file, so that rows are overestimated
-PACKED = {".gz": 6, ".parquet": 6, ".xlsx": 6, ".xlsm": 6, ".xlsb": 6, ".xls": 2, ".ods": 20}
-WORKERS = 8  # that share the fits of a `by` analysis
+PACKED = dict.fromkeys((".gz", ".zip", ".xz", ".parquet", ".feather", ".xlsx", ".xlsm", ".xlsb"), 6)
+PACKED |= {".xls": 2, ".ods": 20}
+MOST_THREADS = 4  # so that every job fits a small node
+LARGE_FIT = 50_000  # rows
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,18 @@ class Appetite:
     mem_mb: int
     minutes: int
     minutes_per_million_rows: float
+    minutes_per_further_fit: float
 
 
-ORDINARY = Appetite(mem_mb=1500, minutes=10, minutes_per_million_rows=3)
-FITTING = Appetite(mem_mb=2000, minutes=20, minutes_per_million_rows=10)
+ORDINARY = Appetite(
+    mem_mb=1500, minutes=10, minutes_per_million_rows=3, minutes_per_further_fit=0.01
+)
+FITTING = Appetite(
+    mem_mb=2000, minutes=20, minutes_per_million_rows=10, minutes_per_further_fit=0.5
+)
+STUDYING = Appetite(
+    mem_mb=2500, minutes=60, minutes_per_million_rows=600, minutes_per_further_fit=0.5
+)
 
 
 def estimated_rows(analysis: Analysis, data: Path | None) -> float:
@@ -29,21 +39,36 @@ def estimated_rows(analysis: Analysis, data: Path | None) -> float:
         return math.prod(analysis.simulate.groups) * (
             analysis.simulate.size if row_per_subject else 1
         )
-    if data is None or not data.is_file():  # another rule has yet to make it
+    if data is None:
         return 0
-    return data.stat().st_size * PACKED.get(data.suffix.lower(), 1) / BYTES_PER_ROW
+    files = [file for file in (data, *data.glob("**/*")) if file.is_file()]  # none, if not yet made
+    return sum(f.stat().st_size * PACKED.get(f.suffix.lower(), 1) for f in files) / BYTES_PER_ROW
 
 
-def analytic_threads(analysis: Analysis, rows: float) -> int:
-    """A small fit with closed forms is over at once, and leaves the cores to other jobs."""
-    is_latent = choose_engine(analysis.description()).module.startswith("latent.")
-    return 4 if is_latent or rows > 50_000 else 1
+def threads(step: str, analysis: Analysis, rows: float) -> int:
+    if step in ("posterior", "joint", "metropolis") and analysis.by:
+        return MOST_THREADS  # they share out the fits
+    if analysis.by:
+        return 1  # batches do the work
+    if step in ("sample", "joint"):
+        return min(analysis.sampler.chains, MOST_THREADS)
+    if step == "analytic":
+        # A small fit with closed forms is over at once, and leaves the cores to other jobs.
+        is_latent = choose_engine(analysis.description()).module.startswith("latent.")
+        return MOST_THREADS if is_latent or rows > LARGE_FIT else 1
+    return 2 if step == "figures" else 1
+
+
+def batch_threads(step: str, rows: int, fits: int) -> int:
+    """Small fits go quickest a core each."""
+    return MOST_THREADS if step in ("sample", "analytic") and rows / fits > LARGE_FIT else 1
 
 
 def memory_mb(appetite: Appetite, rows: float, workers: int, attempt: int) -> int:
     return round((appetite.mem_mb + 300 * (workers - 1) + rows * 200e-6) * 2.0 ** (attempt - 1))
 
 
-def minutes(appetite: Appetite, rows: float, many_fits: bool, attempt: int) -> int:
+def minutes(appetite: Appetite, rows: float, fits: int, attempt: int) -> int:
     first = appetite.minutes + appetite.minutes_per_million_rows * rows / 1e6
-    return round(first * (3 if many_fits else 1) * 2.0 ** (attempt - 1))
+    first += appetite.minutes_per_further_fit * (fits - 1)
+    return round(first * 2.0 ** (attempt - 1))

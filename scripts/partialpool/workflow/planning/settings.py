@@ -1,0 +1,96 @@
+"""All that a step's result depends on besides earlier steps: its keys, its files and its code."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from partialpool.api import SETTINGS
+from partialpool.config import Analysis
+from partialpool.digests import content_digest
+from partialpool.engines.choice import choose_engine
+from partialpool.sampler.toolchain.sources import program_files, source_of
+from partialpool.studies.batches import batches
+from partialpool.workflow.planning.code import code_files, digest, step_modules
+from partialpool.workflow.planning.plan import Plan
+
+
+def _program(analysis: Analysis) -> str:
+    return choose_engine(analysis.description()).program
+
+
+def _whole(analysis: Analysis) -> dict[str, Any]:
+    keys = analysis.model_dump(mode="json", exclude_defaults=True, exclude={"recover", "calibrate"})
+    return {"analysis": keys}
+
+
+# What the workflow adds to api.SETTINGS. A step that is not listed has none of its own.
+_OWN: dict[str, Callable[[Analysis], dict[str, Any]]] = {
+    "simulate": lambda a: {
+        "names": a.names(),
+        "has_sizes": a.description().family != "gaussian",
+    },
+    "sample": lambda a: {"program": _program(a)},
+    **dict.fromkeys(("workbook", "figures", "report", "value_report"), _whole),
+    "joint": lambda a: {
+        "program": f"joint/{choose_engine(a.description()).textbook}",
+        "sampler": a.sampler_settings(),
+    },
+    "recover_batch": lambda a: {
+        **SETTINGS["simulate"](a),
+        "sizes": a.recover.sizes,
+        "spreads": a.recover.spreads,
+    },
+    "recovery": lambda a: {"size": a.names().size},
+    "calibrate_batch": lambda a: {"model": a.description(), "program": _program(a), "seed": a.seed},
+}
+# Slow imports that a step would otherwise make half way through, in each job again.
+_IMPORTED_LATE = {
+    "sample": ["arviz_stats.base", "pyarrow.pandas_compat"],
+    "figures": [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "svg", "pdf")],
+    "posterior": ["h5netcdf"],
+}
+FILE_KEYS = {"ingest": "data", "findings": "predict"}  # the user's file that a step reads
+STUDIES = {"recover_batch": "recover", "calibrate_batch": "calibrate"}  # their key in the config
+
+
+def replicates(analysis: Analysis, step: str) -> list[range]:
+    """By batch of a study."""
+    return batches(getattr(analysis, STUDIES[step]).replicates)
+
+
+def step_settings(plan: Plan, name: str, step: str, part: str | None) -> dict[str, Any]:
+    analysis, settings = plan.analyses[name], dict[str, Any]()
+    for table in (SETTINGS, _OWN):
+        settings |= table[step](analysis) if step in table else {}
+    if step in STUDIES:
+        settings["replicates"] = list(replicates(analysis, step)[int(str(part))])
+    if step == "calibration":
+        settings["analyses"] = len(plan.analyses) - len(plan.improper)
+    if step in FILE_KEYS:
+        file = plan.file(getattr(analysis, FILE_KEYS[step]))
+        settings["content"] = file and content_digest(file)
+    if "program" in settings:
+        settings["stan"] = digest(program_files(source_of(settings["program"])).values())
+        settings["cmdstan"] = plan.own_cmdstan
+    return settings
+
+
+def _modules(step: str, settings: dict[str, Any]) -> list[str]:
+    """Engines and likelihoods are imported by name, which no import statement shows."""
+    found = list(step_modules(step))
+    if model := settings.get("model"):
+        found.append(f"partialpool.engines.{choose_engine(model).module}")
+        found.append(f"partialpool.model.likelihoods.{model.family}")
+    return found
+
+
+def imports(step: str, settings: dict[str, Any]) -> list[str]:
+    """What the server imports for a step, once for all jobs."""
+    return [*_modules(step, settings), *_IMPORTED_LATE.get(step, ())]
+
+
+def step_digest(step: str, settings: dict[str, Any]) -> str:
+    code = digest(code_files(*_modules(step, settings)))
+    written = json.dumps([step, settings, code], sort_keys=True, default=vars)
+    return hashlib.sha256(written.encode()).hexdigest()[:16]
