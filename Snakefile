@@ -190,7 +190,7 @@ rule index:
     input:
         steps.reports,
     output:
-        update("results/index.html"),
+        internals.spared("results/index.html"),
     retries: 0
     localrule: True
     run:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from partialpool.workflow.planning.resources import FITTING, STUDYING
 
 gc.freeze()  # Snakemake's own modules; searching them for garbage is a tenth of a short run
 
-if os.name == "nt":
+if platform.system() == "Windows":
     sys.exit(NO_WINDOWS)
 
 # False when another workflow uses this one as a module, and has its own config and console.
@@ -54,9 +55,10 @@ plan = Plan(
     locate=workflow.modifier.path_modifier.replace_prefix,
     is_made=lambda path: any(rule.is_producer(path) for rule in workflow.rules),
 )
-console = Console(plan, workflow)
+console = Console(plan, workflow, has_closing_lines=is_standalone)
 steps = Dispatcher(plan, workflow, checkpoints, console)
 internals.run_in_process(globals())
+internals.honour_spared()
 internals.quote_python()
 
 
@@ -65,9 +67,8 @@ wildcard_constraints:
 
 
 def result(name):
-    """Snakemake would delete an ordinary output before its job starts, whoever wrote it. The job
-    itself sets aside or removes these, and only if a run made them."""
-    return update(f"results/{{analysis}}/{name}")
+    """The job itself sets aside or removes what it replaces, and only if a run made it."""
+    return internals.spared(f"results/{{analysis}}/{name}")
 
 
 def result_folder(name):

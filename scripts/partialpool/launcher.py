@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import platform
 import shutil
 import sys
 from pathlib import Path
@@ -42,7 +43,7 @@ def init(folder: Path) -> None:
 
 def run(arguments: list[str]) -> None:
     """Snakemake takes this process's place, so signals and the exit status are its own."""
-    if os.name == "nt":
+    if platform.system() == "Windows":
         sys.exit(NO_WINDOWS)
     # Snakemake reads these before the Snakefile can, and would not say on which line they fail.
     finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)

@@ -1,3 +1,10 @@
+import os
+import platform
+import subprocess
+import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pytest
 
 from partialpool.errors import UserError
@@ -24,3 +31,37 @@ def test_an_old_or_absent_cmdstan_is_refused(tmp_path):
         provide_cmdstan(tmp_path)
     with pytest.raises(UserError, match=r"older than 2\.37"):
         provide_cmdstan(fake_cmdstan(tmp_path / "old", "2.9.0"))
+
+
+def test_windows_is_told_where_to_go(monkeypatch):
+    monkeypatch.setattr(platform, "system", lambda: "Windows")
+    with pytest.raises(UserError, match="WSL"):
+        provide_cmdstan()
+
+
+def test_a_sites_mirror_is_asked_for_cmdstan(tmp_path):
+    asked = []
+
+    class EmptyMirror(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), EmptyMirror) as mirror:
+        Thread(target=mirror.serve_forever, daemon=True).start()
+        (tmp_path / "rattler").mkdir()
+        (tmp_path / "rattler/config.toml").write_text(
+            '[mirrors]\n"https://conda.anaconda.org/conda-forge" = '
+            f'["http://127.0.0.1:{mirror.server_port}/ours"]\n'
+        )
+        folders = ("XDG_CONFIG_HOME", "PARTIALPOOL_CACHE", "RATTLER_CACHE_DIR")
+        variables = dict.fromkeys(folders, str(tmp_path)) | {"CMDSTAN": "", "no_proxy": "127.0.0.1"}
+        code = f"from {provide_cmdstan.__module__} import provide_cmdstan; provide_cmdstan()"
+        done = subprocess.run(
+            [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True
+        )
+        mirror.shutdown()
+    assert "CmdStan could not be installed" in done.stderr
+    assert asked and all(path.startswith("/ours/") for path in asked)

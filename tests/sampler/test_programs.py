@@ -1,3 +1,4 @@
+import platform
 import subprocess
 
 import pytest
@@ -54,7 +55,8 @@ def test_a_faulty_program_gives_stancs_message_and_caches_nothing(stan, tmp_path
     cmdstan = provide_cmdstan()
     monkeypatch.setenv("PARTIALPOOL_CACHE", str(tmp_path / "cache"))
     (stan / "functions/inner.stanfunctions").write_text("real one() { return nothing; }")
-    with pytest.raises(UserError, match=r"(?s)model\.stan did not compile.*nothing"):
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    with pytest.raises(UserError, match=r"(?s)model\.stan did not compile.*nothing.*xcode-select"):
         compile_program(stan / "joint/model.stan", cmdstan)
     assert not list((tmp_path / "cache").glob("programs/*/*"))
 

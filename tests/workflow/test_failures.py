@@ -155,8 +155,6 @@ def test_a_bad_predict_file_keeps_the_answer_and_says_that_the_checks_are_missin
 )
 def test_a_crash_after_verification_fails_the_run(finished, module, function, verdict, missing):
     finished.only("eight_schools")
-    for name in ("posterior.nc", "report.html"):  # or Snakemake would put these back
-        (finished / "results/eight_schools" / name).unlink()
     with (finished / "scripts/partialpool" / module).open("a") as file:
         file.write(f"\n{function} = lambda *_, **__: 1 / 0\n")
     output = finished.run(succeeds=False)

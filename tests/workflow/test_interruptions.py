@@ -105,8 +105,7 @@ def test_a_quota_that_runs_out_gives_a_clear_error_and_no_half_result(finished):
 
     posterior = "results/rat_tumours/posterior.nc"
     size = (finished / posterior).stat().st_size
-    (finished / posterior).unlink()
-    output = finished.run(posterior, succeeds=False, preexec_fn=limit_file_size)
+    output = finished.run(posterior, "--force", succeeds=False, preexec_fn=limit_file_size)
     assert "The disk is full or over its quota" in output
     assert "rat_tumours: did not finish" in output
     assert [path.stat().st_size for path in (finished / "results/rat_tumours").rglob("*.nc")] == []

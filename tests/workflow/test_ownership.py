@@ -84,6 +84,15 @@ def test_a_users_file_in_the_place_of_a_result_stays(project):
     assert "which a run did not write" in output and mine.read_text() == "mine"
 
 
+def test_a_failed_job_leaves_the_users_figures(schools):
+    folder = schools / "results/eight_schools/figures"
+    (folder / "forest.png").write_text("retouched")
+    (folder / "mine.png").write_text("mine")
+    before = contents(folder)
+    output = schools.run("results/eight_schools/figures", "--force", succeeds=False)
+    assert "figures/forest.png" in output and contents(folder) == before
+
+
 def test_an_analysis_may_read_the_rows_that_it_once_simulated(finished):
     path = "results/clinical_trial/simulated/data.csv"
     rows, simulated = (finished / path).read_bytes(), finished.tables("clinical_trial")

@@ -19,13 +19,12 @@ from partialpool.progress import Progress, printable
 from partialpool.workflow.closing import closing_lines, has_failures
 from partialpool.workflow.index import INDEX, write_index
 from partialpool.workflow.job import Job
+from partialpool.workflow.outcomes import failure_lines, first_few, read_outcomes
 from partialpool.workflow.planning.plan import Plan
 
 _SIGN_OF_LIFE = 30  # seconds between lines of progress where there is no terminal, at first
 _SAID_OTHERWISE = (
     "StepFailed",
-    "no backup found",
-    "Restored previous version",
     "Exiting because a job execution failed",
     "At least one job did not complete",
 )
@@ -38,9 +37,10 @@ class StepFailed(Exception):
 class Console(logging.Handler):
     """Also the handler of what the library logs in Snakemake's own process."""
 
-    def __init__(self, plan: Plan, workflow: Any) -> None:
+    def __init__(self, plan: Plan, workflow: Any, has_closing_lines: bool) -> None:
         super().__init__()
         self._plan, self._workflow = plan, workflow
+        self._has_closing_lines = has_closing_lines
         self._is_active = False  # until Snakemake starts to execute, it speaks for itself
         self._progress: Progress | None = None
         self._started = time.monotonic()
@@ -69,6 +69,11 @@ class Console(logging.Handler):
             self._show()
         elif kind == "say" and not job.analysis.by:
             self.say(f"{job.name}: {text}")
+        elif kind == "done" and not self._has_closing_lines:
+            outcomes = read_outcomes(job.folder, [job.work_name])
+            notes = [own.labelled(note) for own in outcomes for note in own.notes]
+            for line in [*first_few(notes), *failure_lines(outcomes)]:
+                self.say(f"{job.name}: {line}")
         elif kind in ("failed", "interrupted", "refused"):
             self.stop(job.name, "" if kind == "refused" else text, str(job.log))
 

@@ -141,8 +141,6 @@ class Dispatcher:
         folders = [self._plan.results / name for name in self._plan.analyses]
         with suppress(OSError):  # results that cannot be written cannot be rerun either
             level_times(folders, self._plan.results / INDEX)
-        if internals.will_run_jobs(self._workflow):
-            internals.drop_backups(self._workflow, self._plan.results)
         return True
 
     def _force(self, output: str) -> None:

@@ -3,18 +3,20 @@ to check. pyproject.toml bounds Snakemake's version for its sake."""
 
 import logging
 import shlex
-import shutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from snakemake.executors.local import Executor
+from snakemake.io import flag, is_flagged
+from snakemake.jobs import Job
 from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake_interface_executor_plugins.executors.real import RealExecutor
 
 Workflow = Any
+_SPARED = "partialpool_spared"
 
 
 def force(workflow: Workflow, output: str) -> None:
@@ -46,10 +48,27 @@ def run_in_process(namespace: dict[str, Any]) -> None:
     Executor.run_single_job = run_single_job
 
 
-def drop_backups(workflow: Workflow, folder: Path) -> None:
-    """Snakemake backs up an `update` output while its job runs, and a killed run leaves the copy.
-    It would later take that for the latest, and put outdated results back."""
-    shutil.rmtree(workflow.persistence._get_backup_path(folder), ignore_errors=True)
+def spared(output: str) -> Any:
+    """An output that Snakemake must never delete, since a user's file may be in its place."""
+    return flag(output, _SPARED)
+
+
+def honour_spared() -> None:
+    """Snakemake deletes a job's outputs before it starts and after it fails. Its own `update` flag
+    is no protection: on a cluster a failed job's backup is put back, and then deleted."""
+    before, after = Job.remove_existing_output, Job.cleanup
+
+    async def remove_existing_output(job: Any) -> None:
+        if not any(is_flagged(file, _SPARED) for file in job.output):
+            await before(job)
+            return
+        for file in (file for file in (*job.output, *job.log) if not is_flagged(file, _SPARED)):
+            Path(file).unlink(missing_ok=True)
+
+    async def cleanup(job: Any, skip_outputs: Iterable[str]) -> None:
+        await after(job, [*skip_outputs, *(f for f in job.output if is_flagged(f, _SPARED))])
+
+    Job.remove_existing_output, Job.cleanup = remove_existing_output, cleanup
 
 
 def quote_python() -> None:

@@ -93,8 +93,7 @@ class Ledger:
                 folder.rmdir()
 
     def retire(self, steps: list[str]) -> None:
-        """Remove all that these steps made. Their digests are kept, since Snakemake puts the
-        outputs of a failed job back."""
+        """Remove all that these steps made. Their entries stay, for the files that are inputs."""
         for step in steps:
             shutil.rmtree(self.folder / "work" / step, ignore_errors=True)
             if (entry := self.entries.get(step)) and entry.has_failures:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import re
 import shutil
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def _prefix() -> Path:
 
 def installed_cmdstan(own: str | Path | None = None) -> CmdStan | None:
     """As `provide_cmdstan`, but None where that would install it."""
-    if os.name == "nt":
+    if platform.system() == "Windows":
         raise ToolchainError(NO_WINDOWS)
     own = own or os.environ.get("CMDSTAN")
     if own:
