@@ -13,9 +13,9 @@ from benchmarks.speed.measuring import WATCHED_GROUPS, Usage, measured
 from partialpool import engines
 from partialpool.arrays import Floats, Ints, evenly_spaced
 from partialpool.engines.analytic.spread import spread_of_units
-from partialpool.engines.base import stacked
 from partialpool.engines.choice import choose_engine
 from partialpool.engines.protocol import Engine
+from partialpool.model.draws import stacked
 from partialpool.sampler.sampling import sample
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.toolchain.programs import compile_program
