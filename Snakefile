@@ -93,6 +93,7 @@ rule analytic:
         result("analytic/population.csv"),
     log:
         log_of("analytic"),
+    priority: 1  # it needs fewer imports than `sample`, whose own are made meanwhile
     threads: plan.threads("analytic")
     resources:
         **plan.resources(FITTING),
@@ -123,6 +124,7 @@ rule decide:
         stamp_of("decide"),
     log:
         log_of("decide"),
+    priority: 1  # groups.csv comes first
     resources:
         **plan.resources(),
     run:

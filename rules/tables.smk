@@ -10,6 +10,7 @@ rule publish:
         shown(result("population.csv")),
     log:
         log_of("publish"),
+    priority: 1
     retries: 0
     localrule: True
     run:
