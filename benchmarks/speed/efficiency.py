@@ -139,7 +139,8 @@ def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
         "rows": data.row_count,
     }
     groups, units = solution.tables.groups, sides.watched_units(engine)
-    medians = [solution.tables.population["q50"].to_numpy()]
+    population = solution.tables.population.set_index("parameter")
+    medians = [population.loc[list(engine.population), "q50"].to_numpy()]
     for term in sides.compared_terms(engine):
         medians.append(groups.loc[groups["parameter"] == term, "q50"].to_numpy()[units])
     contest = Contest(
