@@ -1,7 +1,5 @@
-import os
+import asyncio
 import platform
-import subprocess
-import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
@@ -39,8 +37,11 @@ def test_windows_is_told_where_to_go(monkeypatch):
         provide_cmdstan()
 
 
-def test_a_sites_mirror_is_asked_for_cmdstan(tmp_path):
+def test_a_sites_mirror_is_asked_for_cmdstan(tmp_path, monkeypatch):
     asked = []
+
+    async def as_in_a_notebook():
+        provide_cmdstan()
 
     class EmptyMirror(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -58,10 +59,9 @@ def test_a_sites_mirror_is_asked_for_cmdstan(tmp_path):
         )
         folders = ("XDG_CONFIG_HOME", "PARTIALPOOL_CACHE", "RATTLER_CACHE_DIR")
         variables = dict.fromkeys(folders, str(tmp_path)) | {"CMDSTAN": "", "no_proxy": "127.0.0.1"}
-        code = f"from {provide_cmdstan.__module__} import provide_cmdstan; provide_cmdstan()"
-        done = subprocess.run(
-            [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True
-        )
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        with pytest.raises(UserError, match="CmdStan could not be installed"):
+            asyncio.run(as_in_a_notebook())
         mirror.shutdown()
-    assert "CmdStan could not be installed" in done.stderr
     assert asked and all(path.startswith("/ours/") for path in asked)

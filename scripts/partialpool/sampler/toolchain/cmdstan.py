@@ -5,6 +5,8 @@ import os
 import platform
 import re
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,31 +74,16 @@ def _version(home: Path) -> str:
 
 
 def _install(prefix: Path) -> None:
-    import asyncio
-
-    import rattler
-
-    async def solve_and_install() -> None:
-        # A site's mirrors, proxy and certificates: see docs/install.md.
-        config = rattler.Config.load_from_default_locations("partialpool")
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"cmdstan {RELEASE}.*"],
-            gateway=rattler.Gateway.from_config(config),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, show_progress=False, config=config)
-
     log.info("installing CmdStan %s from conda-forge into %s", RELEASE, prefix)
-    try:
-        asyncio.run(solve_and_install())
-    except Exception as error:  # rattler's exceptions share no base class
+    command = [sys.executable, "-P", "-m", f"{__package__}.install", f"cmdstan {RELEASE}.*"]
+    done = subprocess.run([*command, prefix], capture_output=True, text=True, errors="replace")
+    if done.returncode:
         raise ToolchainError(
-            f"CmdStan could not be installed into {prefix}: {error}\n"
+            f"CmdStan could not be installed into {prefix}: {done.stderr.strip()}\n"
             "This step needs the network and 2 GB of disk, once. Or set CMDSTAN to a CmdStan of "
             "your own, or PARTIALPOOL_CACHE to a folder with more room. For a conda mirror or a "
             "proxy, see docs/install.md."
-        ) from error
+        )
 
 
 def _escape_spaces(prefix: Path) -> None:
