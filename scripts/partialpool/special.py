@@ -56,3 +56,10 @@ def log_diagonal_sum(lower: Floats) -> Floats:
 
 def bounded_exp(x: Floats) -> Floats:
     return np.asarray(np.exp(x.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)))
+
+
+def gamma_constant(a: Floats) -> Floats:
+    """a log a − a − log Γ(a), by Stirling's series where the difference would lose its digits."""
+    large, small = np.maximum(a, _STIRLING_FROM), np.minimum(a, _STIRLING_FROM)
+    series = np.log(large / (2 * np.pi)) / 2 - _stirling_remainder(large)
+    return np.where(a < _STIRLING_FROM, small * np.log(small) - small - gammaln(small), series)

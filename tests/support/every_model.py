@@ -30,6 +30,22 @@ def _estimates(rng):
     return table, keys | {"priors": {"mu": "normal(5, 4)", "tau": "lognormal(1, 0.7)"}}
 
 
+def _printed_ratios(rng):
+    se = rng.lognormal(-1.5, 0.4, 9)
+    y = rng.normal(-0.3, np.hypot(0.3, se)) + 1.645 * np.outer([0, -1, 1], se)
+    table = pd.DataFrame(dict(zip(["hr", "low", "high"], np.exp(y).round(3), strict=True)))
+    keys = {"model": "normal", "measure": "log_hazard_ratio", "outcome": "hr", "ci_level": 0.9}
+    return table.assign(g=range(9)), keys | {"ci_lower": "low", "ci_upper": "high"}
+
+
+def _correlations(rng):
+    n = rng.integers(15, 200, 9)
+    table = pd.DataFrame(
+        {"g": range(9), "n": n, "r": np.tanh(rng.normal(0.8, np.hypot(0.2, n**-0.5)))}
+    )
+    return table, {"model": "normal", "measure": "correlation", "outcome": "r", "n": "n"}
+
+
 def _two_counts(rng):
     n = rng.integers(20, 200, (2, 9))
     y = rng.binomial(n, expit([rng.normal(-3, 0.6, 9), np.full(9, -2)]))
@@ -96,16 +112,34 @@ def _nested_poisson(rng):
     return table.assign(y=rng.poisson(table["n"] * np.exp(level))), keys
 
 
+def _dispersed_rates(rng):
+    table, group, explained = _rows(rng, 10, 6)
+    mean = rng.gamma(4, 2, 10)[group] * np.exp(explained)
+    keys = {"model": "poisson", "events": "y", "covariates": "age"}
+    return table.assign(y=rng.poisson(rng.gamma(3, mean / 3))), keys
+
+
+def _dispersed_shares(rng):
+    table, group, _ = _rows(rng, 10, 5)
+    risk, trials = rng.beta(4, 10, 10)[group], rng.integers(10, 60, len(group))
+    y = rng.binomial(trials, rng.beta(12 * risk, 12 * (1 - risk)))
+    return table.assign(y=y, n=trials), {"model": "binomial", "successes": "y", "trials": "n"}
+
+
 # Each takes a generator, and gives a table and its keys. The groups are in the column g.
 ANALYSES = {
     "binomial": _binomial,
     "estimates": _estimates,
+    "printed ratios": _printed_ratios,
+    "correlations": _correlations,
     "two counts": _two_counts,
     "two means": _two_means,
     "normal": _normal,
     "regression": _regression,
     "poisson": _poisson,
     "logistic": _logistic,
+    "dispersed rates": _dispersed_rates,
+    "dispersed shares": _dispersed_shares,
     "nested binomial": _nested_binomial,
     "nested poisson": _nested_poisson,
 }

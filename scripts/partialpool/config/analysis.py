@@ -1,5 +1,6 @@
 """One analysis: its keys, and the slices of them that each step needs."""
 
+import math
 from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Any, Literal
@@ -78,6 +79,7 @@ class Reading(Section):
     expected: Text | None = None
     events: Text | None = None
     exposure: Text | None = None
+    dispersion: Literal["auto"] | bool = "auto"
 
     measure: Measure | None = None
     treated: ArmColumns | None = None
@@ -131,6 +133,7 @@ class Analysis(Reading):
 
     better: Literal["higher", "lower"] | None = None
     threshold: Number | None = None
+    threshold_ratio: Positive | None = None
     baseline: Annotated[tuple[Label, ...], Field(max_length=2), Listed] = ()  # see find_group
     predict: FilePath | None = None
 
@@ -150,6 +153,19 @@ class Analysis(Reading):
         if self.simulate and self.model == "regression" and "varying" not in self.model_fields_set:
             return "x"
         return self.varying[0] if self.varying else None
+
+    @property
+    def is_log_ratio(self) -> bool:
+        return str(self.measure).startswith("log_")
+
+    @property
+    def threshold_in_tables(self) -> float | None:
+        """On the scale of groups.csv: a log ratio or Fisher's z, if the measure is one."""
+        if self.threshold_ratio is not None:
+            return math.log(self.threshold_ratio)
+        if self.threshold is not None and self.measure == "correlation":
+            return math.atanh(self.threshold)
+        return self.threshold
 
     def description(self) -> Model:
         names = self.names()

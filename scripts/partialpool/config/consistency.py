@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from partialpool.config.analysis import COUNT_MEASURES, PRINTED_MEASURES, Analysis
 from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES, MAX_GROUPS, MAX_ROWS
@@ -17,9 +18,9 @@ _LIMITS = {"ci_lower", "ci_upper", "ci_level"}
 _PREDICTORS = {"covariates", "categorical", "reference"}
 _SUCCESSES = {"successes", "trials", "success_value"}
 _MODEL_KEYS = {
-    "binomial": _SUCCESSES,
-    "logistic": _SUCCESSES | _PREDICTORS | {"expected"},
-    "poisson": _PREDICTORS | {"events", "exposure", "success_value"},
+    "binomial": _SUCCESSES | {"dispersion"},
+    "logistic": _SUCCESSES | _PREDICTORS | {"expected", "dispersion"},
+    "poisson": _PREDICTORS | {"events", "exposure", "success_value", "dispersion"},
     "normal": _PREDICTORS | _LIMITS | {"outcome", "se", "variance", "known_sd", "measure"},
     "regression": _PREDICTORS | {"outcome", "varying", "correlated"},
 }
@@ -30,7 +31,7 @@ _FILE_ONLY = (
     | _LIMITS
     | {
         *("by", "se", "variance", "success_value", "expected", "categorical", "reference"),
-        *("check_trend", "sheet", "header_row", "total_row", "where", "not_missing"),
+        *("check_trend", "sheet", "header_row", "total_row", "where", "not_missing", "dispersion"),
     }
 )
 _CURES = {
@@ -49,7 +50,16 @@ _CURES = {
 
 def problems(analysis: Analysis) -> list[tuple[str, str]]:
     """What the first failing check finds. Each check relies on those before it."""
-    for check in (_source, _structure, _applicable, _required, _predictors, _size, _parameters):
+    for check in (
+        _source,
+        _structure,
+        _applicable,
+        _required,
+        _threshold,
+        _predictors,
+        _size,
+        _parameters,
+    ):
         if found := list(check(analysis)):
             return found
     return []
@@ -159,6 +169,24 @@ def _required(analysis: Analysis) -> Problems:
         yield "thousands", "This must differ from `decimal`."
 
 
+def _threshold(analysis: Analysis) -> Problems:
+    value = analysis.threshold
+    if analysis.threshold_ratio is not None:
+        if not analysis.is_log_ratio:
+            yield "threshold_ratio", "This needs a log `measure`. Otherwise use `threshold`."
+        elif value is not None:
+            yield "threshold", "Give only one of `threshold` and `threshold_ratio`."
+    elif value is not None and value > 0 and analysis.is_log_ratio:
+        yield (
+            "threshold",
+            f"Under `measure: {analysis.measure}`, {value:g} could be a ratio or its logarithm. "
+            f"Write `threshold_ratio: {value:g}` for the first, or `threshold_ratio: "
+            f"{math.exp(min(value, 700)):.6g}` for the second.",
+        )
+    elif value is not None and analysis.measure == "correlation" and abs(value) >= 1:
+        yield "threshold", "Give a correlation, between -1 and 1."
+
+
 def _predictors(analysis: Analysis) -> Problems:
     roles = [("group", name) for name in analysis.group]
     roles += [("by", name) for name in analysis.by]
@@ -207,7 +235,10 @@ def _size(analysis: Analysis) -> Problems:
 
 
 def _parameters(analysis: Analysis) -> Problems:
-    kinds = analysis.description().prior_kinds
+    may_disperse = (
+        analysis.data and analysis.dispersion and "dispersion" in _MODEL_KEYS[analysis.model]
+    )
+    kinds = replace(analysis.description(), dispersed=bool(may_disperse)).prior_kinds
     absent = {}
     if {"se", "variance", "known_sd", "measure", "ci_lower"}.intersection(_given(analysis)):
         absent["sigma"] = "the standard errors are known"

@@ -1,6 +1,7 @@
 """From parsed rows to the numbers that a model is fitted to."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,11 @@ from partialpool.data.labels import find_label
 from partialpool.data.rows import Rows
 from partialpool.data.table import counted, some
 from partialpool.data.two_arms import study_effects
+from partialpool.errors import UserError
 from partialpool.model.design import Design, ParsedTable
+from partialpool.model.keys import named_model
+from partialpool.model.likelihoods.protocol import CountLikelihood
+from partialpool.model.overdispersion import measure_overdispersion
 
 
 def code_rows(rows: Rows) -> Design:
@@ -48,7 +53,31 @@ def code_rows(rows: Rows) -> Design:
         traits={name: rows.means(name, data.group) for name in keys.check_trend},
         notes=data.notes + coding + _group_notes(data, keys),
     )
-    return _summed(data) if keys.model in ("binomial", "poisson") and not covariates else data
+    model = named_model(keys.model)
+    if not model.likelihood.is_count:
+        return data
+    data = _with_dispersion(data, cast(CountLikelihood, model.likelihood), keys, rows.place.file)
+    is_conjugate = not (model.has_normal_effects or covariates or data.overdispersed)
+    return _summed(data) if is_conjugate else data
+
+
+def _with_dispersion(data: Design, likelihood: CountLikelihood, keys: Reading, file: str) -> Design:
+    found = measure_overdispersion(data, likelihood) if keys.dispersion else None
+    if found is None and keys.dispersion is True:
+        raise UserError(
+            f"{file}: `dispersion: true` needs groups with several rows of counts, beyond 0 and 1. "
+            "These rows cannot show extra variation, so leave the key out."
+        )
+    if found is None:
+        return data
+    usual = "binomial" if likelihood.has_trials else "Poisson"
+    seen = f"The rows of a group have {found.ratio:.3g} times the variance of {usual} counts"
+    if keys.dispersion is True or found.is_called_for:
+        note = (
+            f"{seen}. The model allows for that, so it is not taken for differences between groups."
+        )
+        return replace(data, overdispersed=True, notes=(*data.notes, note))
+    return replace(data, notes=(*data.notes, f"{seen}, which is too little to need allowing for."))
 
 
 def _parsed_table(rows: Rows) -> ParsedTable:

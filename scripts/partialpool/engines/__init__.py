@@ -1,5 +1,6 @@
 """Engines: a model's densities and conditionals on one design, behind `protocol.Engine`."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -13,5 +14,9 @@ if TYPE_CHECKING:
 
 def build(data: "Design", model: "Model") -> "Engine":
     """Bind the model to these rows, in the engine that can fit it."""
+    if data.overdispersed:
+        model = replace(model, dispersed=True)
+    elif not model.dispersed:  # a prior given in case the rows should call for it
+        model = replace(model, priors={k: v for k, v in model.priors.items() if k != "dispersion"})
     engine: Engine = import_module(f"{__name__}.{choose_engine(model).module}").build(data, model)
     return engine

@@ -32,6 +32,7 @@ class BaseEngine(ABC):
     coordinates: tuple[Coordinate, ...]
     standard: Standard
     cost: int
+    affordable = 4e9
     width = 1
     latent_count = 0
     draw_block = BLOCK
@@ -110,4 +111,4 @@ class BaseEngine(ABC):
         self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
     ) -> Floats:
         means = self.standard.row_means(state, effects, rows)
-        return self.model.likelihood.draw(means, row_sizes(self.model, state, rows), rng)
+        return self.model.likelihood_at(state).draw(means, row_sizes(self.model, state, rows), rng)

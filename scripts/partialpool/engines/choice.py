@@ -25,6 +25,7 @@ _FOR_COUNTS = {
         "latent.nested_gamma", "nested_poisson", "nested_poisson"
     ),
 }
+DISPERSED = Choice("latent.dispersed", "dispersed", "dispersed")  # for any of those
 # By the number of columns that vary.
 _FOR_MEASUREMENTS = {
     1: Choice("gaussian.one_column", "normal", "normal"),
@@ -41,7 +42,7 @@ def choose_engine(model: Model) -> Choice:
     if shape in _FOR_COUNTS and columns == 1:
         if model.fixed and model.groups.population == "beta":
             raise UserError("A beta population takes no covariates. Use `model: logistic`.")
-        return _FOR_COUNTS[shape]
+        return DISPERSED if model.dispersed else _FOR_COUNTS[shape]
     terms = " and ".join(
         f"a {term.population} population of {' and '.join(term.columns)} by {term.factor}"
         for term in model.terms

@@ -11,8 +11,7 @@ from partialpool.engines.kernels import Tally, gamma_poisson
 from partialpool.integrate.condensing import condense, on_log_scale
 from partialpool.integrate.effect_integral import LogLikelihood
 from partialpool.model.design import Design
-from partialpool.model.priors.defaults import LINK_SD, coefficient_priors, typical_rate
-from partialpool.model.priors.grammar import Prior
+from partialpool.model.priors.defaults import typical_rate
 from partialpool.ragged import Ragged, merge_equal_rows, sets_of
 from partialpool.special import bounded_exp
 
@@ -33,9 +32,6 @@ class EventCounts:
         self.summed, weights = condense(places, both, apart=data.parent)
         self.summed_repeats, self.summed_events = weights.T.copy()
         self.summed_rows = int(self.cells.lengths[self.summed].sum())
-        self.shared_priors = {"shape": Prior("lognormal", (2, LINK_SD))} | coefficient_priors(
-            data, LINK_SD
-        )
 
     def adjusted_exposure(self, coefficients: Floats, cells: Ints) -> Floats:
         """Each cell's exposure times exp(z'γ), broadcastable to (K, cells)."""
@@ -63,7 +59,9 @@ class EventCounts:
         events, repeats = self.summed_events[sets.items], self.summed_repeats[sets.items]
 
         def likelihood(nodes: Ints, effects: Floats) -> Floats:
-            return gamma_poisson(sets, shape[nodes], expected[nodes], events, repeats, effects)
+            return gamma_poisson(
+                sets, shape[nodes, None], expected[nodes], events, repeats, effects
+            )
 
         return likelihood
 

@@ -110,10 +110,9 @@ def gamma_poisson(
 ) -> Floats:
     """By set of groups, the part of the log kernel that the set's level moves.
 
-    `exposure` runs over nodes and groups, and each group stands for `repeats` like it. The rest of
-    the kernel is the events' excess at the shape, plus events × log(exposure).
+    `shape` and `exposure` broadcast to (nodes, groups), and each group stands for `repeats` like
+    it. The rest of the kernel is the events' excess at the shape, plus events × log(exposure).
     """
-    shape = shape[:, None]
     weights = shape * repeats + events
     return binomial(sets, sets.total(events), weights, exposure / shape, level)
 

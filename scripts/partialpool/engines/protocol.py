@@ -30,6 +30,7 @@ class Engine(Protocol):
     standard: Standard  # turns raw effects into the published ones
     coordinates: tuple[Coordinate, ...]
     cost: int  # roughly, the terms that one evaluation of the density sums
+    affordable: float  # nodes × terms that come to some seconds' work
     width: int  # roughly, the numbers that `conditional` holds for each node and unit
     latent_count: int  # effects with no closed form, which Stan samples: those of the first units
     draw_block: int  # draws × units that `draw_units` is best asked for at once

@@ -42,7 +42,7 @@ def _population(view: FitView, quantity: Quantity) -> Interval:
 
 
 def forest(view: FitView) -> Iterator[Chart]:
-    level, threshold = view.groups, view.analysis.threshold
+    level, threshold = view.groups, view.analysis.threshold_in_tables
     names, units, rows, note = _rows(view, level, marks.MOST_ROWS, _EXTREMES)
     closing = [Name("Overall"), Name(f"A new {level.noun.one}", "A new group")]
     closing = closing if view.fit.findings else closing[:1]

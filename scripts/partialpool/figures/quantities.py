@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from partialpool.config import Analysis
 from partialpool.engines.protocol import Engine
-from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Scale, position
+from partialpool.figures.scales import CORRELATION, PERCENT, PLAIN, RATIO, Scale, position
 from partialpool.figures.words import capital, quoted
 from partialpool.model.description import Estimand
 
@@ -63,10 +63,14 @@ def _rate(analysis: Analysis, engine: Engine, term: Estimand) -> Quantity:
 
 def _effect(analysis: Analysis, term: Estimand) -> Quantity:
     words = analysis.names().outcome
-    scale = {"risk_difference": PERCENT}.get(str(analysis.measure), PLAIN)
+    scale = {"risk_difference": PERCENT, "correlation": CORRELATION}.get(
+        str(analysis.measure), PLAIN
+    )
     if words.startswith("log "):
         words, scale = words.removeprefix("log "), RATIO
-    name = f"{words} of {quoted(analysis.response)}" if analysis.response else words
+    name = (
+        f"{words} of {quoted(analysis.response)}" if analysis.arm and analysis.response else words
+    )
     return Quantity(term, name, words, scale, null=0)
 
 

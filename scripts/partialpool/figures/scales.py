@@ -97,8 +97,11 @@ class Scale:
     factor: float = 1.0
     suffix: str = ""
     is_ratio: bool = False  # the tables hold its logarithm
+    is_correlation: bool = False  # the tables hold Fisher's z
 
     def shown(self, values: Any) -> Any:
+        if self.is_correlation:
+            return np.tanh(values)
         return np.exp(np.clip(values, -300, 300)) if self.is_ratio else values * self.factor
 
     def of(self, interval: Interval) -> Interval:
@@ -106,6 +109,8 @@ class Scale:
 
     @property
     def of_differences(self) -> "Scale":
+        if self.is_correlation:
+            return Scale(suffix=" in Fisher's z")
         return Scale(self.factor, self.suffix and " percentage points", self.is_ratio)
 
     def decimals(self, interval: Interval) -> int:
@@ -146,3 +151,4 @@ class Scale:
 
 
 PLAIN, PERCENT, RATIO = Scale(), Scale(100, "%"), Scale(is_ratio=True)
+CORRELATION = Scale(is_correlation=True)

@@ -1,6 +1,6 @@
 """Conditionals that rest on an effect's numerically integrated posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -84,8 +84,53 @@ class Gridded(_OverGrid):
 
 
 @dataclass(frozen=True)
+class GriddedComponents:
+    """A `Gridded` quantity at each point of an outer grid. Its columns run point after point."""
+
+    grid: EffectGrid
+    linked: Floats
+    support: str
+    points: int
+    chosen: Ints | None = None  # some of the (node, column) cells, flattened
+
+    @cached_property
+    def _flat(self) -> Gridded:
+        return Gridded(self.grid, self.linked, self.support)
+
+    def _by_point(self, values: Floats) -> Floats:
+        return values.reshape(len(values), -1, self.points)
+
+    @property
+    def mean(self) -> Floats:
+        return self._by_point(self._flat.mean)
+
+    @property
+    def variance(self) -> Floats:
+        return self._by_point(self._flat.variance)
+
+    @property
+    def kurtosis(self) -> Floats:
+        return self._by_point(self._flat.kurtosis)
+
+    def link_cumulants(self) -> tuple[Floats, Floats, Floats]:
+        mean = np.einsum("kmq,kmq->km", self.grid.weights, self.linked)
+        gaps = self.linked - mean[..., None]
+        weighted = self.grid.weights * gaps * gaps
+        third = np.einsum("kmq,kmq->km", weighted, gaps)
+        return self._by_point(mean), self._by_point(weighted.sum(axis=2)), self._by_point(third)
+
+    def take(self, where: tuple[Ints, Ints, Ints]) -> "GriddedComponents":
+        node, column, point = where
+        return replace(self, chosen=node * self.linked.shape[1] + column * self.points + point)
+
+    def cdf_at(self, x: Floats) -> Floats:
+        assert self.chosen is not None
+        return _below(self.grid, self.linked, self.chosen, LINKS[self.support][0](x))
+
+
+@dataclass(frozen=True)
 class Compound(_OverGrid):
-    """A quantity with a Beta or Gamma distribution given the effect: a mixture over the grid.
+    """A quantity with a known distribution given the effect: a mixture over the grid.
 
     Its CDF is the weighted sum of the components' CDFs, with two exceptions:
 
@@ -96,7 +141,7 @@ class Compound(_OverGrid):
     """
 
     grid: EffectGrid
-    components: Beta | Gamma  # (K, M, points)
+    components: Beta | Gamma | GriddedComponents  # (K, M, points)
 
     @property
     def support(self) -> str:

@@ -15,6 +15,7 @@ from partialpool.results import Accuracy, Quadrature
 
 REPLICATES = 8  # independent scramblings, whose spread gives the error
 _WANTED = 0.002  # standard error, in posterior sds
+_TOLERABLE, _OVERRUN = 0.012, 8  # a larger error may cost this many times the nodes, not the fit
 _KNOTS = 3 * np.sinh(np.linspace(-8, 8, 33) / 3)
 _FINE = 3 * np.sinh(np.linspace(-8, 8, 2049) / 3)
 
@@ -129,5 +130,6 @@ def integrate(
         fresh_weights = (density(fresh) - log_proposal).reshape(REPLICATES, count)
         log_weights = np.hstack([log_weights, fresh_weights])
         error = _standard_error(nodes, log_weights)
-        if error <= (wanted or _WANTED) or 2 * log_weights.size > most:
+        allowed = most * (1 if error <= _TOLERABLE else _OVERRUN)
+        if error <= (wanted or _WANTED) or 2 * log_weights.size > allowed:
             return ImportanceSample(nodes, log_weights, error)

@@ -8,12 +8,13 @@ the rate is then a smooth function of u, which is interpolated by Chebyshev poly
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numpy.polynomial import chebyshev
 from scipy.special import logit
 
 from partialpool.arrays import Floats, blocks, distinct_rows, sum_by
+from partialpool.integrate.interpolating import interpolated
 from partialpool.special import bounded_exp
 
 _EXACT_UP_TO = 200  # distinct rows
@@ -80,21 +81,12 @@ class CaseMix:
     def logit_rate(self, intercept: Floats, coefficients: Floats, effects: Floats) -> Floats:
         """For each row of coefficients, at each of its effects."""
         bounded = effects.clip(-_FLAT_PAST, _FLAT_PAST)
-        low, high = bounded.min(axis=1, keepdims=True), bounded.max(axis=1, keepdims=True)
-        half = (high - low) / 2 + 1e-9
         found = np.empty_like(effects)
         for k in blocks(len(effects), max(10 * len(self.weights), effects.shape[1])):
-            # The curve is analytic within π of the real line, which sets how fast errors fall.
-            degree = int(
-                min(48, np.ceil(15 / np.arcsinh(np.pi / np.nanmax(half[k], initial=0.01))))
-            )
-            if effects.shape[1] <= degree or len(self.weights) <= 4:
-                found[k] = self._exactly(intercept[k], coefficients[k], bounded[k])
-                continue
-            points, middle = chebyshev.chebpts1(degree + 1), low[k] + half[k]
-            values = self._exactly(intercept[k], coefficients[k], middle + half[k] * points)
-            series = np.linalg.inv(chebyshev.chebvander(points, degree)) @ values.T
-            found[k] = chebyshev.chebval(
-                (bounded[k] - middle) / half[k], series[..., None], tensor=False
+            curve = partial(self._exactly, intercept[k], coefficients[k])
+            found[k] = (
+                curve(bounded[k])
+                if len(self.weights) <= 4
+                else interpolated(curve, bounded[k], 6.5)
             )
         return np.asarray(found + (effects - bounded))

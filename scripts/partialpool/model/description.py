@@ -5,9 +5,12 @@ The Snakefile imports this, so it imports nothing heavy.
 
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from partialpool.arrays import Floats
     from partialpool.model.likelihoods.protocol import Likelihood
 
 Family = Literal["gaussian", "binomial", "poisson"]
@@ -16,6 +19,7 @@ Population = Literal["normal", "beta", "gamma"]
 INTERCEPT, OVERALL = "intercept", "overall"
 # The parameter that says how alike the groups of a beta or gamma population are.
 STRENGTH = {"beta": "concentration", "gamma": "shape"}
+_DISPERSED = {"binomial": "beta_binomial", "poisson": "negative_binomial"}
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,20 @@ class Model:
     known_sd: float | None = None
     # Whether groups are reported by their coefficients (`intercept`, `slope[x]`), not by `theta`.
     by_coefficient: bool = False
+    dispersed: bool = False  # whether rows of counts vary more than binomial or Poisson ones
 
     @property
     def likelihood(self) -> "Likelihood":
-        found: Likelihood = import_module(f"partialpool.model.likelihoods.{self.family}").LIKELIHOOD
+        name = _DISPERSED[self.family] if self.dispersed else self.family
+        found: Likelihood = import_module(f"partialpool.model.likelihoods.{name}").LIKELIHOOD
+        return found
+
+    def likelihood_at(self, state: "Mapping[str, Floats]") -> "Likelihood":
+        """With its own parameter, if it has one, set for each draw."""
+        if not self.dispersed:
+            return self.likelihood
+        bind: Any = type(self.likelihood)
+        found: Likelihood = bind(state["dispersion"].reshape(-1, 1))
         return found
 
     @property
@@ -94,6 +108,8 @@ class Model:
             kinds["sigma"] = "positive"
         if self.groups.population != "beta":
             kinds["coef"] = "location"
+        if self.dispersed:
+            kinds["dispersion"] = "positive"
         return kinds
 
     def kind_of(self, parameter: str) -> str:

@@ -74,6 +74,7 @@ class Design:
     covariates: tuple[Predictor, ...] = ()  # the columns whose coefficients all groups share
     traits: dict[str, Floats] = field(default_factory=dict)  # by group: for the trend check
     notes: tuple[str, ...] = ()  # what reading changed or left out, in sentences for the user
+    overdispersed: bool = False  # whether the model must allow for extra variation between rows
     truth: Truth | None = None
     table: ParsedTable | None = None  # what the rest was coded from, if it was read
 

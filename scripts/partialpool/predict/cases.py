@@ -27,7 +27,12 @@ def _case_sizes(engine: Engine) -> Floats:
     """By group: its whole size if its rows are alike, and otherwise that of its average row."""
     data = engine.data
     sizes = sum_by(data.group, data.size, data.group_count)
-    if not engine.model.likelihood.is_count or data.covariates or data.offset is not None:
+    if (
+        not engine.model.likelihood.is_count
+        or data.covariates
+        or data.offset is not None
+        or engine.model.dispersed
+    ):
         sizes /= np.bincount(data.group)
     if engine.model.likelihood.has_trials:
         sizes = np.ceil(sizes)

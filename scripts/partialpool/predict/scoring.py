@@ -13,4 +13,4 @@ def row_log_likelihoods(engine: Engine, state: State, effects: Effects, rows: De
         engine.standard.row_means(state, effects, rows),
         row_sizes(engine.model, state, rows),
     )
-    return engine.model.likelihood.log_density(rows.outcome, means, sizes)
+    return engine.model.likelihood_at(state).log_density(rows.outcome, means, sizes)

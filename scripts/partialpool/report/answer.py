@@ -24,7 +24,13 @@ def _overall_sentence(view: FitView, quantity: Quantity) -> str:
     if quantity.null is None or not view.analysis.measure:
         return sentence
     null = scale.text(quantity.null)
-    if overall.low <= quantity.null <= overall.high:
+    includes_null = overall.low <= quantity.null <= overall.high
+    if not view.analysis.compares_arms:
+        doubt = (
+            "includes {}, so there may be no effect on average" if includes_null else "excludes {}"
+        )
+        return f"{sentence} That interval {doubt.format(null)}."
+    if includes_null:
         return f"{sentence} That interval includes {null}, so the arms may not differ on average."
     side = "higher" if overall.low > quantity.null else "lower"
     return (
@@ -44,6 +50,14 @@ def _what_estimates_hold_at(view: FitView) -> Iterator[str]:
     parts += [f"includes the effect of its own {listed(own, 4)}"] * bool(own)
     if parts:
         yield f"Each {view.groups.noun.one}'s estimate {', and '.join(parts)}."
+
+
+def _allowance_for_dispersion(view: FitView) -> Iterator[str]:
+    if view.model.dispersed:
+        yield (
+            f"Rows of one {view.groups.noun.one} vary more than chance alone would make them, and "
+            "every interval here allows for that."
+        )
 
 
 def _against_outside_risks(view: FitView) -> Iterator[str]:
@@ -190,6 +204,7 @@ def answer(view: FitView) -> list[str]:
     """Paragraphs: the level, the spread, who stands out, the choice, and a new group."""
     quantities = view.quantities[::-1]
     level = [_overall_sentence(view, quantity) for quantity in quantities]
+    level += _allowance_for_dispersion(view)
     level += [*_what_estimates_hold_at(view), *_against_outside_risks(view)]
     spread = [_spread_sentence(view, quantity) for quantity in quantities]
     if view.parents:

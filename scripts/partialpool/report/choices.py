@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import pandas as pd
 
-from partialpool.figures.scales import Interval, chance, number, two_digits
+from partialpool.figures.scales import Interval, chance, two_digits
 from partialpool.figures.view import FitView
 from partialpool.figures.words import capital, quoted, tally
 
@@ -39,10 +39,8 @@ def _loss_text(view: FitView, loss: float) -> str:
 
 
 def threshold_text(view: FitView) -> str:
-    threshold, scale = view.analysis.threshold, view.headline.scale
+    threshold, scale = view.analysis.threshold_in_tables, view.headline.scale
     assert threshold is not None
-    if scale.is_ratio:
-        return f"{scale.text(threshold)} (a log ratio of {number(threshold)})"
     return f"{scale.shown(threshold):,.12g}{scale.suffix}".replace("-", "−")
 
 
@@ -127,5 +125,5 @@ def paragraphs(view: FitView) -> Iterator[Iterable[str]]:
         yield _against_baseline(view, baseline)
     if view.analysis.better:
         yield _best(view)
-    if view.analysis.threshold is not None:
+    if view.analysis.threshold_in_tables is not None:
         yield [_against_threshold(view)]

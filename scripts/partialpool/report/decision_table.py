@@ -38,8 +38,10 @@ def decision_table(view: FitView, level: Level) -> Table:
     ]
     notes.append("Rank 1 is the lowest value. Brackets hold 95% intervals.")
     if scale.suffix:
-        notes.append(f"Differences{' and losses' * bool(better)} are in percentage points.")
-    if view.analysis.threshold is not None:
+        notes.append(
+            f"Differences{' and losses' * bool(better)} are in{scale.suffix.removeprefix(' in')}."
+        )
+    if view.analysis.threshold_in_tables is not None:
         heading = f"Chance above {choices.threshold_text(view)}"
         columns.append(written(heading, rows["p_above_threshold"], chance))
     if level is view.groups and (baseline := choices.baseline_unit(view)) is not None:

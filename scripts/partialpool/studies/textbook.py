@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from partialpool.arrays import LARGEST_STAN_INTEGER, Floats
+from partialpool.engines.latent.dispersed import POPULATION_CODES, DispersedGroups
 from partialpool.engines.protocol import Engine
 from partialpool.model.priors.density import for_stan, location_moments, split_rate_prior
 from partialpool.model.priors.grammar import Prior
@@ -39,7 +40,7 @@ def _prior_data(engine: Engine) -> dict[str, Any]:
     """A parameter with terms in brackets gets a list of each entry, and any other one entry."""
     chosen, kinds = dict(engine.priors), engine.model.prior_kinds
     locations = [prior for name, prior in chosen.items() if kinds[_base(name)] == "location"]
-    if kinds.get("rate") == "positive":
+    if "rate" in kinds:
         chosen["rate"], of_its_log = split_rate_prior(chosen["rate"])
         locations.insert(0, of_its_log)
     mean, precision = location_moments(locations)
@@ -60,28 +61,50 @@ def _prior_data(engine: Engine) -> dict[str, Any]:
     return found
 
 
+def _of_dispersion(engine: Engine) -> dict[str, Any]:
+    """One program serves every model with overdispersed rows, so its priors go by position."""
+    if not isinstance(engine, DispersedGroups):
+        return {}
+    scales = [engine.priors[name] for name in engine.scale_names]
+    lower, upper = engine.priors.get("rate", Prior("flat")).bounds
+    return {
+        "has_trials": int(engine.rows.has_trials),
+        "population": POPULATION_CODES[engine.law],
+        "rate_prior": engine.rate_prior_for_stan(),
+        "rate_lower": lower,
+        "rate_upper": upper,
+        "scale_prior": list(map(for_stan, scales)),
+        "scale_lower": [prior.bounds[0] for prior in scales],
+        "scale_upper": [prior.bounds[1] for prior in scales],
+    }
+
+
 def textbook_data(engine: Engine) -> dict[str, Any]:
     """All that any of the programs declares; each reads its own part."""
     data, sds = engine.data, known_sds(engine)
     rows = data.take(np.flatnonzero(data.size > 0))
-    return _prior_data(engine) | {
-        "N": rows.row_count,
-        "J": data.group_count,
-        "R": len(data.parent_labels),
-        "K": len(data.covariates),
-        "group": rows.group + 1,
-        "region": [] if data.parent is None else data.parent + 1,
-        "y": _whole_if_possible(rows.outcome),
-        "n": _whole_if_possible(rows.size),
-        "x": [] if rows.varying is None else rows.varying.centred,
-        "X": rows.covariate_matrix(),
-        "Z": group_covariates(data),
-        "se": [] if sds is None else sds,
-        "expected_logit": np.zeros(rows.row_count) if rows.offset is None else rows.offset,
-        "has_slope": int(data.varying is not None),
-        "estimates_sd": int("sigma" in engine.priors),
-        "correlated": int("rho" in map(_base, engine.priors)),
-    }
+    return (
+        _prior_data(engine)
+        | _of_dispersion(engine)
+        | {
+            "N": rows.row_count,
+            "J": data.group_count,
+            "R": len(data.parent_labels),
+            "K": len(data.covariates),
+            "group": rows.group + 1,
+            "region": [] if data.parent is None else data.parent + 1,
+            "y": _whole_if_possible(rows.outcome),
+            "n": _whole_if_possible(rows.size),
+            "x": [] if rows.varying is None else rows.varying.centred,
+            "X": rows.covariate_matrix(),
+            "Z": group_covariates(data),
+            "se": [] if sds is None else sds,
+            "expected_logit": np.zeros(rows.row_count) if rows.offset is None else rows.offset,
+            "has_slope": int(data.varying is not None),
+            "estimates_sd": int("sigma" in engine.priors),
+            "correlated": int("rho" in map(_base, engine.priors)),
+        }
+    )
 
 
 def _collect(engine: Engine, chains: Chains, settings: dict[str, Any]) -> Sample:

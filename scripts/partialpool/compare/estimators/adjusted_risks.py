@@ -14,7 +14,7 @@ from partialpool.engines.count_rows import CountRows
 from partialpool.engines.latent.logistic import Logistic
 from partialpool.integrate.effect_integral import InnerRule, integrate_effects
 
-_UNSEEN = InnerRule(0.6, 7)  # for the normal effect of a group that is held out
+UNSEEN = InnerRule(0.6, 7)  # for the normal effect of a group that is held out
 
 
 class AdjustedRisks(Counts):
@@ -93,18 +93,18 @@ class AdjustedRisks(Counts):
 
     def shrinkage(self, nodes: Floats, units: Ints) -> dict[str, Floats]:
         at = self.engine.natural(nodes)
-        share = (at.located.effect_sd[:, units] / at.scales["tau"][:, None]) ** 2
+        share = (at.located.effect_sd[:, units] / at.tau[:, None]) ** 2
         return {"effect": share, "theta": share}
 
     def predict(self, source: Self, nodes: Floats, groups: Ints, tails: bool) -> Prediction:
         sets = self.rows.sets.select(groups)
         rows, count = self.rows.take(sets.items), len(sets.items)
-        weights = softmax(_UNSEEN.log_weights - _UNSEEN.z**2 / 2)[:, None]
+        weights = softmax(UNSEEN.log_weights - UNSEEN.z**2 / 2)[:, None]
         log_score = np.empty((len(nodes), len(groups)))
         below = np.full((*log_score.shape, 1), np.nan)
         for k in blocks(len(nodes), count * len(weights) + len(self.size)):
             at = source.engine.natural(nodes[k])
-            tau, linear = at.scales["tau"], rows.linear(at.fixed)[:, None]
+            tau, linear = at.tau, rows.linear(at.fixed)[:, None]
 
             def likelihood(which: Ints, effects: Floats, linear: Floats = linear) -> Floats:
                 return UnequalRisks(rows, sets, linear[which]).log_mass(effects)
@@ -112,7 +112,7 @@ class AdjustedRisks(Counts):
             rough = at.located.rough(groups)
             log_score[k] = integrate_effects(likelihood, tau, *rough, count).log_mass
             if tails:
-                levels = tau[:, None, None] * _UNSEEN.z[:, None] * np.ones(len(groups))
+                levels = tau[:, None, None] * UNSEEN.z[:, None] * np.ones(len(groups))
                 law = UnequalRisks(rows, sets, linear)
                 below[k, :, 0] = below_at_random_level(law, levels, weights, log_score[k])
         return Prediction(log_score, below)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, cast
 
 from partialpool.compare.estimators.adjusted_risks import AdjustedRisks
+from partialpool.compare.estimators.dispersed import dispersed_estimators
 from partialpool.compare.estimators.measurements import Measurements
 from partialpool.compare.estimators.protocol import Estimators
 from partialpool.compare.estimators.three_levels import NestedBetaEstimators, NestedGammaEstimators
@@ -20,6 +21,7 @@ _BY_ENGINE: dict[str, Callable[[Any], Estimators]] = {
     "conjugate.gamma_rates": GammaEstimators,
     "gaussian.one_column": Measurements,
     "gaussian.two_columns": Measurements,
+    "latent.dispersed": dispersed_estimators,
     "latent.logistic": AdjustedRisks,
     "latent.nested_beta": NestedBetaEstimators,
     "latent.nested_gamma": NestedGammaEstimators,

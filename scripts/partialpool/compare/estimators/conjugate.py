@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import gammaln
 
 from partialpool.arrays import Floats, Ints, blocks
@@ -98,7 +99,7 @@ class Proportions(ConjugateCounts):
         centre = float(self.observed.sum() / self.size.sum())
         return (ProportionFunnel("theta", self.observed / trials, trials, "trials", centre, False),)
 
-    def observed_expected(self, estimates: Estimates) -> None:
+    def observed_expected(self, estimates: Estimates) -> pd.DataFrame | None:
         return None
 
 

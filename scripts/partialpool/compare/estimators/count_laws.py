@@ -121,7 +121,7 @@ class GammaPoisson:
 
     def _log_total(self, level: Floats) -> Floats:
         events, alone = self.observed, sets_of(np.arange(len(self.observed)))
-        shape, exposure = self.shape[:, 0, 0], self.exposure[:, 0]
+        shape, exposure = self.shape[:, 0], self.exposure[:, 0]
         kernel = gamma_poisson(alone, shape, exposure, events, np.ones(len(events)), level)
         constant = poisson.LIKELIHOOD.log_constant(events, self.exposure)
         return kernel + EachCount(events).excess(self.shape) + constant

@@ -11,7 +11,8 @@ import pandas as pd
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.compare.estimators.common_rate import CommonFit, fit_common, held_out_scores
 from partialpool.compare.estimators.least_squares import extra_squares
-from partialpool.compare.estimators.protocol import Estimates, Source, Variation
+from partialpool.compare.estimators.protocol import Estimates, Source, Summaries, Variation
+from partialpool.compare.funnel_limits import Funnel
 from partialpool.engines.approximation import cell_moments
 from partialpool.engines.count_rows import CountRows
 from partialpool.integrate.conditionals import Conditional
@@ -85,6 +86,15 @@ class Counts(ABC):
 
     @abstractmethod
     def shrinkage(self, nodes: Floats, units: Ints) -> dict[str, Floats]: ...
+
+    @abstractmethod
+    def unpooled(self, estimates: Estimates, probabilities: Floats) -> Summaries: ...
+
+    @abstractmethod
+    def pooled(self, probabilities: Floats) -> Summaries: ...
+
+    @abstractmethod
+    def funnels(self, estimates: Estimates) -> tuple[Funnel, ...]: ...
 
     def empirical_bayes(
         self, maximum: Floats, units: Ints

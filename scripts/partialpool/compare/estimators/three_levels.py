@@ -34,7 +34,7 @@ class NestedCounts(ConjugateCounts):
         at, (region, cell) = self.engine.natural(nodes), self.engine.region_and_cell(units)
         level = at.fixed[:, :1] + at.located.effect_mean[:, region]
         worth = self.worth(level, at.fixed[:, 1:], np.maximum(cell, 0))
-        of_parent = (at.located.effect_sd[:, region] / at.scales["tau"][:, None]) ** 2
+        of_parent = (at.located.effect_sd[:, region] / at.tau[:, None]) ** 2
         of_group = 1 / (1 + worth / self._strength(at)[:, None])
         return {"theta": np.where(cell < 0, of_parent, of_group)}
 
@@ -54,7 +54,7 @@ class NestedCounts(ConjugateCounts):
 
     def _afresh(self, at: Natural, groups: Ints) -> tuple[Floats, Floats, Floats]:
         """The same from two integrals: over the parent with the group, and without it."""
-        regions, tau = self.engine.region[groups], at.scales["tau"]
+        regions, tau = self.engine.region[groups], at.tau
         whole, cost = self.engine.region_likelihood(at, regions)
 
         def others(nodes: Ints, effects: Floats) -> Floats:

@@ -3,15 +3,14 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.special import digamma, expit, polygamma
+from scipy.special import expit
 
 from partialpool.arrays import Floats, Ints
 from partialpool.compare.estimators.conjugate import Population, Proportions, Rates
 from partialpool.engines.conjugate.beta_rates import BetaRates
 from partialpool.engines.conjugate.gamma_rates import GammaRates
 from partialpool.integrate.conditionals import Beta, Conditional
-from partialpool.model.priors.density import as_normal_on_log_scale
-from partialpool.model.priors.grammar import Prior
+from partialpool.model.priors.density import as_normal_on_link_scale
 
 
 class BetaEstimators(Proportions):
@@ -19,9 +18,7 @@ class BetaEstimators(Proportions):
 
     def __init__(self, engine: BetaRates) -> None:
         self.engine = engine
-        a, b = engine.priors["rate"].arguments
-        sd = float(np.sqrt(polygamma(1, a) + polygamma(1, b)))
-        logit_prior = Prior("normal", (float(digamma(a) - digamma(b)), sd))
+        logit_prior = as_normal_on_link_scale(engine.priors["rate"], 0.5)
         super().__init__(engine.successes, engine.trials, logit_prior)
 
     def population(self, nodes: Floats) -> Population:
@@ -65,7 +62,7 @@ class GammaEstimators(Rates):
 
     def __init__(self, engine: GammaRates) -> None:
         self.engine = engine
-        log_rate = as_normal_on_log_scale(engine.priors["rate"], engine.counts.typical_rate)
+        log_rate = as_normal_on_link_scale(engine.priors["rate"], engine.counts.typical_rate)
         super().__init__(engine.counts, [log_rate, *engine.proper_priors(engine.coefficient_names)])
 
     def population(self, nodes: Floats) -> Population:

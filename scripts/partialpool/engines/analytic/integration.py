@@ -16,10 +16,10 @@ from partialpool.results import Quadrature
 
 Integration = quadrature.RefinedLattice | importance.ImportanceSample
 
-_MOST_BEFORE_SAMPLING, _SAMPLING_DOES_BETTER = 80_000, 0.003
+_MOST_BEFORE_SAMPLING = 80_000
+_GOOD_ENOUGH = 0.003, 0.012  # for a lattice and for sampling: well within what verification allows
 _EDGE_SHARE = 2e-3
 _NODE_SHARE = 0.02
-_AFFORDABLE = 4e9  # nodes × terms of the density: some seconds' work
 _LATTICE_NODES = {1: 100, 2: 2_000, 3: 10_000, 4: 60_000}  # typically, over all refinements
 
 
@@ -70,18 +70,34 @@ def integrate_posterior(
         return means, sds
 
     size = len(engine.coordinates)
-    costly = size > 2 and engine.cost * _LATTICE_NODES.get(size, 0) > _AFFORDABLE
+    lattice_work = engine.cost * _LATTICE_NODES.get(size, 0) / engine.affordable
     # Standardised locations suit importance sampling, so there a stubborn lattice gives way to it.
     may_sample = size > 2 and any(coordinate.is_location for coordinate in engine.coordinates)
-    found: list[Integration] = []
-    if size <= 4 and not costly:
+
+    def by_lattice() -> list[Integration]:
         most = _MOST_BEFORE_SAMPLING if may_sample else quadrature.MOST_NODES
         with suppress(TooManyNodesError):
-            found.append(
-                quadrature.integrate(density, modes, tails.tilts(growths), watch, wanted, most)
-            )
-    if not found or (may_sample and found[0].error > max(wanted or 0, _SAMPLING_DOES_BETTER)):
-        most = int(np.clip(_AFFORDABLE / 4 / engine.cost, 2048, 65_536))
-        found.append(importance.integrate(density, modes[0], most, rng, wanted))
+            return [quadrature.integrate(density, modes, tails.tilts(growths), watch, wanted, most)]
+        return []
+
+    def by_sampling() -> list[Integration]:
+        most = int(np.clip(engine.affordable / 4 / engine.cost, 2048, 65_536))
+        return [importance.integrate(density, modes[0], most, rng, wanted)]
+
+    ways = (
+        [by_lattice, by_sampling]
+        if size <= 2 or (size <= 4 and lattice_work <= 1)
+        else [by_sampling]
+    )
+    # With latent effects each node is dear, and sampling needs a tenth as many.
+    if engine.latent_count and size > 2 and (size == 4 or lattice_work > 0.05):
+        ways.reverse()
+    found: list[Integration] = []
+    for way in ways:
+        found += way()
+        if found and not (
+            may_sample and found[0].error > max(wanted or 0, _GOOD_ENOUGH[way is by_sampling])
+        ):
+            break
     integration = min(found, key=lambda candidate: candidate.error)
     return integration, modes[0], tails, exists

@@ -14,9 +14,9 @@ from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Design
 from partialpool.model.draws import Effects, State
-from partialpool.model.priors.defaults import concentration_prior, typical_rate
+from partialpool.model.populations import parameters_of
+from partialpool.model.priors.defaults import count_priors, typical_rate
 from partialpool.model.priors.density import for_stan, positive_parameter
-from partialpool.model.priors.grammar import Prior
 from partialpool.model.standardising import RateStandard
 
 _TINY = 1e-300
@@ -40,11 +40,7 @@ class BetaRates(BaseEngine):
         self.failures = self.trials - self.successes
         p = typical_rate(self.successes, self.trials, 1)
         q = typical_rate(self.failures, self.trials, 1)
-        defaults = {
-            "rate": Prior("beta", (max(1, 0.2 / q), max(1, 0.2 / p))),
-            "concentration": concentration_prior(self.successes, self.trials),
-        }
-        super().__init__(data, model, defaults)
+        super().__init__(data, model, count_priors(data, model))
         self.standard = RateStandard(model, data)
         self.log_typical_concentration = 2 - math.log(p * q)
         self.tallies = [Tally(counts) for counts in (self.successes, self.failures, self.trials)]
@@ -76,13 +72,9 @@ class BetaRates(BaseEngine):
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         concentration, logit, _ = self.natural(nodes)
-        rate, complement = expit(logit), expit(-logit)
+        values = parameters_of("beta", logit, concentration)
         return {
-            "rate": point(rate, "probability"),
-            "concentration": point(concentration, "positive"),
-            "alpha": point(concentration * rate, "positive"),
-            "beta": point(concentration * complement, "positive"),
-            "between_sd": point(np.sqrt(rate * complement / (concentration + 1)), "positive"),
+            k: point(v, "probability" if k == "rate" else "positive") for k, v in values.items()
         }
 
     def _updated(self, alpha: Floats, beta: Floats, units: Ints) -> Beta:

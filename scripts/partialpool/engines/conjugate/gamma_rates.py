@@ -14,16 +14,15 @@ from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
 from partialpool.model.design import Design
 from partialpool.model.draws import Effects, State, coefficient_names, coefficients_of
-from partialpool.model.priors.defaults import intercept_prior
+from partialpool.model.priors.defaults import count_priors
 from partialpool.model.priors.density import (
-    as_normal_on_log_scale,
+    as_normal_on_link_scale,
     for_stan,
     location_log_density,
     location_moments,
     positive_parameter,
     split_rate_prior,
 )
-from partialpool.model.priors.grammar import Prior
 from partialpool.model.standardising import RateStandard
 from partialpool.ragged import sets_of
 
@@ -35,10 +34,7 @@ class GammaRates(BaseEngine):
 
     def __init__(self, data: Design, model: Model) -> None:
         self.counts = counts = EventCounts(data)
-        rate = Prior("exponential", (0.2 / counts.typical_rate,))
-        if data.covariates:  # the rate at the reference values may be far above the overall one
-            rate = intercept_prior(data, math.log(counts.typical_rate), law="lognormal")
-        super().__init__(data, model, {"rate": rate} | counts.shared_priors)
+        super().__init__(data, model, count_priors(data, model))
         self.coefficient_names = names = coefficient_names(data)
         self.rate_prior, of_its_log = split_rate_prior(self.priors["rate"])
         self.fixed_priors = [of_its_log, *(self.priors[name] for name in names)]
@@ -53,7 +49,7 @@ class GammaRates(BaseEngine):
             counts.log_pooled_rate,
             counts.design,
             [
-                as_normal_on_log_scale(self.priors["rate"], counts.typical_rate),
+                as_normal_on_link_scale(self.priors["rate"], counts.typical_rate),
                 *self.proper_priors(names),
             ],
             np.arange(data.group_count),

@@ -27,6 +27,7 @@ from partialpool.model.priors.density import (
     location_moments,
     positive_parameter,
 )
+from partialpool.model.priors.grammar import Prior
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Natural:
     scales: State
     located: Located
     log_prior: Floats
+    tau: Floats  # the sd of the regions' effects
 
     @property
     def fixed(self) -> Floats:
@@ -51,21 +53,29 @@ class LatentEffects(BaseEngine):
         """`typical` has rough values of the scales, and `terms` counts the likelihood's."""
         self.approximation = approximation
         self.scale_names, self.log_typical = list(typical), np.log(list(typical.values()))
-        self.fixed_names = ["mu", *coefficient_names(self.data)]
-        self.fixed_priors = [self.priors[name] for name in self.fixed_names]
+        self.fixed_names = [next(iter(self.priors)), *coefficient_names(self.data)]
+        self.fixed_priors = self._fixed_priors()
         self.location_prior = location_moments(self.fixed_priors)
         self.population = tuple(self.priors)
-        self.latent_count = len(approximation.members.lengths)
+        self.latent_count = self.region_count = len(approximation.members.lengths)
+        last = self.scale_names[-1]
+        power = 1 if last == "tau" else 2  # a concentration or shape goes as τ⁻²
         self.coordinates = (
             *(Coordinate(name, scan=12, is_scale=True) for name in self.scale_names[:-1]),
-            Coordinate("tau", scan=5, far=7, is_scale=True),
+            Coordinate(last, scan=5 * power, far=7 * power, is_scale=True),
             *(Coordinate(name, is_location=True) for name in self.fixed_names),
         )
         self.cost = 13 * terms
 
+    def _fixed_priors(self) -> list[Prior]:
+        return [self.priors[name] for name in self.fixed_names]
+
+    def _tau(self, scales: State) -> Floats:
+        return scales["tau"]
+
     def _dispersion(self, scales: State) -> Floats:
         """What `Working.inflation` multiplies."""
-        return np.zeros_like(scales["tau"])
+        return np.zeros_like(self._tau(scales))
 
     @abstractmethod
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
@@ -81,16 +91,16 @@ class LatentEffects(BaseEngine):
             free = nodes[:, axis] + self.log_typical[axis]
             scales[name], log_density = positive_parameter(self.priors[name], free)
             log_prior += log_density
-        standard = nodes[:, len(scales) :]
-        located = self.approximation.locate(self._dispersion(scales), scales["tau"] ** 2, standard)
+        standard, tau = nodes[:, len(scales) :], self._tau(scales)
+        located = self.approximation.locate(self._dispersion(scales), tau**2, standard)
         log_prior += located.log_jacobian + location_log_density(self.location_prior, located.fixed)
-        return Natural(scales, located, log_prior)
+        return Natural(scales, located, log_prior, tau)
 
     def log_density(self, nodes: Floats, finer: int = 0) -> Floats:
         at = self.natural(nodes)
-        likelihood, cost = self.region_likelihood(at, np.arange(self.latent_count))
+        likelihood, cost = self.region_likelihood(at, np.arange(self.region_count))
         rough = at.located.effect_mean, at.located.effect_sd
-        effects = integrate_effects(likelihood, at.scales["tau"], *rough, cost, finer)
+        effects = integrate_effects(likelihood, at.tau, *rough, cost, finer)
         return np.asarray(at.log_prior + self._effect_free(at) + effects.log_mass.sum(axis=1))
 
     def density_error(self, nodes: Floats) -> Floats:
@@ -99,39 +109,45 @@ class LatentEffects(BaseEngine):
     def latent_log_density(self, nodes: Floats, regions: Ints, effects: Floats) -> Floats:
         at = self.natural(nodes)
         likelihood, cost = self.region_likelihood(at, regions)
-        tau, rough = at.scales["tau"], at.located.rough(regions)
+        tau, rough = at.tau, at.located.rough(regions)
         posterior = integrate_effects(likelihood, tau, *rough, cost)
         integrand = likelihood(np.arange(len(nodes)), effects) + log_normal(effects, tau)
         return integrand - posterior.log_mass[:, None]
 
     def _log_density_of_latent(self, nodes: Floats, effects: Floats) -> Floats:
         """Of all the effects, with shape (nodes, regions), given the nodes."""
-        each = self.latent_log_density(nodes, np.arange(self.latent_count), effects[:, None])
+        each = self.latent_log_density(nodes, np.arange(self.region_count), effects[:, None])
         return np.asarray(each.sum(axis=(1, 2)))
 
     def effect_grid(self, at: Natural, regions: Ints) -> EffectGrid:
         distinct, position = np.unique(regions, return_inverse=True)
         likelihood, cost = self.region_likelihood(at, distinct)
         rough = at.located.rough(distinct)
-        posterior = integrate_effects(likelihood, at.scales["tau"], *rough, cost)
-        return grid_effects(likelihood, at.scales["tau"], posterior, cost).columns(position)
+        posterior = integrate_effects(likelihood, at.tau, *rough, cost)
+        return grid_effects(likelihood, at.tau, posterior, cost).columns(position)
 
-    def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
+    def values_at(self, nodes: Floats) -> State:
+        """The scales and the fixed effects."""
         parts = []
         for block in blocks(len(nodes), self.approximation.working.rows.size):
             at = self.natural(nodes[block])
             parts.append(np.column_stack([*at.scales.values(), at.fixed]))
-        values = dict(zip(self.scale_names + self.fixed_names, np.vstack(parts).T, strict=True))
+        return dict(zip(self.scale_names + self.fixed_names, np.vstack(parts).T, strict=True))
+
+    def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
+        values = self.values_at(nodes)
         return {
             name: point(values[name], "positive" if name in self.scale_names else "real")
             for name in self.population
         }
 
+    def _draw_latent(self, at: Natural, rng: np.random.Generator) -> Floats:
+        return self.effect_grid(at, np.arange(self.region_count)).draw(rng)
+
     def draw_state(self, nodes: Floats, rng: np.random.Generator) -> State:
-        regions = np.arange(self.latent_count)
         with np.errstate(over="ignore", under="ignore"):
             effects = [
-                self.effect_grid(self.natural(nodes[block]), regions).draw(rng)
+                self._draw_latent(self.natural(nodes[block]), rng)
                 for block in blocks(len(nodes), self.latent_count * self.width + self.cost // 13)
             ]
         return super().draw_state(nodes, rng) | {LATENT: np.vstack(effects)}

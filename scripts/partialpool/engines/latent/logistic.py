@@ -20,11 +20,7 @@ from partialpool.model.design import Design
 from partialpool.model.draws import LATENT, Effects, State, coefficient_names
 from partialpool.model.likelihoods.binomial import LIKELIHOOD
 from partialpool.model.priors.defaults import (
-    LINK_SCALE_PRIOR,
-    LINK_SD,
-    coefficient_priors,
-    intercept_prior,
-    require_some_size,
+    count_priors,
 )
 from partialpool.model.priors.density import for_stan
 from partialpool.model.standardising import RiskStandard
@@ -62,14 +58,8 @@ class Logistic(LatentEffects):
         self.successes, self.trials = (
             sum_by(rows.group, v, data.group_count) for v in (rows.outcome, rows.size)
         )
-        require_some_size(self.trials)
-        successes, trials = self.successes.sum(), self.trials.sum()
-        logit = (
-            math.log((successes + 0.5) / (trials - successes + 0.5))
-            - rows.size @ self.design[:, -1] / trials
-        )
-        defaults = {"mu": intercept_prior(data, logit), "tau": LINK_SCALE_PRIOR}
-        super().__init__(data, model, defaults | coefficient_priors(data, LINK_SD))
+        super().__init__(data, model, count_priors(data, model))
+        logit = self.default_priors["mu"].arguments[0]
         rough = approximate(
             self.glm.working,
             logit,

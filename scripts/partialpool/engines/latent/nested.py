@@ -1,6 +1,7 @@
 """Groups with beta or gamma rates, called cells here, within regions that have normal effects."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +10,29 @@ import numpy as np
 from partialpool.arrays import Floats, Ints
 from partialpool.engines.latent.core import LatentEffects
 from partialpool.integrate.conditionals import Beta, Gamma
+from partialpool.model.description import Model
 from partialpool.model.design import Cases
 from partialpool.model.draws import LATENT, Effects, State
 from partialpool.model.priors.density import for_stan
 from partialpool.ragged import Ragged, sets_of
+
+
+def draw_raw_cases(
+    model: Model,
+    state: State,
+    cases: Cases,
+    draw_groups: Callable[[Floats], Floats],
+    rng: np.random.Generator,
+) -> Effects:
+    """The cases' regions, then their groups, which `draw_groups` draws given those levels."""
+    known = cases.known_parent
+    assert known is not None
+    effects = state["tau"][:, None] * rng.standard_normal((len(state["tau"]), len(known)))
+    if (known >= 0).any():
+        effects[:, known >= 0] = state[LATENT][:, known[known >= 0]]
+    level = state["mu"][:, None] + effects
+    groups = draw_groups(level[:, cases.rows.parent])
+    return {"theta": np.hstack([model.likelihood.mean(level), groups])}
 
 
 class NestedEffects(LatentEffects):
@@ -82,11 +102,7 @@ class NestedEffects(LatentEffects):
         }
 
     def _draw_raw_cases(self, state: State, cases: Cases, rng: np.random.Generator) -> Effects:
-        known = cases.known_parent
-        assert known is not None
-        effects = state["tau"][:, None] * rng.standard_normal((len(state["tau"]), len(known)))
-        if (known >= 0).any():
-            effects[:, known >= 0] = state[LATENT][:, known[known >= 0]]
-        level = state["mu"][:, None] + effects
-        cells = self._cells(state, level[:, cases.rows.parent], cases.known_group).draw(rng)
-        return {"theta": np.hstack([self.model.likelihood.mean(level), cells])}
+        def draw_groups(levels: Floats) -> Floats:
+            return self._cells(state, levels, cases.known_group).draw(rng)
+
+        return draw_raw_cases(self.model, state, cases, draw_groups, rng)

@@ -17,8 +17,9 @@ from partialpool.integrate.gridded import Compound
 from partialpool.model.description import Model
 from partialpool.model.design import Design
 from partialpool.model.draws import State
-from partialpool.model.priors.defaults import LINK_SCALE_PRIOR, LINK_SD, concentration_prior
-from partialpool.model.priors.grammar import Prior
+from partialpool.model.priors.defaults import (
+    count_priors,
+)
 from partialpool.model.standardising import RateStandard
 
 
@@ -29,12 +30,7 @@ class NestedBeta(NestedEffects):
         self.trials = sum_by(data.group, data.size, data.group_count)
         self.failures = self.trials - self.successes
         logit = math.log((self.successes.sum() + 0.5) / (self.failures.sum() + 0.5))
-        defaults = {
-            "mu": Prior("normal", (logit, LINK_SD)),
-            "tau": LINK_SCALE_PRIOR,
-            "concentration": concentration_prior(self.successes, self.trials),
-        }
-        super().__init__(data, model, defaults)
+        super().__init__(data, model, count_priors(data, model))
         self.sides = [
             Tallies.by_set(data.parent, counts) for counts in (self.successes, self.failures)
         ]

@@ -16,7 +16,7 @@ from partialpool.integrate.gridded import Compound
 from partialpool.model.description import Model
 from partialpool.model.design import Design
 from partialpool.model.draws import State, coefficient_names, coefficients_of
-from partialpool.model.priors.defaults import LINK_SCALE_PRIOR, intercept_prior
+from partialpool.model.priors.defaults import count_priors
 from partialpool.model.standardising import RateStandard
 from partialpool.ragged import sets_of
 from partialpool.special import bounded_exp
@@ -28,8 +28,7 @@ class NestedGamma(NestedEffects):
     def __init__(self, data: Design, model: Model) -> None:
         assert data.parent is not None
         self.counts = counts = EventCounts(data)
-        mu = intercept_prior(data, counts.log_pooled_rate)
-        super().__init__(data, model, {"mu": mu, "tau": LINK_SCALE_PRIOR} | counts.shared_priors)
+        super().__init__(data, model, count_priors(data, model))
         rough = approximate(
             counts.working,
             counts.log_pooled_rate,

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from partialpool.arrays import Floats
+from partialpool.arrays import Floats, sum_by
 from partialpool.errors import UserError
+from partialpool.model.description import STRENGTH, Model
 from partialpool.model.design import Design, Predictor
 from partialpool.model.priors.grammar import Prior
 
@@ -65,3 +66,32 @@ def intercept_prior(data: Design, centre: float, sd: float = LINK_SD, law: str =
     has_categories = any(covariate.level is not None for covariate in data.covariates)
     wider = sd * extrapolation(list(data.predictors), data.size)
     return Prior("averaged" if has_categories else law, (centre, wider))
+
+
+def count_priors(data: Design, model: Model) -> dict[str, Prior]:
+    """In the order of population.csv."""
+    counts, sizes = (sum_by(data.group, v, data.group_count) for v in (data.outcome, data.size))
+    require_some_size(sizes)
+    has_trials, population = model.likelihood.has_trials, model.groups.population
+    strength = (
+        concentration_prior(counts, sizes) if has_trials else Prior("lognormal", (2, LINK_SD))
+    )
+    if model.has_normal_effects:
+        others = (sizes - counts).sum() + 0.5 if has_trials else sizes.sum()
+        centre = math.log((counts.sum() + 0.5) / others)
+        if data.offset is not None:
+            centre -= data.size @ data.offset / sizes.sum()
+        found = {"mu": intercept_prior(data, float(centre)), "tau": LINK_SCALE_PRIOR}
+    elif has_trials:
+        p, q = typical_rate(counts, sizes, 1), typical_rate(sizes - counts, sizes, 1)
+        found = {"rate": Prior("beta", (max(1, 0.2 / q), max(1, 0.2 / p)))}
+    elif data.covariates:  # the rate at the reference values may be far above the overall one
+        found = {
+            "rate": intercept_prior(data, math.log(typical_rate(counts, sizes, 0)), law="lognormal")
+        }
+    else:
+        found = {"rate": Prior("exponential", (0.2 / typical_rate(counts, sizes, 0),))}
+    if population in STRENGTH:
+        found[STRENGTH[population]] = strength
+    found |= coefficient_priors(data, LINK_SD)
+    return found | {"dispersion": strength} if model.dispersed else found

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import digamma, expit, log_expit, logsumexp, polygamma
 
 from partialpool.arrays import Floats
 from partialpool.model.priors.grammar import ARGUMENTS, Prior
@@ -72,8 +72,13 @@ def split_rate_prior(prior: Prior) -> tuple[Prior, Prior]:
     return (Prior("power", (-1,)), prior) if prior.name == "averaged" else (prior, Prior("flat"))
 
 
-def as_normal_on_log_scale(prior: Prior, typical: float) -> Prior:
-    """A normal stand-in for the prior of `free` in `positive_parameter`."""
+def as_normal_on_link_scale(prior: Prior, typical: float) -> Prior:
+    """A normal stand-in for a rate's prior: on its logit, or on `free` in `positive_parameter`."""
+    if prior.name == "beta":
+        shapes = np.array(prior.arguments)
+        return Prior(
+            "normal", (float(digamma(shapes) @ [1, -1]), math.sqrt(polygamma(1, shapes).sum()))
+        )
     if prior.name == "averaged":
         return prior
     if not prior.proper:

@@ -134,14 +134,18 @@ class _Audit:
         engine, rows = self.engine, self.rows
         index = rows.group if rows.parent is None else rows.parent
         lengths, sizes = np.bincount(index), np.bincount(index, np.maximum(rows.size, rows.outcome))
-        tau, worst = self.state["tau"][0], 0.0
-        for region in lengths.argsort()[evenly_spaced(engine.latent_count, 3)]:
+        first = {name: values[0] for name, values in self.state.items()}
+        strength = first.get("concentration", first.get("shape", 0.0))
+        # A beta or gamma population has no sd on the link scale, and may have a long tail.
+        tau, precision = (first["tau"], first["tau"] ** -2) if "tau" in first else (30, strength)
+        worst = 0.0
+        for region in lengths.argsort()[evenly_spaced(len(lengths), 3)]:
             # From a draw of the effect, steps grow from below its sd to past its prior's range.
-            unit = 0.5 / np.sqrt(sizes[region] + tau**-2)
+            unit = 0.5 / np.sqrt(sizes[region] + precision)
             t = np.arange(-1, 1, 1 / 150) * np.arcsinh(15 * tau / unit)
             if len(t) * lengths[region] > _DENSE_TERMS and worst:
                 break
-            effects = self.state[LATENT][0, region] + unit * np.sinh(t)
+            effects = first[LATENT][region] + unit * np.sinh(t)
             found = engine.latent_log_density(self.nodes[:1], region[None], effects[None, :, None])
             mass = np.exp(found[0, :, 0]) @ np.cosh(t) * unit * (t[1] - t[0])
             worst = float(np.max([worst, abs(np.log(mass))]))

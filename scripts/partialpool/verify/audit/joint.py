@@ -60,7 +60,9 @@ class PlainJoint:
             linear = linear + model.likelihood.link(effects[model.estimands[0].name][:, group])
         size = state.get("sigma", rows.size[part] * (model.known_sd or 1))
         size = size if rows.se is None else rows.se[part]
-        return model.likelihood.log_density(rows.outcome[part], model.likelihood.mean(linear), size)
+        return model.likelihood_at(state).log_density(
+            rows.outcome[part], model.likelihood.mean(linear), size
+        )
 
     def _of_effects(self, state: Draws, effects: Draws) -> Floats:
         model = self.model

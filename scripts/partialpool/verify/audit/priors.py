@@ -130,6 +130,8 @@ def _of_counts(model: Model, rows: PlainRows) -> dict[str, Written]:
         found["rate"] = "beta", [max(1, 0.2 / q), max(1, 0.2 / p)]
     else:
         found["rate"] = ("lognormal", [math.log(p), wide]) if steps else ("exponential", [0.2 / p])
+    if model.dispersed:
+        found["dispersion"] = "lognormal", [2 - math.log(p * q) if bounded else 2, 2.5]
     if model.groups.population == "beta":
         found["concentration"] = "lognormal", [2 - math.log(p * q), 2.5]
     elif model.groups.population == "gamma":

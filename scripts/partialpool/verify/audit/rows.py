@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 from partialpool.arrays import Floats, Ints
 from partialpool.model.description import Model
@@ -78,6 +79,21 @@ def _outcome_and_se(frame: pd.DataFrame, keys: dict[str, Any]) -> tuple[Floats, 
     assert outcome is not None
     if not keys.get("outcome"):
         outcome = outcome.round()
+    measure = keys.get("measure") or ""
+    linked = (
+        np.log
+        if measure.startswith("log_")
+        else np.arctanh
+        if measure == "correlation"
+        else np.asarray
+    )
+    if keys.get("ci_lower"):
+        width = linked(frame[keys["ci_upper"]].to_numpy()) - linked(
+            frame[keys["ci_lower"]].to_numpy()
+        )
+        return linked(outcome), width / np.ptp(norm.interval(keys["ci_level"]))
+    if measure == "correlation":
+        return linked(outcome), (frame[keys["n"]].to_numpy() - 3) ** -0.5
     variance = _column(frame, keys, "variance")
     return outcome, _column(frame, keys, "se") if variance is None else np.sqrt(variance)
 

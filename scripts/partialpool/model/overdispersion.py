@@ -1,0 +1,103 @@
+"""Whether the rows of a group vary more than binomial or Poisson counts would.
+
+Each group gets its own rate, and the covariates their coefficients, by maximum likelihood. With r a
+row's residual and v its variance, the score statistic for extra variation is
+
+    S = Σ r² − (1 − 2p) r,   with p the row's risk, or 0 for Poisson counts
+
+(Dean 1992, "Testing for overdispersion in Poisson and binomial regression models"). Fitting a
+group's rate leaves its residuals the covariance C = diag(v) − vv'/Σv, so S has mean Σ trace(C) and
+variance near 2 Σ trace(C²). Its p-value is that of the gamma distribution with those two moments.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaincc
+
+from partialpool.arrays import Floats, Ints, sum_by
+from partialpool.model.design import Design
+from partialpool.model.likelihoods.protocol import CountLikelihood
+
+# Missing extra variation makes groups stand out falsely, while allowing for none that is there
+# only widens the intervals a little. So the test asks for less evidence than the usual 5%.
+LEVEL = 0.1
+LEAST_RATIO = 1.05  # less than this moves no answer, however sure very many rows make it
+
+
+@dataclass(frozen=True)
+class Overdispersion:
+    ratio: float  # of the rows' variance to the binomial's or the Poisson's
+    p_value: float
+    inverse_dispersion: float  # by the method of moments; it may be negative
+
+    @property
+    def is_called_for(self) -> bool:
+        return self.p_value < LEVEL and self.ratio > LEAST_RATIO
+
+
+def _fit_own_rates(data: Design, likelihood: CountLikelihood, rates: Floats) -> tuple[Floats, int]:
+    """Each row's linear predictor, and the rank of the covariates within groups."""
+    group, covariates, rank = data.group, data.covariate_matrix(), 0
+    linear = likelihood.link(rates)[group]
+    if not data.covariates and data.offset is None:
+        return linear, rank
+    linear = linear + (0 if data.offset is None else data.offset - data.offset.mean())
+    for _ in range(30):
+        mean, variance = likelihood.moments(linear, data.size)
+        scores, totals = data.outcome - mean, sum_by(group, variance, len(rates)).clip(1e-300)
+        centres = sum_by(group, covariates * variance[:, None], len(rates)) / totals[:, None]
+        within = covariates - centres[group]
+        units = np.sqrt(variance @ covariates**2).clip(1e-300)
+        information = within.T @ (variance[:, None] * within) / np.outer(units, units)
+        values, vectors = np.linalg.eigh(information)
+        axes, rank = vectors[:, values > 1e-10] / units[:, None], int((values > 1e-10).sum())
+        step = within @ (axes @ (scores @ within @ axes / values[values > 1e-10]))
+        step += (sum_by(group, scores, len(rates)) / totals)[group]
+        linear = linear + step / max(1, np.abs(step).max() / 2)
+        if step @ scores < 1e-4:
+            break
+    return linear, rank
+
+
+def measure_overdispersion(data: Design, likelihood: CountLikelihood) -> Overdispersion | None:
+    """None if no group's rows can show it: single rows, yes/no rows, or no events."""
+    count = data.group_count
+    if data.row_count == count or (data.size if likelihood.has_trials else data.outcome).max() <= 1:
+        return None
+    totals, sizes = (sum_by(data.group, values, count) for values in (data.outcome, data.size))
+    rates = totals / np.where(sizes > 0, sizes, 1)
+    informed = (rates > 0) & (rates < likelihood.largest_mean)
+    informed &= np.bincount(data.group, data.size > 0) > 1
+    if not informed.any():
+        return None
+    if not (informed.all() and data.size.all()):
+        data = data.take(np.flatnonzero(informed[data.group] & (data.size > 0)))
+    linear, rank = _fit_own_rates(data, likelihood, np.where(informed, rates, 0.5))
+    mean, variance = likelihood.moments(linear, data.size)
+    residuals = data.outcome - mean
+    statistic = residuals @ residuals
+    if likelihood.has_trials:
+        statistic -= (1 - 2 * mean / data.size) @ residuals
+    df = data.row_count - int(informed.sum())
+    if df <= rank:
+        return None
+    trace, of_square = _traces(data.group, variance, count)
+    if likelihood.has_trials:  # given its total, a group's rows are drawn without replacement
+        trace *= sizes / (sizes - 1).clip(1)
+    expected, spread = trace.sum() * (1 - rank / df), 2 * of_square.sum() * (1 - rank / df)
+    ratio = max(float(statistic / expected), 0.0)
+    shape = expected**2 / spread
+    inflation = data.size - 1 if likelihood.has_trials else mean
+    inverse = (ratio - 1) * variance.sum() / max(variance @ inflation, 1e-300)
+    return Overdispersion(ratio, float(gammaincc(shape, shape * ratio)), float(inverse))
+
+
+def _traces(group: Ints, variance: Floats, count: int) -> tuple[Floats, Floats]:
+    """By group, trace(C) and trace(C²)."""
+    squares = variance * variance
+    first, second, third = (
+        sum_by(group, v, count) for v in (variance, squares, squares * variance)
+    )
+    share = second / first.clip(1e-300)
+    return first - share, second - 2 * third / first.clip(1e-300) + share**2
