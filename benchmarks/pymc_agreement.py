@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from arviz_stats.base import array_stats
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from partialpool.arrays import Floats
 from partialpool.engines.base import coefficient_names
 from partialpool.engines.choice import choose_engine
 from partialpool.engines.protocol import Engine
+from partialpool.model.priors.density import location_moments
+from partialpool.tabulation import population_draws
 from tests.support.fitting import fit
 from tests.support.real_data import real_engine
 
@@ -26,14 +28,22 @@ CHAINS = 4
 
 
 def _shared_priors(engine: Engine) -> tuple[Any, Any, Any]:
-    priors = {name: prior.arguments for name, prior in engine.priors.items()}
-    df, _, scale = priors["tau"]
-    mean, sd = np.array([priors[name] for name in coefficient_names(engine.data)]).T
-    return (
-        pm.Normal("mu", *priors["mu"]),
-        pm.HalfStudentT("tau", df, scale),
-        pm.Normal("coef", mean, sd),
-    )
+    df, _, scale = engine.priors["tau"].arguments
+    names = ["mu", *coefficient_names(engine.data)]
+    mean, precision = location_moments([engine.priors[name] for name in names])
+    location = pm.MvNormal("location", mean, tau=precision)
+    mu, coef = pm.Deterministic("mu", location[0]), pm.Deterministic("coef", location[1:])
+    return mu, pm.HalfStudentT("tau", df, scale), coef
+
+
+def _published(engine: Engine, hyper: list[Floats], raw: Floats) -> Floats:
+    """Every row of both tables. The audit, not this comparison, checks the standardising."""
+    state = {name: v.ravel() for name, v in zip(engine.population, hyper, strict=True)}
+    standard = engine.standard
+    effects = {standard.raw_names[0]: raw.reshape(len(raw), -1).T}
+    groups = np.hstack(list(standard.publish(state, effects, standard.traits).values()))
+    rows = np.vstack([*population_draws(engine, state).values(), groups.T])
+    return rows.reshape(len(rows), CHAINS, -1)
 
 
 def _sample(draws: int) -> dict[str, Floats]:
@@ -62,10 +72,7 @@ def _logistic(engine: Engine, draws: int) -> Floats:
             "y", data.size, logit_p=mu + effect[data.group] + design @ coef, observed=data.outcome
         )
         found = _sample(draws)
-    kinds, counts = np.unique(design, axis=0, return_counts=True)
-    risks = found["mu"] + np.tensordot(kinds, found["coef"], 1)
-    theta = [np.tensordot(counts / counts.sum(), expit(risks + u), 1) for u in found["effect"]]
-    return np.concatenate([[found["mu"], found["tau"]], found["coef"], found["effect"], theta])
+    return _published(engine, [found["mu"], found["tau"], *found["coef"]], found["effect"])
 
 
 def _three_level_poisson(engine: Engine, draws: int) -> Floats:
@@ -83,8 +90,8 @@ def _three_level_poisson(engine: Engine, draws: int) -> Floats:
             observed=data.outcome,
         )
         found = _sample(draws)
-    hyper = [found["mu"], found["tau"], found["shape"]]
-    return np.concatenate([hyper, found["coef"], found["region"], found["theta"]])
+    hyper = [found["mu"], found["tau"], found["shape"], *found["coef"]]
+    return _published(engine, hyper, np.concatenate([found["region"], found["theta"]]))
 
 
 def agrees(name: str, draws: int) -> bool:

@@ -1,12 +1,15 @@
 """Changing one operator, index or constant of the library, in one process."""
 
 import ast
+import gc
 import importlib.abc
 import importlib.machinery
+import inspect
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import CodeType, FunctionType
 
 _OPERATORS = {
     ast.Add: ast.Sub,
@@ -83,6 +86,30 @@ def _mutated(mutation: Mutation) -> tuple[ast.Module, str]:
 def describe(mutation: Mutation) -> str:
     place = mutation.file.rpartition("partialpool/")[2]
     return f"{place}:{mutation.line}: {_mutated(mutation)[1]}"
+
+
+def _functions(code: CodeType) -> Iterator[CodeType]:
+    """A module's functions and methods, without those inside them."""
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from [inner] if inner.co_flags & inspect.CO_OPTIMIZED else _functions(inner)
+
+
+def apply(mutation: Mutation) -> None:
+    """Swap the code of the function that it changes or, if it is in none, import all afresh."""
+    right = compile(Path(mutation.file).read_text("utf-8"), mutation.file, "exec")
+    wrong = compile(_mutated(mutation)[0], mutation.file, "exec")
+    changed = {a: b for a, b in zip(_functions(right), _functions(wrong), strict=False) if a != b}
+    module = next(
+        (m for m in sys.modules.values() if getattr(m, "__file__", "") == mutation.file), None
+    )
+    users = (
+        [f for f in gc.get_referrers(vars(module)) if isinstance(f, FunctionType)] if module else []
+    )
+    if not (users := [function for function in users if function.__code__ in changed]):
+        reload_with(mutation)
+    for function in users:
+        function.__code__ = changed[function.__code__]
 
 
 def reload_with(mutation: Mutation | None) -> None:

@@ -129,7 +129,7 @@ def test_a_threshold_on_the_wrong_scale_is_refused(simulated, name, threshold):
 
 def test_log_ratios_are_also_given_as_ratios(fit):
     posterior = fit("normal", [-0.9, -0.2, -1.4, 0.1, -0.5], se=np.full(5, 0.3))
-    tables = decide(*posterior, log_ratio=True, seed=1)
+    tables = decide(*posterior, natural_scale="ratio", seed=1)
     np.testing.assert_allclose(np.log(tables.groups["ratio_q2.5"]), tables.groups["q2.5"])
     mu, tau, _ = tables.population.to_dict("records")
     assert mu["ratio_q50"] == pytest.approx(np.exp(mu["q50"])) and np.isnan(tau["ratio_q50"])

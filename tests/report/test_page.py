@@ -122,15 +122,15 @@ def test_an_adjusted_comparison_shows_what_adjustment_did(analyse, publish):
     assert float(shown) == pytest.approx(np.exp(effect["q50"]), abs=0.05)
 
 
-def test_rates_of_events_give_their_unit_and_reference_category(analyse, publish):
+def test_rates_of_events_give_their_unit_and_their_case_mix(analyse, publish):
     keys = {"model": "poisson", "group": "type", "events": "incidents", "exposure": "service"}
     record = analyse(
         published("MASS", "ships"), **keys, **QUICK, covariates="year", categorical="year"
     )
     page = publish(record, figures=True)
-    rate = next(record.fits()).answer.population.set_index("parameter")["q50"]["rate"]
+    rate = next(record.fits()).answer.population.set_index("parameter")["q50"]["overall"]
     assert f"“incidents” per 1,000 “service” is {1000 * rate:.2f}" in page.text("answer")
-    assert "Estimates here hold with “year” at “60”." in page.text("answer")
+    assert "holds for the whole data's mix of “year”." in page.text("answer")
     assert "adjustment" in page.figures
 
 
@@ -203,7 +203,7 @@ def test_an_unverified_fit_says_why_and_gives_no_answer(analyse, publish):
 @pytest.mark.parametrize(
     ("changes", "step", "reason"),
     [
-        ({"outcome": "efect"}, "reading the data", "Did you mean 'effect'?"),
+        ({"outcome": "efect"}, "reading the data", "there is no column 'efect'"),
         ({"priors": {"tau": "power(-1)"}}, "setting up or sampling the model", "proper"),
     ],
 )
@@ -235,7 +235,7 @@ def test_the_overview_gives_each_value_its_verdict(analyse, publish):
     page = publish(record, figures=True)
     assert page.summary["verdict"] == "Failed for 1 of 3"
     assert re.search("2020 verified .* 2021 FAILED .* 2022 verified", page.text())
-    assert "9999 is more than" in page.text()
+    assert "is more than the number in" in page.text() and "9999" not in page.text()
     assert page.text("values").count("Across 6 wards") == 2
     assert ">2022<" in page.figures["overview"].svg and ">2021<" not in page.figures["overview"].svg
 

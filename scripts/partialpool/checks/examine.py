@@ -17,12 +17,12 @@ def examine(
     solution: Solution,
     cases: Cases | None = None,
     *,
-    log_ratio: bool = False,
+    natural_scale: str | None = None,
     seed: int,
 ) -> Findings:
     notes = describe_defaults(engine, with_known=cases is None)
     criticism = criticise(engine, state, seed)
-    predictions = predict(engine, state, solution, cases, log_ratio=log_ratio, seed=seed)
+    predictions = predict(engine, state, solution, cases, natural_scale=natural_scale, seed=seed)
     published = published_quantiles(engine, solution.tables, predictions)
     sensitivity, of_priors = prior_sensitivity(engine, state, seed, published)
     return Findings(

@@ -159,6 +159,17 @@ class Analysis(Reading):
         return str(self.measure).startswith("log_")
 
     @property
+    def natural_scale(self) -> str | None:
+        """What the measure is to a reader, if the tables hold its log or its Fisher's z."""
+        return (
+            "ratio"
+            if self.is_log_ratio
+            else "correlation"
+            if self.measure == "correlation"
+            else None
+        )
+
+    @property
     def threshold_in_tables(self) -> float | None:
         """On the scale of groups.csv: a log ratio or Fisher's z, if the measure is one."""
         if self.threshold_ratio is not None:

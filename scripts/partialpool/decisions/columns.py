@@ -10,7 +10,7 @@ from partialpool.arrays import Floats, Ints, blocks, distinct_rows
 from partialpool.compare.adjustment import observed_expected
 from partialpool.decisions.expected import observed_to_expected
 from partialpool.decisions.ranks import RANK_COLUMNS, RankTally
-from partialpool.decisions.ratios import ratio_columns, with_ratios
+from partialpool.decisions.ratios import natural_columns, with_natural_columns
 from partialpool.draws import above, affordable, draw_count, part_of
 from partialpool.engines.analytic.smoothing import smoother_for
 from partialpool.engines.protocol import Engine
@@ -154,11 +154,11 @@ def decide(
     better: str | None = None,
     threshold: float | None = None,
     baseline: int | None = None,
-    log_ratio: bool = False,
+    natural_scale: str | None = None,
     seed: int,
 ) -> Tables:
     """The analytic tables with their decision columns. `baseline` is a group's number, and
-    `log_ratio` says that the outcome is the logarithm of a ratio."""
+    `natural_scale` says that the outcome is the log of a "ratio", or the z of a "correlation"."""
     headline, levels, tables = engine.model.estimands[-1], _levels(engine), solution.tables
     if threshold is not None:
         _require_in_range(threshold, headline)
@@ -176,7 +176,7 @@ def decide(
     shared: Columns = {}
     population = tables.population
     if _LOG_ODDS_RATIO in rows:
-        shared = ratio_columns(rows[_LOG_ODDS_RATIO], "odds_ratio")
+        shared = natural_columns(rows[_LOG_ODDS_RATIO], "odds_ratio")
     if (counts := observed_expected(engine, solution)) is not None:
         shared |= {name: counts[name].to_numpy() for name in _COUNTS if name in counts}
         if engine.data.covariates or engine.data.offset is not None:
@@ -202,11 +202,13 @@ def decide(
             columns |= _against_baseline(engine, base, means, ranked, differences)
         if better is not None:
             columns |= _choices(better, columns, ranked, means)
-        if log_ratio:
-            columns |= ratio_columns(rows[name])
+        if natural_scale:
+            columns |= natural_columns(rows[name], natural_scale)
         parts.append(rows[name].assign(**columns, **shared))
 
     names = population["parameter"]
-    linked = log_ratio or engine.model.likelihood.ratio_name is not None
-    ratios = (names.str.startswith("coef[") & linked) | (names.isin(["mu", OVERALL]) & log_ratio)
-    return Tables(with_ratios(population, ratios), pd.concat(parts))
+    on_scale = names.isin(["mu", OVERALL]) & (natural_scale is not None)
+    if natural_scale == "ratio" or engine.model.likelihood.ratio_name:
+        on_scale |= names.str.startswith("coef[")
+    population = with_natural_columns(population, natural_scale or "ratio", on_scale)
+    return Tables(population, pd.concat(parts))

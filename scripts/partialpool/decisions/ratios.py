@@ -1,4 +1,4 @@
-"""Log ratios on their natural scale. Quantiles carry over exactly, which means do not."""
+"""Log ratios and Fisher's z on their natural scales. Quantiles carry over exactly; means do not."""
 
 import numpy as np
 import pandas as pd
@@ -8,13 +8,15 @@ from partialpool.arrays import Floats
 REPORTED = ["q2.5", "q50", "q97.5"]
 
 
-def ratio_columns(table: pd.DataFrame, prefix: str = "ratio") -> dict[str, Floats]:
+def natural_columns(table: pd.DataFrame, scale: str) -> dict[str, Floats]:
+    """`scale` is "correlation" or a kind of ratio, and names the columns."""
+    back = np.tanh if scale == "correlation" else np.exp
     with np.errstate(over="ignore"):
-        return {f"{prefix}_{name}": np.exp(table[name].to_numpy()) for name in REPORTED}
+        return {f"{scale}_{name}": back(table[name].to_numpy()) for name in REPORTED}
 
 
-def with_ratios(table: pd.DataFrame, is_log_ratio: "pd.Series[bool]") -> pd.DataFrame:
-    """Ratio columns for these rows, if there are any."""
-    if not is_log_ratio.any():
+def with_natural_columns(table: pd.DataFrame, scale: str, rows: "pd.Series[bool]") -> pd.DataFrame:
+    """Filled in for these rows, if there are any."""
+    if not rows.any():
         return table
-    return table.assign(**ratio_columns(table[REPORTED].where(is_log_ratio)))
+    return table.assign(**natural_columns(table[REPORTED].where(rows), scale))

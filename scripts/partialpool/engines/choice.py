@@ -31,6 +31,7 @@ _FOR_MEASUREMENTS = {
     1: Choice("gaussian.one_column", "normal", "normal"),
     2: Choice("gaussian.two_columns", "regression", "regression"),
 }
+ALL = (*_FOR_COUNTS.values(), DISPERSED, *_FOR_MEASUREMENTS.values())
 
 
 def choose_engine(model: Model) -> Choice:

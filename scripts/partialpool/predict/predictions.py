@@ -7,7 +7,7 @@ import pandas as pd
 
 from partialpool.arrays import Floats, Ints, blocks, distinct_rows
 from partialpool.checks.results import OBSERVATION
-from partialpool.decisions.ratios import ratio_columns
+from partialpool.decisions.ratios import natural_columns
 from partialpool.draws import affordable, draw_count
 from partialpool.engines.analytic.mixture import summarise
 from partialpool.engines.analytic.smoothing import smoother_for
@@ -159,7 +159,7 @@ def predict(
     solution: Solution,
     cases: Cases | None = None,
     *,
-    log_ratio: bool = False,
+    natural_scale: str | None = None,
     seed: int,
 ) -> pd.DataFrame:
     """A typical new group, and then `cases` or, without them, an observation in each group."""
@@ -170,4 +170,4 @@ def predict(
     elif cases.rows.row_count:
         parts.append(_table(engine, state, solution, cases, True, rng))
     table = pd.concat(parts, ignore_index=True)
-    return table.assign(**ratio_columns(table)) if log_ratio else table
+    return table.assign(**natural_columns(table, natural_scale)) if natural_scale else table
