@@ -2,10 +2,10 @@
 
 Usage: python -m benchmarks.trust.mutations [--count 200] [--seed 1] [--cores 2] [--match REGEX]
 
-The analyses take turns, the slow ones less often. Each turn is one mutation, drawn from all the lines that it runs from the
-coding of its rows to its analytic tables. It counts if it moves a mean, sd or quantile of
-population.csv or groups.csv by more than 0.1 posterior sds. One that only leaves a
-mean or sd empty publishes no wrong number, and is counted apart.
+The analyses take turns, the slow ones less often. Each turn is one mutation, drawn from all the
+lines that it runs from the coding of its rows to its analytic tables. It counts if it moves a mean,
+sd or quantile of population.csv or groups.csv by more than 0.1 posterior sds. One that only leaves
+a mean or sd empty publishes no wrong number, and is counted apart.
 """
 
 import argparse
