@@ -128,7 +128,10 @@ SIDES = {"partialpool": _ours, "PyMC + nutpie": _pymc, "textbook Stan": _textboo
 
 def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
     case = CASES[name]
-    data, spec = read_case(write_project(case.make(), folder))
+    table, keys = case.make()
+    if keys["model"] in ("binomial", "logistic", "poisson"):
+        keys |= {"dispersion": False}  # as in the peers' models
+    data, spec = read_case(write_project((table, keys), folder))
     engine = engines.build(data, spec)
     solution = solve(engine, 1, cores=CORES)
     about = {

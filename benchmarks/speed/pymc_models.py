@@ -12,11 +12,26 @@ from benchmarks.speed.measuring import measured
 from benchmarks.speed.sides import Run, Sampler, collect
 from partialpool.engines.choice import choose_engine
 from partialpool.engines.protocol import Engine
+from partialpool.model.priors.density import location_moments
 from partialpool.studies.rows import group_covariates, known_sds
+
+
+def _tied_location(engine: Engine, bare: str) -> Any:
+    """With categories, the means and coefficients have one joint normal prior."""
+    kinds, model = engine.model.prior_kinds, pm.modelcontext(None)
+    names = [name for name in engine.priors if kinds[name.partition("[")[0]] == "location"]
+    if "location" not in model.named_vars:
+        mean, precision = location_moments([engine.priors[name] for name in names])
+        pm.MvNormal("location", mean, tau=precision)
+    own = [k for k, name in enumerate(names) if name.partition("[")[0] == bare]
+    return pm.Deterministic(bare, model["location"][own[0] if bare in names else own])
 
 
 def _prior(engine: Engine, bare: str) -> Any:
     """A scalar, or a vector if the parameter has terms. Only default priors are covered."""
+    is_tied = any(prior.name in ("contrast", "averaged") for prior in engine.priors.values())
+    if is_tied and engine.model.prior_kinds[bare] == "location":
+        return _tied_location(engine, bare)
     priors = [p for name, p in engine.priors.items() if name.partition("[")[0] == bare]
     arguments = np.array([prior.arguments for prior in priors]).T
     first, *rest = arguments[:, 0] if bare in engine.priors else arguments

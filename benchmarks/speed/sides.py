@@ -48,7 +48,7 @@ def compared_terms(engine: Engine) -> list[str]:
     return (
         ["effect"]
         if choose_engine(engine.model).program == "logistic"
-        else [term.name for term in engine.model.estimands]
+        else list(engine.standard.raw_names)
     )
 
 
@@ -64,7 +64,12 @@ def collect(
     columns = {name: iter(variable(name).T) for name in set(bare)}
     population = np.column_stack([next(columns[name]) for name in bare])
     units = watched_units(engine)
-    groups = [variable(name.partition("[")[0])[:, units] for name in compared_terms(engine)]
+    standard = engine.standard
+    effects = {name: variable(name.partition("[")[0])[:, units] for name in standard.raw_names}
+    if compared_terms(engine) != ["effect"]:  # off the peer's clock
+        state = dict(zip(engine.population, population.T, strict=True))
+        effects = standard.publish(state, effects, standard.traits.take(units))
+    groups = [effects[name] for name in compared_terms(engine)]
     return Run(usage, by_chain(population), by_chain(np.hstack(groups)), divergences)
 
 

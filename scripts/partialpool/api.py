@@ -34,10 +34,6 @@ if TYPE_CHECKING:
     Source = Path | pd.DataFrame
 
 
-def _is_log_ratio(analysis: Analysis) -> bool:
-    return analysis.measure in ("log_odds_ratio", "log_risk_ratio")
-
-
 # From the config's keys to each step's arguments. A step sees no other key, and the workflow
 # repeats it exactly when these change. A step's `seed` is replaced by that of its own fit.
 SETTINGS: dict[str, Callable[[Analysis], dict[str, Any]]] = {
@@ -48,13 +44,17 @@ SETTINGS: dict[str, Callable[[Analysis], dict[str, Any]]] = {
     "verify": lambda _: {},
     "decide": lambda a: {
         "better": a.better,
-        "threshold": a.threshold,
+        "threshold": a.threshold_in_tables,
         "baseline": a.baseline,
-        "log_ratio": _is_log_ratio(a),
+        "natural_scale": a.natural_scale,
         "seed": a.seed,
     },
     "pooling": lambda a: {"seed": a.seed},
-    "findings": lambda a: {"reading": a.reading(), "log_ratio": _is_log_ratio(a), "seed": a.seed},
+    "findings": lambda a: {
+        "reading": a.reading(),
+        "natural_scale": a.natural_scale,
+        "seed": a.seed,
+    },
 }
 
 
@@ -148,7 +148,7 @@ def sample(
     from partialpool.sampler import sampling
 
     engine = _proper_engine(fit, model)
-    program = context.program(choose_engine(model).program)
+    program = context.program(choose_engine(engine.model).program)
     drawn = sampling.sample(engine, program.executable, sampler, seed, context.cores)
     how = {"settings": drawn.settings, "seed": seed, "cmdstan": program.cmdstan_version}
     return Result({"sample": drawn, "sampling": how}, drawn.notes)

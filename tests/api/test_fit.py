@@ -6,6 +6,7 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -104,3 +105,49 @@ def test_importing_the_package_imports_nothing_heavy():
     code = "import sys, partialpool; partialpool.UserError; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pandas", "pydantic", "snakemake"} & set(imported)
+
+
+def _hazard_ratios():
+    ratio = np.array([0.70, 0.85, 0.62, 0.91, 0.78, 0.74])
+    table = {"trial": list("abcdef"), "hr": ratio, "low": ratio / 1.3, "high": ratio * 1.3}
+    keys = {"outcome": "hr", "ci_lower": "low", "ci_upper": "high", "measure": "log_hazard_ratio"}
+    return pd.DataFrame(table), {"model": "normal", "group": "trial", **keys}
+
+
+def test_a_threshold_ratio_is_compared_with_the_ratio():
+    table, keys = _hazard_ratios()
+    groups = partialpool.fit(table, **keys, threshold_ratio=0.76).groups
+    # The pooled ratios lie on both sides of 0.76, and the probability is a half at the median.
+    above = groups["ratio_q50"] > 0.76
+    assert 0 < above.sum() < len(groups)
+    assert ((groups["p_above_threshold"] > 0.5) == above).all()
+
+
+def test_a_positive_threshold_on_a_log_measure_is_refused():
+    table, keys = _hazard_ratios()
+    with pytest.raises(partialpool.UserError, match="threshold_ratio: 1"):
+        partialpool.fit(table, **keys, threshold=1)
+
+
+def test_correlations_come_back_as_correlations():
+    table = pd.DataFrame({"study": list("abcde"), "r": [0.58, 0.6, 0.62, 0.61, 0.59], "n": 400})
+    keys = {"model": "normal", "group": "study", "measure": "correlation", "outcome": "r"}
+    fit = partialpool.fit(table, **keys, n="n", threshold=0.6)
+    overall = fit.population.set_index("parameter").loc["overall"]
+    assert overall["q50"] == pytest.approx(np.arctanh(table["r"]).mean(), abs=1e-3)
+    assert overall["correlation_q50"] == pytest.approx(0.6, abs=1e-3)
+    assert fit.groups["p_above_threshold"].between(0.2, 0.8).all()
+
+
+def test_identical_schools_with_uneven_classes_do_not_stand_out():
+    rng = np.random.default_rng(1)
+    school = np.repeat(np.arange(20), 6)
+    absences = rng.poisson(30 * rng.gamma(6, 1 / 6, len(school)))
+    table = pd.DataFrame({"school": school, "absences": absences, "pupils": 25})
+    keys = {"model": "poisson", "group": "school", "events": "absences", "exposure": "pupils"}
+    fit = partialpool.fit(table, **keys)
+    assert (fit.groups["stands_out"].fillna("") == "").all()
+    dispersion = fit.population.set_index("parameter").loc["dispersion"]
+    assert dispersion["q2.5"] < 6 < dispersion["q97.5"]
+    plain = partialpool.fit(table, **keys, dispersion=False)
+    assert (plain.groups["stands_out"].fillna("") != "").any()

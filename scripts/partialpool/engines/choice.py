@@ -49,3 +49,9 @@ def choose_engine(model: Model) -> Choice:
         for term in model.terms
     )
     raise UserError(f"No engine can verify a {model.family} model with {terms}.")
+
+
+def possible_engines(model: Model) -> list[Choice]:
+    """Before the rows are seen: the likely engine, then the one that overdispersed rows get."""
+    likely = choose_engine(model)
+    return [likely, DISPERSED] if likely in _FOR_COUNTS.values() else [likely]

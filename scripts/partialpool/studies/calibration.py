@@ -29,6 +29,7 @@ from partialpool.studies.replicates import PRECISION, or_failure, replicate_rng
 # Gives DRAWS nearly independent draws from the posterior.
 Route = Callable[[Engine, np.random.Generator], State]
 
+ROUTES = ("stan", "analytic")
 _ONE_CHAIN = SamplerSettings(chains=1, draws=10 * DRAWS, warmup=150)
 
 
@@ -43,7 +44,7 @@ def stan_route(executable: Path, engine: Engine, rng: np.random.Generator) -> St
 
 
 def both_routes(executable: Path) -> dict[str, Route]:
-    return {"stan": partial(stan_route, executable), "analytic": analytic_route}
+    return dict(zip(ROUTES, (partial(stan_route, executable), analytic_route), strict=True))
 
 
 def frozen(engine: Engine) -> Engine:

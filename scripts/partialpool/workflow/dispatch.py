@@ -82,8 +82,10 @@ class Dispatcher:
         path = step in FILE_KEYS and getattr(analysis, FILE_KEYS[step])
         if path and self._plan.is_made(path):
             inputs.append(path)
-        if program := settings.get("program"):
-            inputs.append(note_of(program, f"{name}.{work_name(step, part)}"))
+        # A job on this machine compiles a less likely program itself, should its rows need it.
+        # A cluster's nodes may have no compiler, so there all are built beforehand.
+        programs = settings.get("programs", [])[: 1 if self._workflow.local_exec else None]
+        inputs += [note_of(program, f"{name}.{work_name(step, part)}") for program in programs]
         if step in _AFTER_THE_ANSWER:
             # New ranks outdate none of these. But Snakemake would overlook that a job is forced if
             # it waited for another only through an `ancient` file.
@@ -171,7 +173,7 @@ class Dispatcher:
         """The body of a step's rule."""
         plan, name, part = self._plan, wildcards.analysis, _part(wildcards)
         analysis, settings = plan.analyses[name], self._settings(name, step, part)
-        program = settings.get("program")
+        program = next(iter(settings.get("programs", [])), None)
         configs = sorted({shown_path(path) for path in self._workflow.configfiles})
         job = Job(
             step=step,

@@ -8,15 +8,18 @@ from typing import Any
 from partialpool.api import SETTINGS
 from partialpool.config import Analysis
 from partialpool.digests import content_digest
-from partialpool.engines.choice import choose_engine
+from partialpool.engines.choice import choose_engine, possible_engines
 from partialpool.sampler.toolchain.sources import program_files, source_of
 from partialpool.studies.batches import batches
 from partialpool.workflow.planning.code import code_files, digest, step_modules
 from partialpool.workflow.planning.plan import Plan
 
 
-def _program(analysis: Analysis) -> str:
-    return choose_engine(analysis.description()).program
+def _programs(analysis: Analysis, is_textbook: bool = False) -> list[str]:
+    """Those that the rows may call for, the likely one first."""
+    engines = possible_engines(analysis.description())
+    engines = engines if analysis.data and analysis.dispersion else engines[:1]
+    return [f"joint/{each.textbook}" if is_textbook else each.program for each in engines]
 
 
 def _whole(analysis: Analysis) -> dict[str, Any]:
@@ -30,10 +33,10 @@ _OWN: dict[str, Callable[[Analysis], dict[str, Any]]] = {
         "names": a.names(),
         "has_sizes": a.description().family != "gaussian",
     },
-    "sample": lambda a: {"program": _program(a)},
+    "sample": lambda a: {"programs": _programs(a)},
     **dict.fromkeys(("workbook", "figures", "report", "value_report"), _whole),
     "joint": lambda a: {
-        "program": f"joint/{choose_engine(a.description()).textbook}",
+        "programs": _programs(a, is_textbook=True),
         "sampler": a.sampler_settings(),
     },
     "recover_batch": lambda a: {
@@ -42,7 +45,11 @@ _OWN: dict[str, Callable[[Analysis], dict[str, Any]]] = {
         "spreads": a.recover.spreads,
     },
     "recovery": lambda a: {"size": a.names().size},
-    "calibrate_batch": lambda a: {"model": a.description(), "program": _program(a), "seed": a.seed},
+    "calibrate_batch": lambda a: {
+        "model": a.description(),
+        "programs": _programs(a),
+        "seed": a.seed,
+    },
 }
 # Slow imports that a step would otherwise make half way through, in each job again.
 _IMPORTED_LATE = {
@@ -70,8 +77,8 @@ def step_settings(plan: Plan, name: str, step: str, part: str | None) -> dict[st
     if step in FILE_KEYS:
         file = plan.file(getattr(analysis, FILE_KEYS[step]))
         settings["content"] = file and content_digest(file)
-    if "program" in settings:
-        settings["stan"] = digest(program_files(source_of(settings["program"])).values())
+    if programs := settings.get("programs"):
+        settings["stan"] = [digest(program_files(source_of(own)).values()) for own in programs]
         settings["cmdstan"] = plan.own_cmdstan
     return settings
 
@@ -91,6 +98,9 @@ def imports(step: str, settings: dict[str, Any]) -> list[str]:
 
 
 def step_digest(step: str, settings: dict[str, Any]) -> str:
-    code = digest(code_files(*_modules(step, settings)))
+    modules = _modules(step, settings)
+    if model := settings.get("model"):
+        modules += [f"partialpool.engines.{each.module}" for each in possible_engines(model)]
+    code = digest(code_files(*modules))
     written = json.dumps([step, settings, code], sort_keys=True, default=vars)
     return hashlib.sha256(written.encode()).hexdigest()[:16]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from partialpool.engines.choice import choose_engine
 from partialpool.engines.protocol import Engine
 from partialpool.results import Sample
 from partialpool.studies.textbook import sample_textbook
@@ -14,8 +15,8 @@ def joint(job: Job) -> None:
     cores = 1 if job.analysis.by else job.threads
 
     def sampler(engine: Engine, seed: int) -> tuple[Sample, str, dict[str, Any]]:
-        program, asked = context_of(job).program(job.settings["program"]), job.settings["sampler"]
-        drawn = sample_textbook(engine, program.executable, asked, seed, cores)
+        program = context_of(job).program(f"joint/{choose_engine(engine.model).textbook}")
+        drawn = sample_textbook(engine, program.executable, job.settings["sampler"], seed, cores)
         return drawn, program.cmdstan_version, {}
 
     crosscheck_fits(job, "joint", sampler)
