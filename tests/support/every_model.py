@@ -66,6 +66,7 @@ def _two_means(rng):
 def _normal(rng):
     table, group, explained = _rows(rng, 9, 6)
     y = 100 + 5 * (explained + rng.normal(0, 0.7, 9)[group] + rng.normal(size=len(group)))
+    table.loc[::20, "age"] = np.nan
     keys = {"model": "normal", "outcome": "y", "covariates": ["age", "kind", "trait"]}
     return table.assign(y=y), keys | {"reference": {"kind": "b"}}
 

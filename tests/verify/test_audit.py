@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from partialpool.data import coding, measures, outcomes, predictors
+from partialpool.data.labels import Labels
 from partialpool.engines.analytic.solution import solve
 from partialpool.engines.gaussian import core, projection
 from partialpool.integrate import condensing, effect_integral
@@ -98,6 +99,20 @@ def test_every_model_is_that_of_its_rows(name):
 def test_coding_sums_priors_and_inner_integrals_are_audited(plant, name, function, right, wrong):
     plant(function, right, wrong)
     assert not audited(name).passed
+
+
+def test_rows_left_out_without_cause_are_noticed(monkeypatch):
+    monkeypatch.setattr(Labels, "missing", property(lambda labels: labels.codes < 1))
+    check = audited("regression")
+    assert not check.passed and "lack no value" in check.detail
+
+
+def test_sampled_quantiles_in_a_long_tail_hardly_depend_on_the_seed():
+    table, keys = every_model.ANALYSES["poisson"](np.random.default_rng(1))
+    engine = engine_from(table, **keys)
+    first, second = (solve(engine, seed).tables.population for seed in (1, 2))
+    sds = (first["q75"] - first["q25"]) / 1.35
+    assert ((first["q97.5"] - second["q97.5"]).abs() / sds).max() < 0.1
 
 
 def test_counting_equal_rows_changes_nothing(monkeypatch):

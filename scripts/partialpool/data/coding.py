@@ -97,7 +97,12 @@ def _parsed_table(rows: Rows) -> ParsedTable:
             for role, label in (("control", arm.control), ("treated", arm.treated))
             if label is not None
         }
-    return ParsedTable(columns, keys)
+    left_out: dict[str, Floats | pd.Categorical[str]] = {}
+    if gaps := rows.incomplete:
+        left_out |= {name: column.values for name, column in gaps.numbers.items()}
+        for name, labels in gaps.texts.items():
+            left_out[name] = pd.Categorical.from_codes(labels.codes, pd.Index(labels.texts))
+    return ParsedTable(columns, keys, left_out)
 
 
 def _summed(data: Design) -> Design:

@@ -36,7 +36,7 @@ def read_datasets(
     rows = _read_rows(keys, str(keys.data) if source is None else source)
     if not keys.by:
         return {(): _dataset_or_error(rows)}
-    rows = rows.complete(keys.by)
+    rows = replace(rows.complete(keys.by), incomplete=None)  # they belong to no fit
     columns = [rows.labels(name) for name in keys.by]
     first, fit = distinct_rows(*(column.codes.astype(np.int64) for column in columns))
     if len(first) > MAX_BY_VALUES:

@@ -22,6 +22,7 @@ class Rows:
     origin: Ints | None = None  # each row's position in the file, once some are left out
     notes: tuple[str, ...] = ()
     marks: dict[str, Labels] = field(default_factory=dict)  # unnamed columns with words like Total
+    incomplete: "Rows | None" = None  # those that `complete` left out
 
     def __len__(self) -> int:
         return len(self.missing(next(iter({**self.texts, **self.numbers}))))
@@ -135,7 +136,8 @@ class Rows:
                 f"{self.place.file}: every row lacks a value ({tally}). "
                 "Fill them in, or leave the column out of the analysis."
             )
-        return self.without(incomplete).noting(
+        left_out = self.take(np.flatnonzero(incomplete))
+        return replace(self.without(incomplete), incomplete=left_out).noting(
             f"Left out {incomplete.sum():,} of {len(incomplete):,} rows for a missing value "
             f"({tally}): {self.lines(incomplete)}."
         )

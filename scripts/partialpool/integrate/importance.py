@@ -112,11 +112,12 @@ def _standard_error(nodes: Floats, log_weights: Floats) -> float:
 def integrate(
     density: LogDensity,
     mode: Mode,
+    least: float,
     most: int,
     rng: np.random.Generator,
     wanted: float | None = None,
 ) -> ImportanceSample:
-    """Double the nodes until the error is small or there are `most` of them."""
+    """Double the nodes until there are `least` and the error is small, or there are `most`."""
     from scipy.stats import qmc
 
     size = len(mode.position)
@@ -131,5 +132,6 @@ def integrate(
         log_weights = np.hstack([log_weights, fresh_weights])
         error = _standard_error(nodes, log_weights)
         allowed = most * (1 if error <= _TOLERABLE else _OVERRUN)
-        if error <= (wanted or _WANTED) or 2 * log_weights.size > allowed:
+        is_enough = error <= (wanted or _WANTED) and 2 * log_weights.size > least
+        if is_enough or 2 * log_weights.size > allowed:
             return ImportanceSample(nodes, log_weights, error)

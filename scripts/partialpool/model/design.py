@@ -62,6 +62,8 @@ class ParsedTable:
 
     columns: dict[str, "Floats | pd.Categorical[str]"]
     keys: dict[str, Any]  # the config's keys that give the columns their roles
+    # The same columns of the rows that were left out for a missing value.
+    left_out: dict[str, "Floats | pd.Categorical[str]"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,10 @@ def integrate_posterior(
 
     def by_sampling() -> list[Integration]:
         most = int(np.clip(engine.affordable / 4 / engine.cost, 2048, 65_536))
-        return [importance.integrate(density, modes[0], most, rng, wanted)]
+        # Quantiles in a long tail settle much later than means do. Where nodes are cheap, they get
+        # many more than the means ask for.
+        least = 0 if wanted else min(engine.affordable / 400 / engine.cost, 32_768)
+        return [importance.integrate(density, modes[0], least, most, rng, wanted)]
 
     ways = (
         [by_lattice, by_sampling]

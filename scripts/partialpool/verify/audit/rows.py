@@ -40,6 +40,8 @@ def plain_rows(
 ) -> PlainRows:
     """`units` are the published labels, and `names` the published parameters."""
     keys, frame = table.keys, pd.DataFrame(table.columns, copy=False)
+    if complete := len(pd.DataFrame(table.left_out, copy=False).dropna()):
+        raise MismatchError(f"{complete:,} rows were left out though they lack no value")
     factors = [term.factor for term in model.terms]
     se: Floats | None
     if keys.get("arm") or keys.get("treated"):
