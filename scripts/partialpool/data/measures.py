@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from partialpool.arrays import Bools, Floats
+from partialpool.model.arms import Arms
 
 
 def has_zero_cell(events: Floats, trials: Floats) -> Bools:
@@ -17,7 +18,24 @@ def has_zero_cell(events: Floats, trials: Floats) -> Bools:
 def from_counts(measure: str, events: Floats, trials: Floats) -> tuple[Floats, Floats]:
     """Effects and their variances. A study with a zero cell gets 1/2 added to all four."""
     zero = has_zero_cell(events, trials)
-    events, trials = events + zero / 2, trials + zero
+    return _wald(measure, events + zero / 2, trials + zero)
+
+
+def estimates_to_show(measure: str, arms: Arms) -> tuple[Floats, Floats]:
+    """Effects and standard errors for figures and checks, beside an exact likelihood.
+
+    With a zero cell, each arm's two cells get the arm's share of the subjects. Unlike 1/2, that
+    leaves equal risks equal when the arms' sizes differ. A risk difference needs it only for its
+    standard error.
+    """
+    added = has_zero_cell(arms.events, arms.trials) * arms.shares
+    effect, variance = _wald(measure, arms.events + added, arms.trials + 2 * added)
+    if measure == "risk_difference":
+        effect = np.subtract(*(arms.events / arms.trials))
+    return effect, np.sqrt(variance)
+
+
+def _wald(measure: str, events: Floats, trials: Floats) -> tuple[Floats, Floats]:
     risk = events / trials
     if measure == "log_odds_ratio":
         value, variance = np.log(events / (trials - events)), 1 / events + 1 / (trials - events)
