@@ -45,7 +45,10 @@ def test_count_measures_in_every_layout(read, measure, effects, variances):
         (by_arm, {"arm": ARM, "events": "y", "trials": "n"}),
         (by_patient, {"arm": ARM, "successes": "y"}),
     ):
-        data = read(text, model="normal", measure=measure, **keys)
+        exact = read(text, model="normal", measure=measure, **keys).arms
+        assert (exact.events.tolist(), exact.trials.tolist()) == ([[2, 0], [5, 2]], [[10, 4]] * 2)
+        data = read(text, model="normal", measure=measure, likelihood="normal", **keys)
+        assert data.arms is None
         assert data.outcome == pytest.approx(effects)
         assert data.se**2 == pytest.approx(variances)
         assert data.notes[-1].endswith("zero cell, as metafor does: B.")
@@ -86,3 +89,23 @@ def test_third_arms_single_arms_and_moderators(read, refusal):
     assert (data.covariates[0].centre, data.traits["w"].tolist()) == (2, [3, 2])
     assert "an arm with no subjects: B." in data.notes[1]
     assert "line 4, column 'w': 5 differs" in refusal(text, covariates="w", **keys)
+
+
+@pytest.mark.parametrize("measure", ["log_odds_ratio", "log_risk_ratio", "risk_difference"])
+def test_no_events_in_unequal_arms_are_shown_as_no_effect(read, measure):
+    data = read(
+        "g,a,m,c,n\nA,0,400,0,100\nB,8,400,2,100", model="normal", measure=measure, **COUNTS
+    )
+    assert data.outcome == pytest.approx([0, 0], abs=1e-12)
+    assert any("nothing of a ratio" in note for note in data.notes) == ("ratio" in measure)
+
+
+def test_a_ratio_needs_some_event(read, refusal):
+    text, keys = "g,a,m,c,n\nA,0,40,0,10\nB,0,30,0,30", {"model": "normal", **COUNTS}
+    assert "`measure: risk_difference`" in refusal(text, measure="log_risk_ratio", **keys)
+    assert read(text, measure="risk_difference", **keys).labels == ("A", "B")
+
+
+def test_only_counts_have_a_choice_of_likelihood(refusal):
+    keys = {"model": "normal", "measure": "mean_difference", "likelihood": "normal", **MEANS}
+    assert "likelihood: This key does not apply" in refusal("g,a,s,m,c,t,n\n", **keys)

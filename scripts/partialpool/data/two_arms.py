@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from partialpool.arrays import Bools, Floats, Ints, sum_by
-from partialpool.config.analysis import COUNT_MEASURES
 from partialpool.data import measures
 from partialpool.data.grouping import group_rows
 from partialpool.data.labels import find_label
@@ -14,10 +13,16 @@ from partialpool.data.outcomes import successes_and_trials
 from partialpool.data.rows import Rows
 from partialpool.data.table import counted, some
 from partialpool.errors import UserError
+from partialpool.model.arms import Arms
+from partialpool.model.description import COUNT_MEASURES
+from partialpool.model.likelihoods.by_measure import EXACT
 
 
-def study_effects(rows: Rows) -> tuple[Rows, Floats, Floats]:
-    """A row for each study that gives an effect, those effects, and their standard errors."""
+def study_effects(rows: Rows) -> tuple[Rows, Floats, Floats, Arms | None]:
+    """A row for each study that gives an effect, those effects, and their standard errors.
+
+    Under an exact likelihood the arms' counts come last, and the effects are only for show.
+    """
     measure = str(rows.reading.measure)
     rows, arms = _from_long_rows(rows) if rows.reading.arm else (rows, _from_wide_rows(rows))
     usable = (arms[-1] > 0).all(axis=0)
@@ -34,6 +39,9 @@ def study_effects(rows: Rows) -> tuple[Rows, Floats, Floats]:
             raise UserError(f"{rows.place.file}: no group compares two arms. {rows.notes[-1]}")
         arms = arms[:, :, usable]
 
+    if rows.reading.has_exact_arms:
+        counts = Arms(arms[0], arms[1])
+        return _noting_empty(rows, counts), *measures.estimates_to_show(measure, counts), counts
     if measure in COUNT_MEASURES:
         effect, variance = measures.from_counts(measure, *arms)
         if (zero := measures.has_zero_cell(*arms)).any():
@@ -45,7 +53,23 @@ def study_effects(rows: Rows) -> tuple[Rows, Floats, Floats]:
         effect, variance = measures.from_means(measure, *arms)
     if measure == "standardized_mean_difference":
         rows = rows.noting("Effects are Hedges' g, corrected for small samples as metafor does.")
-    return rows, effect, np.sqrt(variance)
+    return rows, effect, np.sqrt(variance), None
+
+
+def _noting_empty(rows: Rows, counts: Arms) -> Rows:
+    empty = ~EXACT[str(rows.reading.measure)].informative(counts)
+    if not empty.any():
+        return rows
+    kind = "no events" + " or nothing but events" * bool(counts.has_events[empty].any())
+    if empty.all():
+        raise UserError(
+            f"{rows.place.file}: every comparison has {kind}, so the data say nothing "
+            "of a ratio. `measure: risk_difference` can still show how small the difference is."
+        )
+    return rows.noting(
+        f"In {counted(int(empty.sum()), 'comparison')} with {kind}, the data say nothing of a "
+        f"ratio, and the estimate rests on the others: {_studies(rows, empty)}."
+    )
 
 
 def _by_subject(rows: Rows) -> bool:

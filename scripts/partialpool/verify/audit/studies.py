@@ -14,8 +14,11 @@ from partialpool.arrays import Floats
 Keys = dict[str, Any]
 
 
-def study_rows(frame: pd.DataFrame, keys: Keys, study: str) -> tuple[pd.DataFrame, Floats, Floats]:
-    """A row for each comparison, with the study's label and covariates; its effect; and its se."""
+def study_rows(
+    frame: pd.DataFrame, keys: Keys, study: str
+) -> tuple[pd.DataFrame, Floats, Floats, Floats | None]:
+    """A row for each comparison, with the study's label and covariates; its effect; its se; and,
+    unless the normal approximation was asked for, its counts a, n₁, c and n₀ as four rows."""
     if keys["arm"]:
         studies = frame.groupby(study, observed=True).first().reset_index()
         treated, control = (arm.reindex(studies[study]) for arm in _from_long(frame, keys, study))
@@ -30,7 +33,11 @@ def study_rows(frame: pd.DataFrame, keys: Keys, study: str) -> tuple[pd.DataFram
         effect, variance = (each.to_numpy() for each in formulas(keys["measure"], treated, control))
     usable = np.isfinite(effect + variance) & (variance > 0)
     described = studies[[study, *keys["covariates"]]]
-    return described[usable], effect[usable], np.sqrt(variance[usable])
+    counts = None
+    if "events" in treated and keys["likelihood"] != "normal":
+        counts = np.array([treated.events, treated.trials, control.events, control.trials])
+        counts = counts[:, usable].round().astype(np.float64)
+    return described[usable], effect[usable], np.sqrt(variance[usable]), counts
 
 
 def _from_long(frame: pd.DataFrame, keys: Keys, study: str) -> list[pd.DataFrame]:
