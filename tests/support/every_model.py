@@ -1,5 +1,7 @@
 """A small table and its keys for each model, between them using every way to code a column."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -46,12 +48,12 @@ def _correlations(rng):
     return table, {"model": "normal", "measure": "correlation", "outcome": "r", "n": "n"}
 
 
-def _two_counts(rng):
+def _two_counts(rng, measure="log_odds_ratio", **keys):
     n = rng.integers(20, 200, (2, 9))
     y = rng.binomial(n, expit([rng.normal(-3, 0.6, 9), np.full(9, -2)]))
     table = pd.DataFrame({"g": range(9), "a": y[0], "n1": n[0], "c": y[1], "n0": n[1]})
     arms = {"treated": {"events": "a", "trials": "n1"}, "control": {"events": "c", "trials": "n0"}}
-    return table, {"model": "normal", "measure": "log_odds_ratio", **arms}
+    return table, {"model": "normal", "measure": measure, **arms, **keys}
 
 
 def _two_means(rng):
@@ -134,6 +136,9 @@ ANALYSES = {
     "printed ratios": _printed_ratios,
     "correlations": _correlations,
     "two counts": _two_counts,
+    "two counts, approximate": partial(_two_counts, likelihood="normal"),
+    "two counts, risk ratio": partial(_two_counts, measure="log_risk_ratio"),
+    "two counts, difference": partial(_two_counts, measure="risk_difference"),
     "two means": _two_means,
     "normal": _normal,
     "regression": _regression,

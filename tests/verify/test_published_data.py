@@ -51,7 +51,7 @@ def test_the_mode_is_reml(name, changes, published):
 
 
 def test_bcg_matches_metafor():
-    found = reml(real_engine("BCG", priors=FLAT))
+    found = reml(real_engine("BCG", priors=FLAT, likelihood="normal"))
     summary = [found["tau"].mean.item() ** 2, found["mu"].mean.item(), found["mu"].sd.item()]
     assert summary == pytest.approx([0.3132, -0.7145, 0.1798], abs=1e-4)
 

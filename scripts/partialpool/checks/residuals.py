@@ -26,6 +26,8 @@ class Residuals:
         self.expected = pilot.mean(axis=0)
         # Unit vectors along each group's level and slope, for rows scaled to equal variance.
         self.root = np.ones(rows.row_count) if rows.se is None else 1 / rows.se
+        if rows.arms is not None:  # their standard errors fit the real counts, not the replicates
+            self.root = ratio(np.ones(rows.row_count), pilot.std(axis=0))
         self.axes = [self._unit(self.root)]
         if rows.varying is not None:
             x = rows.varying.values

@@ -37,6 +37,8 @@ class Trend:
 
 
 def _sizes(data: Design) -> Floats:
+    if data.arms is not None:  # the standard error of a few events depends on which arm had them
+        return sum_by(data.group, data.arms.weights, data.group_count)
     return sum_by(data.group, data.size if data.se is None else data.se**-2, data.group_count)
 
 

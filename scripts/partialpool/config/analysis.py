@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
 
@@ -25,7 +25,7 @@ from partialpool.config.values import (
     Seed,
     Text,
 )
-from partialpool.model.description import Model
+from partialpool.model.description import COUNT_MEASURES, Family, Model
 from partialpool.model.keys import named_model
 from partialpool.model.simulation_plan import SimulationPlan
 from partialpool.sampler.settings import SamplerSettings
@@ -45,7 +45,6 @@ Measure = Literal[
 TimeUnit = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
 # These cannot be computed from two arms, only read as a paper printed them.
 PRINTED_MEASURES = ("log_hazard_ratio", "log_rate_ratio", "log_ratio", "correlation")
-COUNT_MEASURES = ("log_odds_ratio", "log_risk_ratio", "risk_difference")
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,7 @@ class Reading(Section):
     dispersion: Literal["auto"] | bool = "auto"
 
     measure: Measure | None = None
+    likelihood: Literal["exact", "normal"] = "exact"
     treated: ArmColumns | None = None
     control: ArmColumns | None = None
     arm: Arm | None = None
@@ -119,6 +119,10 @@ class Reading(Section):
     def compares_arms(self) -> bool:
         """Whether each study's effect is computed from the data of its two arms."""
         return bool(self.arm or self.treated)
+
+    @property
+    def has_exact_arms(self) -> bool:
+        return self.compares_arms and self.measure in COUNT_MEASURES and self.likelihood == "exact"
 
     @property
     def size_column(self) -> str | None:
@@ -188,6 +192,7 @@ class Analysis(Reading):
             correlated=self.correlated,
             known_sd=self.known_sd,
             priors=self.priors,
+            family=cast("Family", self.measure) if self.has_exact_arms else None,
         )
 
     def sampler_settings(self) -> SamplerSettings:

@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from partialpool.config.analysis import COUNT_MEASURES, PRINTED_MEASURES, Analysis
+from partialpool.config.analysis import PRINTED_MEASURES, Analysis
 from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES, MAX_GROUPS, MAX_ROWS
 from partialpool.config.values import nearest
 from partialpool.errors import UserError
+from partialpool.model.description import COUNT_MEASURES
 from partialpool.model.priors.grammar import parse_prior
 
 Problems = Iterator[tuple[str, str]]  # a key, and what is wrong with it
 
-_TWO_ARMS = {"measure", "treated", "control", "arm", "sd", "n"}
+_TWO_ARMS = {"measure", "likelihood", "treated", "control", "arm", "sd", "n"}
 _LIMITS = {"ci_lower", "ci_upper", "ci_level"}
 _PREDICTORS = {"covariates", "categorical", "reference"}
 _SUCCESSES = {"successes", "trials", "success_value"}
@@ -118,6 +119,8 @@ def _allowed(analysis: Analysis) -> tuple[set[str], str]:
     if _is_printed(analysis):
         own = {"outcome", "n"} if analysis.measure == "correlation" else {"outcome"}
         return keys | own | _LIMITS, f"{setting} as papers print it"
+    if analysis.measure in COUNT_MEASURES:
+        keys |= {"likelihood"}
     if not analysis.arm:
         return keys | {"treated", "control"}, f"{setting} without `arm`"
     columns = _SUCCESSES | {"events"} if analysis.measure in COUNT_MEASURES else {"sd", "n"}

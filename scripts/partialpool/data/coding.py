@@ -25,8 +25,9 @@ def code_rows(rows: Rows) -> Design:
     """`rows` have every value that the model needs."""
     keys, table = rows.reading, _parsed_table(rows)
     se: Floats | None
+    arms = None
     if keys.compares_arms:
-        rows, outcome, se = study_effects(rows)
+        rows, outcome, se, arms = study_effects(rows)
         size = np.ones(len(outcome))
     else:
         outcome, size = outcomes.outcome_and_size(rows)
@@ -39,6 +40,7 @@ def code_rows(rows: Rows) -> Design:
         se=se,
         offset=outcomes.offsets(rows),
         table=table,
+        arms=arms,
         notes=rows.notes + arm_warning(grouping, keys.group),
     )
     require_several_groups(data, rows)

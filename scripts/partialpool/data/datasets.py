@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from partialpool.arrays import distinct_rows
-from partialpool.config.analysis import COUNT_MEASURES, Reading
+from partialpool.config.analysis import Reading
 from partialpool.config.limits import MAX_BY_VALUES
 from partialpool.data import times
 from partialpool.data.codes import refuse_codes
@@ -22,6 +22,7 @@ from partialpool.data.selection import select_rows
 from partialpool.data.table import Wanted, folded, some
 from partialpool.data.totals import settle_totals
 from partialpool.errors import UserError
+from partialpool.model.description import COUNT_MEASURES
 from partialpool.model.design import Design
 
 

@@ -1,6 +1,7 @@
 """What all engines do alike."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -112,3 +113,6 @@ class BaseEngine(ABC):
     ) -> Floats:
         means = self.standard.row_means(state, effects, rows)
         return self.model.likelihood_at(state).draw(means, row_sizes(self.model, state, rows), rng)
+
+    def simulated(self, state: State, effects: Effects, rng: np.random.Generator) -> Design:
+        return replace(self.data, outcome=self.draw_outcomes(state, effects, self.data, rng)[0])

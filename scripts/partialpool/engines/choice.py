@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from partialpool.errors import UserError
-from partialpool.model.description import Model
+from partialpool.model.description import COUNT_MEASURES, Model
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,13 @@ _FOR_COUNTS = {
     ),
 }
 DISPERSED = Choice("latent.dispersed", "dispersed", "dispersed")  # for any of those
+_TWO_ARMS = Choice("latent.two_arms", "two_arms", "two_arms")
 # By the number of columns that vary.
 _FOR_MEASUREMENTS = {
     1: Choice("gaussian.one_column", "normal", "normal"),
     2: Choice("gaussian.two_columns", "regression", "regression"),
 }
-ALL = (*_FOR_COUNTS.values(), DISPERSED, *_FOR_MEASUREMENTS.values())
+ALL = (*_FOR_COUNTS.values(), DISPERSED, _TWO_ARMS, *_FOR_MEASUREMENTS.values())
 
 
 def choose_engine(model: Model) -> Choice:
@@ -40,6 +41,8 @@ def choose_engine(model: Model) -> Choice:
     if shape == ("gaussian", "normal") and columns in _FOR_MEASUREMENTS:
         found = _FOR_MEASUREMENTS[columns]
         return replace(found, textbook="regression") if model.by_coefficient else found
+    if model.family in COUNT_MEASURES and shape[1:] == ("normal",) and columns == 1:
+        return _TWO_ARMS
     if shape in _FOR_COUNTS and columns == 1:
         if model.fixed and model.groups.population == "beta":
             raise UserError("A beta population takes no covariates. Use `model: logistic`.")

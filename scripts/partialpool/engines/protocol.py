@@ -104,6 +104,9 @@ class Engine(Protocol):
     ) -> Floats:
         """An outcome for each row, with shape (n, rows), given the effects of its units."""
 
+    def simulated(self, state: State, effects: Effects, rng: np.random.Generator) -> Design:
+        """The engine's own rows with new results, from one draw."""
+
 
 def log_density_of(engine: Engine, cores: int = 1) -> LogDensity:
     return in_blocks(engine.log_density, engine.cost, cores)

@@ -84,17 +84,24 @@ def _weigh(
 
 
 def integrate_effects(
-    likelihood: LogLikelihood, tau: Floats, mean: Floats, sd: Floats, cost: int, finer: int = 0
+    likelihood: LogLikelihood,
+    tau: Floats,
+    mean: Floats,
+    sd: Floats,
+    cost: int,
+    finer: int = 0,
+    bend: Floats | float = 1.0,
 ) -> EffectPosterior:
     """Integrate likelihood × normal(0, τ) over each effect, at each node.
 
     Each rule starts at a rough mean and sd, and is moved to the mean and sd that it finds until
     those stop changing (adaptive quadrature: Naylor and Smith 1982). `finer` skips to finer rules.
+    `bend` is, by region, the range of effects within which its likelihood bends.
     """
     anchor, mean, sd, log_mass = mean, mean.copy(), sd.copy(), np.full(mean.shape, np.nan)
     pending = np.flatnonzero(np.isfinite(mean + sd).all(axis=1))
     for _ in range(30):
-        levels = np.searchsorted(_WIDEST, sd[pending].max(axis=1)) + finer
+        levels = np.searchsorted(_WIDEST, (sd[pending] / bend).max(axis=1)) + finer
         unsettled = [pending[:0]]
         for level in np.unique(levels):
             rule, chosen = _RULES[min(level, len(_RULES) - 1)], pending[levels == level]
@@ -102,9 +109,9 @@ def integrate_effects(
                 nodes = chosen[block]
                 # A very wide posterior is the prior cut off by the likelihood's edge. The last
                 # rule is dense near that edge, where the rough mean lies, and reaches far from it.
-                wide = (sd[nodes] > _WIDEST[-1]) & (rule is _RULES[-1])
+                wide = (sd[nodes] > _WIDEST[-1] * bend) & (rule is _RULES[-1])
                 centre = np.where(wide, anchor[nodes], mean[nodes])
-                scale = np.where(wide, np.maximum(1, sd[nodes] / 2000), sd[nodes])
+                scale = np.where(wide, np.maximum(bend, sd[nodes] / 2000), sd[nodes])
                 _, weights, log_mass[nodes] = _weigh(
                     likelihood, nodes, tau[nodes], centre, scale, rule
                 )
@@ -150,10 +157,14 @@ class EffectGrid:
 
 
 def grid_effects(
-    likelihood: LogLikelihood, tau: Floats, posterior: EffectPosterior, cost: int
+    likelihood: LogLikelihood,
+    tau: Floats,
+    posterior: EffectPosterior,
+    cost: int,
+    bend: Floats | float = 1.0,
 ) -> EffectGrid:
     # One rule serves all nodes here, and the widest posteriors are at nodes of little weight.
-    widest = np.quantile(np.nan_to_num(posterior.sd).max(axis=1), 0.7)
+    widest = np.quantile(np.nan_to_num(posterior.sd / bend).max(axis=1), 0.7)
     rule = _RULES[min(int(np.searchsorted(_WIDEST, widest)), 3)]
     parts = [
         _weigh(likelihood, np.arange(len(tau))[k], tau[k], posterior.mean[k], posterior.sd[k], rule)

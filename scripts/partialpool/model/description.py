@@ -13,7 +13,11 @@ if TYPE_CHECKING:
     from partialpool.arrays import Floats
     from partialpool.model.likelihoods.protocol import Likelihood
 
-Family = Literal["gaussian", "binomial", "poisson"]
+# The last three are the exact likelihoods of two arms' counts.
+Family = Literal[
+    "gaussian", "binomial", "poisson", "log_odds_ratio", "log_risk_ratio", "risk_difference"
+]
+COUNT_MEASURES: tuple[Family, ...] = ("log_odds_ratio", "log_risk_ratio", "risk_difference")
 Population = Literal["normal", "beta", "gamma"]
 
 INTERCEPT, OVERALL = "intercept", "overall"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, Ints
+from partialpool.model.arms import Arms
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Design:
     overdispersed: bool = False  # whether the model must allow for extra variation between rows
     truth: Truth | None = None
     table: ParsedTable | None = None  # what the rest was coded from, if it was read
+    arms: Arms | None = None  # with these, `outcome` and `se` are approximations for display
 
     @property
     def row_count(self) -> int:
@@ -138,6 +140,7 @@ class Design:
             offset=None if self.offset is None else self.offset[rows],
             covariates=tuple(covariate.take(rows) for covariate in self.covariates),
             table=None,
+            arms=None if self.arms is None else self.arms.take(rows),
         )
 
     def without_empty_levels(self) -> "Design":

@@ -23,9 +23,11 @@ def named_model(
     correlated: bool = True,
     known_sd: float | None = None,
     priors: Mapping[str, str] | None = None,
+    family: Family | None = None,
 ) -> Model:
     """`factors` are nested, the outermost first. `slopes` vary between the innermost groups."""
-    family, population = _NAMED[name]
+    usual, population = _NAMED[name]
+    family = family or usual
     groups = GroupTerm(factors[-1], (INTERCEPT, *slopes), population, correlated)
     terms = (*map(GroupTerm, factors[:-1]), groups)
     return Model(family, terms, tuple(fixed), dict(priors or {}), known_sd, name == "regression")

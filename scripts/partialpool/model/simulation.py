@@ -86,8 +86,7 @@ def resimulate(engine: Engine, truth: State, rng: np.random.Generator) -> Design
     unseen = Cases.unseen(rows)
     effects = engine.draw_cases(truth, unseen, rng)
     return replace(
-        rows,
-        outcome=engine.draw_outcomes(truth, effects, rows, rng)[0],
+        engine.simulated(truth, effects, rng),
         table=None,
         truth=Truth(
             {name: float(values[0]) for name, values in truth.items()},

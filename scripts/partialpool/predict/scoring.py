@@ -1,6 +1,7 @@
 """How likely each row is under each draw."""
 
 from partialpool.arrays import Floats
+from partialpool.engines.arms.comparisons import comparisons_of
 from partialpool.engines.base import row_sizes
 from partialpool.engines.protocol import Engine
 from partialpool.model.design import Design
@@ -13,4 +14,6 @@ def row_log_likelihoods(engine: Engine, state: State, effects: Effects, rows: De
         engine.standard.row_means(state, effects, rows),
         row_sizes(engine.model, state, rows),
     )
+    if rows.arms is not None:
+        return comparisons_of(engine.model.family, rows.arms).at(means)
     return engine.model.likelihood_at(state).log_density(rows.outcome, means, sizes)

@@ -55,6 +55,12 @@ def _data_columns(view: FitView, units: Ints) -> Iterator[Column]:
         size = names.size if view.analysis.size_column or view.analysis.simulate else "Rows"
         yield written(size, view.totals(data.size)[units], amount)
         yield written(names.outcome, view.totals(data.outcome)[units], amount)
+    elif (arms := data.arms) is not None:
+        for arm, events, trials in zip(
+            ("Treated", "Control"), arms.events, arms.trials, strict=True
+        ):
+            pairs = zip(view.totals(events)[units], view.totals(trials)[units], strict=True)
+            yield Column(f"{arm} events", [f"{amount(y)} of {amount(n)}" for y, n in pairs])
     elif data.se is None:
         yield written("Rows", view.totals(data.size)[units], amount)
 

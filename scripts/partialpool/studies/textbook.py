@@ -15,6 +15,7 @@ from partialpool.results import Sample
 from partialpool.sampler.sampling import USUAL_ADAPT_DELTA, stricter
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.stan_run import Chains, StanRun
+from partialpool.studies.arms import arms_data
 from partialpool.studies.crosscheck import (
     BeyondSamplerError,
     as_sample,
@@ -86,6 +87,7 @@ def textbook_data(engine: Engine) -> dict[str, Any]:
     return (
         _prior_data(engine)
         | _of_dispersion(engine)
+        | arms_data(engine)
         | {
             "N": rows.row_count,
             "J": data.group_count,

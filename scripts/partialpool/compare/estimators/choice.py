@@ -12,6 +12,7 @@ from partialpool.compare.estimators.dispersed import dispersed_estimators
 from partialpool.compare.estimators.measurements import Measurements
 from partialpool.compare.estimators.protocol import Estimators
 from partialpool.compare.estimators.three_levels import NestedBetaEstimators, NestedGammaEstimators
+from partialpool.compare.estimators.two_arms import TwoArmEstimators
 from partialpool.compare.estimators.two_levels import BetaEstimators, GammaEstimators
 from partialpool.engines.choice import choose_engine
 from partialpool.engines.protocol import Engine
@@ -25,6 +26,7 @@ _BY_ENGINE: dict[str, Callable[[Any], Estimators]] = {
     "latent.logistic": AdjustedRisks,
     "latent.nested_beta": NestedBetaEstimators,
     "latent.nested_gamma": NestedGammaEstimators,
+    "latent.two_arms": TwoArmEstimators,
 }
 
 

@@ -77,6 +77,10 @@ class LatentEffects(BaseEngine):
         """What `Working.inflation` multiplies."""
         return np.zeros_like(self._tau(scales))
 
+    def bend(self, regions: Ints) -> Floats:
+        """The range of effects within which each region's likelihood bends."""
+        return np.ones(len(regions))
+
     @abstractmethod
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
         """The part of these regions' log likelihood that their effects move, and its terms."""
@@ -98,9 +102,10 @@ class LatentEffects(BaseEngine):
 
     def log_density(self, nodes: Floats, finer: int = 0) -> Floats:
         at = self.natural(nodes)
-        likelihood, cost = self.region_likelihood(at, np.arange(self.region_count))
+        regions = np.arange(self.region_count)
+        (likelihood, cost), bend = self.region_likelihood(at, regions), self.bend(regions)
         rough = at.located.effect_mean, at.located.effect_sd
-        effects = integrate_effects(likelihood, at.tau, *rough, cost, finer)
+        effects = integrate_effects(likelihood, at.tau, *rough, cost, finer, bend)
         return np.asarray(at.log_prior + self._effect_free(at) + effects.log_mass.sum(axis=1))
 
     def density_error(self, nodes: Floats) -> Floats:
@@ -110,7 +115,7 @@ class LatentEffects(BaseEngine):
         at = self.natural(nodes)
         likelihood, cost = self.region_likelihood(at, regions)
         tau, rough = at.tau, at.located.rough(regions)
-        posterior = integrate_effects(likelihood, tau, *rough, cost)
+        posterior = integrate_effects(likelihood, tau, *rough, cost, bend=self.bend(regions))
         integrand = likelihood(np.arange(len(nodes)), effects) + log_normal(effects, tau)
         return integrand - posterior.log_mass[:, None]
 
@@ -122,9 +127,9 @@ class LatentEffects(BaseEngine):
     def effect_grid(self, at: Natural, regions: Ints) -> EffectGrid:
         distinct, position = np.unique(regions, return_inverse=True)
         likelihood, cost = self.region_likelihood(at, distinct)
-        rough = at.located.rough(distinct)
-        posterior = integrate_effects(likelihood, at.tau, *rough, cost)
-        return grid_effects(likelihood, at.tau, posterior, cost).columns(position)
+        tau, rough, bend = at.tau, at.located.rough(distinct), self.bend(distinct)
+        posterior = integrate_effects(likelihood, tau, *rough, cost, bend=bend)
+        return grid_effects(likelihood, tau, posterior, cost, bend).columns(position)
 
     def values_at(self, nodes: Floats) -> State:
         """The scales and the fixed effects."""

@@ -19,7 +19,7 @@ from partialpool.arrays import Floats, evenly_spaced
 from partialpool.model.draws import LATENT
 from partialpool.model.rows_table import as_table
 from partialpool.results import Check, Solution, Tables
-from partialpool.verify.audit import priors
+from partialpool.verify.audit import arms, priors
 from partialpool.verify.audit.estimates import PlainEstimates
 from partialpool.verify.audit.joint import Draws, PlainJoint
 from partialpool.verify.audit.rows import MismatchError, plain_rows
@@ -55,7 +55,10 @@ class _Audit:
         self.rows = rows = plain_rows(table, model, units, list(engine.priors))
         self.priors = {name: priors.read(str(prior)) for name, prior in engine.priors.items()}
         priors.require_promised(self.priors, model, rows)
-        self.joint = PlainJoint(model, rows, len(units))
+        baselines = engine.data.arms.baselines if engine.data.arms else None
+        if rows.counts is not None and not arms.is_promised(model.family, rows.counts, baselines):
+            raise MismatchError("the baseline risks' distribution is not that of these counts")
+        self.joint = PlainJoint(model, rows, len(units), baselines)
         count = _DRAWS if len(self.joint.repeats) < _MANY_ROWS else _FEWER_DRAWS
         stretch = np.where(np.arange(count) % 3 == 2, _TAIL, 1)[:, None]
         self.nodes = solution.mode + stretch * (solution.draws[:count] - solution.mode)
@@ -133,7 +136,8 @@ class _Audit:
         """A few latent effects' posteriors must each integrate to 1 under a plain dense rule."""
         engine, rows = self.engine, self.rows
         index = rows.group if rows.parent is None else rows.parent
-        lengths, sizes = np.bincount(index), np.bincount(index, np.maximum(rows.size, rows.outcome))
+        by_row = np.maximum(rows.size, rows.outcome) if rows.se is None else rows.se**-2
+        lengths, sizes = np.bincount(index), np.bincount(index, by_row)
         first = {name: values[0] for name, values in self.state.items()}
         strength = first.get("concentration", first.get("shape", 0.0))
         # A beta or gamma population has no sd on the link scale, and may have a long tail.

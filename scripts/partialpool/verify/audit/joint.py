@@ -11,7 +11,9 @@ import pandas as pd
 from scipy import stats
 
 from partialpool.arrays import Floats, Ints, blocks
+from partialpool.model.arms import Baselines
 from partialpool.model.description import Model
+from partialpool.verify.audit import arms
 from partialpool.verify.audit.rows import PlainRows
 
 Draws = dict[str, Floats]
@@ -20,7 +22,10 @@ _COUNT_ABOVE = 100_000  # rows; past this, equal rows are counted and evaluated 
 
 
 class PlainJoint:
-    def __init__(self, model: Model, rows: PlainRows, units: int) -> None:
+    def __init__(
+        self, model: Model, rows: PlainRows, units: int, baselines: Baselines | None
+    ) -> None:
+        self.baselines = baselines
         self.model, self.rows, self.repeats = model, rows, np.ones(len(rows.outcome))
         self.groups = np.flatnonzero(np.bincount(rows.group, minlength=units))
         self.parent = None if rows.parent is None else self._by_unit(rows.parent, units)
@@ -58,6 +63,8 @@ class PlainJoint:
             linear = linear + state["mu"] + effects["effect"][:, group]
         else:
             linear = linear + model.likelihood.link(effects[model.estimands[0].name][:, group])
+        if rows.counts is not None:
+            return arms.log_likelihood(model.family, rows.counts[:, part], linear, self.baselines)
         size = state.get("sigma", rows.size[part] * (model.known_sd or 1))
         size = size if rows.se is None else rows.se[part]
         return model.likelihood_at(state).log_density(

@@ -8,6 +8,7 @@ from scipy import stats
 
 from partialpool.arrays import Floats
 from partialpool.model.description import Model
+from partialpool.verify.audit import arms
 from partialpool.verify.audit.rows import MismatchError, PlainRows
 
 Written = tuple[str, list[float]]  # a distribution's name and its arguments
@@ -64,7 +65,8 @@ def log_priors(priors: dict[str, Written], rows: PlainRows, state: dict[str, Flo
 
 def require_promised(printed: dict[str, Written], model: Model, rows: PlainRows) -> None:
     """Each prior must be the user's most specific one, or else the default of docs/models.md."""
-    defaults = (_of_counts if model.likelihood.is_count else _of_measurements)(model, rows)
+    of_rows = _of_counts if model.likelihood.is_count else _of_measurements
+    defaults = (of_rows if rows.counts is None else _of_arms)(model, rows)
     for name, column in rows.columns.items():
         if column.is_category:
             defaults[f"coef[{name}]"] = "contrast", defaults[f"coef[{name}]"][1][1:]
@@ -114,6 +116,16 @@ def _of_measurements(model: Model, rows: PlainRows) -> dict[str, Written]:
     if not noise:
         found["sigma"] = "student_t", [3, 0, s]
     return found
+
+
+def _of_arms(model: Model, rows: PlainRows) -> dict[str, Written]:
+    assert rows.counts is not None
+    steps, unit = _steps(rows), arms.prior_unit(model.family, rows.counts)
+    sd = unit * (5 if model.family == "risk_difference" else 2.5)
+    found = {f"coef[{name}]": ("normal", [0, sd / step]) for name, step in steps.items()}
+    found["mu"] = "normal", [0, sd * _reach(rows, steps)]
+    studies = len(np.unique(rows.group))
+    return found | {"tau": ("student_t", [3, 0, unit * math.sqrt(0.25 + 4 / studies)])}
 
 
 def _of_counts(model: Model, rows: PlainRows) -> dict[str, Written]:

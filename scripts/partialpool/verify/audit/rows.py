@@ -33,6 +33,7 @@ class PlainRows:
     columns: dict[str, Column]  # by the name in the brackets of their parameters
     group: Ints  # by row: the position of its group among the published units
     parent: Ints | None  # likewise
+    counts: Floats | None = None  # of two arms under an exact likelihood: see arms.py
 
 
 def plain_rows(
@@ -44,8 +45,9 @@ def plain_rows(
         raise MismatchError(f"{complete:,} rows were left out though they lack no value")
     factors = [term.factor for term in model.terms]
     se: Floats | None
+    counts = None
     if keys.get("arm") or keys.get("treated"):
-        frame, outcome, se = study_rows(frame, keys, factors[-1])
+        frame, outcome, se, counts = study_rows(frame, keys, factors[-1])
     else:
         outcome, se = _outcome_and_se(frame, keys)
     size = _column(frame, keys, "trials", "exposure")
@@ -67,6 +69,7 @@ def plain_rows(
         columns,
         _positions(frame, factors, units),
         _positions(frame, factors[:1], units) if len(factors) > 1 else None,
+        counts,
     )
 
 
