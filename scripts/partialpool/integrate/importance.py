@@ -112,10 +112,10 @@ def _standard_error(nodes: Floats, log_weights: Floats) -> float:
 def integrate(
     density: LogDensity,
     mode: Mode,
-    least: float,
     most: int,
     rng: np.random.Generator,
     wanted: float | None = None,
+    least: float = 0,
 ) -> ImportanceSample:
     """Double the nodes until there are `least` and the error is small, or there are `most`."""
     from scipy.stats import qmc

@@ -85,7 +85,7 @@ def integrate_posterior(
         # Quantiles in a long tail settle much later than means do. Where nodes are cheap, they get
         # many more than the means ask for.
         least = 0 if wanted else min(engine.affordable / 400 / engine.cost, 32_768)
-        return [importance.integrate(density, modes[0], least, most, rng, wanted)]
+        return [importance.integrate(density, modes[0], most, rng, wanted, least)]
 
     ways = (
         [by_lattice, by_sampling]
