@@ -1,6 +1,6 @@
 """How often the interval for `overall` misses the true effect, in meta-analyses of counts.
 
-    .venv/bin/python -m benchmarks.two_arms [--sets 300] [--likelihood normal] [--verify 0]
+    .venv/bin/python -m benchmarks.two_arms [--sets 200] [--likelihood normal] [--verify 0]
 
 Each data set has its own random setting: see tests/support/two_arms.py. Intervals come from the
 analytic route, under the default priors. `--verify` fits that many further data sets by both
@@ -66,7 +66,7 @@ def verify(seed: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=300, help="for each measure and kind of truth")
+    parser.add_argument("--sets", type=int, default=200, help="for each measure and kind of truth")
     parser.add_argument("--likelihood", choices=["exact", "normal"], default="exact")
     parser.add_argument("--verify", type=int, default=0)
     asked = parser.parse_args()

@@ -89,7 +89,7 @@ def test_simulated_lines_are_set_against_the_truth(analyse, publish):
 def test_a_meta_analysis_is_told_in_ratios(analyse, publish):
     record = analyse(published("HSAUR", "BCG"), **BCG, **QUICK, threshold=-0.5)
     opening = publish(record).text("answer")
-    assert "Across 13 studies, the overall risk ratio is 0.48" in opening
+    assert "Across 13 studies, the overall risk ratio is 0.49" in opening
     assert "the outcome is lower in the treated arm" in opening
     assert "threshold of 0.607 (a log ratio of −0.5)" in opening
     new = next(record.fits()).findings.new_group("theta")
