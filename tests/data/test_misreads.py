@@ -28,7 +28,7 @@ def test_a_code_is_found_beside_large_amounts_and_other_codes(refusal):
 
 
 @pytest.mark.parametrize(
-    "values", [[*AGES, 99], [*AGES, 1234], [-60, 3, 75, -99], [0, 1, 2, 9, -1]]
+    "values", [[*AGES, 99], [*AGES, 1234], [-60, 3, 75, -99], [0, 1, 2, 9, -1], [-1, 1] * 30]
 )
 def test_honest_extremes(read, values):
     assert read(with_x(values), covariates="x", **NORMAL).row_count == len(values)

@@ -43,6 +43,8 @@ def _is_code(values: Floats, extreme: float) -> bool:
         return False
     nearest, gap = others.max(), code - others.max()
     if code < 10:
+        if others.min() == -code and len(np.unique(others)) < 5:  # contrasts, such as -1 and 1
+            return False
         return bool(
             len(others) >= 20 and nearest < 0 and gap > np.quantile(-others, 0.25) + nearest
         )
