@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from partialpool.integrate import quantiles
 from partialpool.sampler.sampling import sample
 from partialpool.sampler.settings import SamplerSettings
+from partialpool.verify.agreement import verify
 from partialpool.verify.diagnostics import diagnose, diagnostic_checks
 from tests.support import hard_data, planted_bugs, random_search
 from tests.support.fitting import fit, simulated
@@ -96,3 +98,20 @@ def test_diagnostics_reject_a_stray_chain_in_any_unit(unit):
     statistics["diverging"][7] = 1
     checks = diagnostic_checks(diagnose(["x"], draws * unit, 4), statistics)
     assert {c.name for c in checks if not c.passed} >= {"divergences", "r_hat", "ess_bulk"}
+
+
+def test_moments_that_contradict_the_quantiles_are_refused(schools):
+    engine = schools()
+    found = fit(engine)
+    found.solution.tables.population[["mean", "sd"]] = 0.0
+    assert "analytic_consistent" in failed(verify(engine, found.sample, found.solution))
+
+
+def test_a_quantile_that_does_not_solve_its_equation_is_left_unsolved(monkeypatch):
+    def median_of_exponential():
+        ones = np.ones(1)
+        return quantiles.invert(lambda x, _: -np.expm1(-x), ones / 2, 2 * ones, ones, "positive")
+
+    assert median_of_exponential() == pytest.approx(np.log(2))
+    monkeypatch.setattr(quantiles, "_CLOSE", 10)
+    assert np.isnan(median_of_exponential())

@@ -74,6 +74,15 @@ def _with_dispersion(data: Design, likelihood: CountLikelihood, keys: Reading, f
         return data
     usual = "binomial" if likelihood.has_trials else "Poisson"
     seen = f"The rows of a group have {found.ratio:.3g} times the variance of {usual} counts"
+    # With one row to a group, extra variation is part of the group's own rate. A few repeated
+    # labels, which are often namesakes, do not change that reading of all the other rows.
+    is_mostly_single = data.group_count > 0.9 * data.row_count
+    if found.is_called_for and is_mostly_single and keys.dispersion is not True:
+        note = (
+            f"{seen}, but nearly every group has one row, so the few repeated labels were taken as "
+            "one group each. Check that they are. `dispersion: true` allows for the variation."
+        )
+        return replace(data, notes=(*data.notes, note))
     if keys.dispersion is True or found.is_called_for:
         note = (
             f"{seen}. The model allows for that, so it is not taken for differences between groups."

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from partialpool.arrays import Floats, Ints
+from partialpool.arrays import Floats, Ints, evenly_spaced
 from partialpool.integrate.conditionals import LINKS
 
 _CLOSE = 2e-5  # in probits; the secant step that follows is far closer still
+_CONFIRMED, _NEAR = 200, 0.03  # so many answers are checked, to this many sds
 _LIMIT = {"positive": (-745.0, 709.0), "probability": (-745.0, 37.0), "correlation": (-19.0, 19.0)}
 
 
@@ -33,8 +34,12 @@ def invert(
     low, high = np.full(len(at), -np.inf), np.full(len(at), np.inf)
     before = gap_before = np.full(len(at), np.nan)
     stride = scale / 2
+
+    def probit_gap(at: Floats, which: Ints) -> Floats:
+        return np.asarray(ndtri(np.clip(cdf(unlink(at), which), 1e-15, 1 - 1e-15)) - target[which])
+
     for attempt in range(120):
-        gap = ndtri(np.clip(cdf(unlink(at), which), 1e-15, 1 - 1e-15)) - target[which]
+        gap = probit_gap(at, which)
         low, high = np.where(gap < 0, at, low), np.where(gap < 0, high, at)
         with np.errstate(all="ignore"):
             slope = (at - before) / (gap - gap_before) if attempt else scale
@@ -56,4 +61,15 @@ def invert(
         which, before, gap_before, at, low, high, stride = (
             values[going] for values in (which, at, gap, proposal, low, high, stride)
         )
+    # A few answers are put back into the CDF. One that does not solve it is returned as unsolved.
+    which = evenly_spaced(len(answer), _CONFIRMED)
+    which = which[(answer[which] > floor + 10) & (answer[which] < ceiling - 10)]
+    if len(which):
+        gap = probit_gap(answer[which], which)
+        is_off = np.abs(gap) > _NEAR + slack
+        which, gap = which[is_off], gap[is_off]
+    if len(which):  # the CDF may just jump past the probability there
+        beyond = unlink(answer[which] - np.sign(gap) * _NEAR * scale[which])
+        is_short = np.sign(cdf(beyond, which) - probabilities[which]) == np.sign(gap)
+        answer[which[is_short & (beyond != unlink(answer[which]))]] = np.nan
     return unlink(answer)

@@ -11,6 +11,7 @@ from partialpool.arrays import Floats
 from partialpool.engines.protocol import Engine
 from partialpool.model.draws import stacked
 from partialpool.results import (
+    PROBABILITIES,
     QUANTILE_COLUMNS,
     Accuracy,
     Check,
@@ -35,6 +36,19 @@ _SETS = {
 }
 
 
+def _impossible_rows(table: pd.DataFrame) -> int:
+    """Rows whose mean, sd and quantiles belong to no distribution.
+
+    By Cantelli's inequality, the quantile at p lies between mean − sd √((1 − p)/p) and
+    mean + sd √(p/(1 − p)). This holds even in the long tails that no sample can check.
+    """
+    mean, sd = table[["mean"]].to_numpy(), table[["sd"]].to_numpy()
+    odds = PROBABILITIES / (1 - PROBABILITIES)
+    gaps = table[QUANTILE_COLUMNS].to_numpy() - mean
+    reach = 1.05 * sd * np.sqrt(np.where(gaps > 0, odds, 1 / odds))
+    return int((np.abs(gaps) > reach + 1e-12 * np.abs(mean) + 1e-150).any(axis=1).sum())
+
+
 def _accuracy_checks(accuracy: Accuracy, solution: Solution) -> list[Check]:
     def at_most(name: str, value: float, limit: float, words: str) -> Check:
         detail = f"{words.format(f'{value:.2g}')}; the limit is {limit:g}."
@@ -53,6 +67,12 @@ def _accuracy_checks(accuracy: Accuracy, solution: Solution) -> list[Check]:
             f"The error of the {method} is {{}} posterior sds",
         ),
         at_most("analytic_complete", unsolved, 0, "The analytic route left {} quantiles unsolved"),
+        at_most(
+            "analytic_consistent",
+            _impossible_rows(tables.population) + _impossible_rows(tables.groups),
+            0,
+            "In {} rows the mean and sd contradict the quantiles",
+        ),
     ]
     if method == "quadrature":
         words = "The share of the posterior at the edge of the grid is {}"
