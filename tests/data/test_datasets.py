@@ -15,7 +15,7 @@ def test_counts_are_summed_and_empty_groups_stay(read, keys):
     assert data.labels == ("B", "A", "C")
     assert (data.outcome.tolist(), data.size.tolist()) == ([4, 0, 2], [30, 0, 5])
     assert "n is 0 for 1 group (A)" in data.notes[0]
-    assert data.notes[1] == "Summed 4 rows into 3 groups; 1 group had several rows."
+    assert data.notes[-1] == "Summed 4 rows into 3 groups; 1 group had several rows."
 
 
 def test_missing_values_are_counted_and_blank_rows_are_not(read):
@@ -100,4 +100,6 @@ def test_public_counts_match_a_group_by(read, source, groups, keys):
     data = read(frame.to_csv(), group=groups.split(), **keys)
     columns = [value for key, value in keys.items() if key != "model"]
     sums = frame.groupby(groups.split(), sort=False)[columns].sum()
-    np.testing.assert_array_equal(np.column_stack([data.outcome, data.size]), sums)
+    found = [np.bincount(data.group, values) for values in (data.outcome, data.size)]
+    np.testing.assert_array_equal(np.column_stack(found), sums)
+    assert data.overdispersed == (source == "MASS/ships")  # namesakes among batters do not count

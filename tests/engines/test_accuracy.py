@@ -31,7 +31,8 @@ def error(engine, log_weights, hyper, means, variances):
     mean = weights @ means
     sd = np.sqrt(weights @ (variances + (means - mean) ** 2))
     tables = solve(engine, 1).tables
-    found = np.vstack([tables.population[["mean", "sd"]], tables.groups[["mean", "sd"]]])
+    population = tables.population[tables.population["parameter"].isin(engine.population)]
+    found = np.vstack([population[["mean", "sd"]], tables.groups[["mean", "sd"]]])
     return np.abs((found - np.column_stack([mean, sd])) / sd[:, None]).max()
 
 

@@ -230,12 +230,12 @@ def test_the_overview_gives_each_value_its_verdict(analyse, publish):
     table = pd.concat(
         [wards(list("abcdef"), year).assign(year=year) for year in (2020, 2021, 2022)]
     )
-    table.iloc[7, 1] = 9999
+    table.iloc[7, 1] = 4321
     record = analyse(table, **WARDS, **QUICK, by="year")
     page = publish(record, figures=True)
     assert page.summary["verdict"] == "Failed for 1 of 3"
     assert re.search("2020 verified .* 2021 FAILED .* 2022 verified", page.text())
-    assert "is more than the number in" in page.text() and "9999" not in page.text()
+    assert "is more than the number in" in page.text() and "4321" not in page.text()
     assert page.text("values").count("Across 6 wards") == 2
     assert ">2022<" in page.figures["overview"].svg and ">2021<" not in page.figures["overview"].svg
 
