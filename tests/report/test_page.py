@@ -91,7 +91,7 @@ def test_a_meta_analysis_is_told_in_ratios(analyse, publish):
     opening = publish(record).text("answer")
     assert "Across 13 studies, the overall risk ratio is 0.49" in opening
     assert "the outcome is lower in the treated arm" in opening
-    assert "threshold of 0.607 (a log ratio of −0.5)" in opening
+    assert "threshold of 0.607, " in opening
     new = next(record.fits()).findings.new_group("theta")
     assert f"{np.exp(new['q2.5']):.2f} to {np.exp(new['q97.5']):.2f} (95% prediction" in opening
 

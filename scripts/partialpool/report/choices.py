@@ -41,7 +41,9 @@ def _loss_text(view: FitView, loss: float) -> str:
 def threshold_text(view: FitView) -> str:
     threshold, scale = view.analysis.threshold_in_tables, view.headline.scale
     assert threshold is not None
-    return f"{scale.shown(threshold):,.12g}{scale.suffix}".replace("-", "−")
+    is_converted = view.analysis.is_log_ratio and view.analysis.threshold_ratio is None
+    digits = 3 if is_converted else 12  # otherwise it is shown as the user wrote it
+    return f"{scale.shown(threshold):,.{digits}g}{scale.suffix}".replace("-", "−")
 
 
 def _leader(view: FitView, column: str) -> tuple[int, float]:

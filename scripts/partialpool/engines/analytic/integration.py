@@ -43,7 +43,8 @@ def settled_moments(rule: Quadrature, quantity: Conditional, found: Moments) -> 
         terms = rule.weights[:, None] * size ** [1, 2]
         shares = terms / terms.sum(axis=0)
     if rule.edge is None:
-        settled = shares.max(axis=0) < max(_NODE_SHARE, 20 * np.median(rule.weights))
+        # Without a settled sd, a mean from random nodes has no known error either.
+        settled = np.full(2, shares.max() < max(_NODE_SHARE, 20 * np.median(rule.weights)))
     else:
         settled = shares[rule.edge].sum(axis=0) < max(
             _EDGE_SHARE, 100 * rule.weights[rule.edge].sum()
