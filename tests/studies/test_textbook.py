@@ -61,6 +61,12 @@ def assert_agrees(found):
     assert compared == {"hyperparameters", "sampled_groups", "all_groups"}
 
 
+def recentred(data):
+    """With its covariates centred on these rows, as reading them would leave them."""
+    centred = (replace(z, centre=np.average(z.values, weights=data.size)) for z in data.covariates)
+    return replace(data, covariates=tuple(centred))
+
+
 def case(simulated, name):
     *arguments, keys = CASES[name]
     return simulated(*arguments, **keys)
@@ -82,10 +88,11 @@ def test_the_reference_experiment_agrees(reference_experiment, executable):
 def test_a_covariate_of_whole_groups_and_uneven_shuffled_rows(simulated, executable, name):
     engine, rng = case(simulated, name), np.random.default_rng(0)
     data = engine.data
-    of_groups = Predictor("w", rng.normal(2, 1, data.group_count)[data.group], centre=1.5)
+    of_groups = Predictor("w", rng.normal(2, 1, data.group_count)[data.group])
     rows = rng.permutation(np.flatnonzero(np.arange(data.row_count) % 5 > 0))
     data = replace(data, covariates=(*data.covariates, of_groups)).take(rows)
-    assert_agrees(checked(engines.build(data, engine.model), executable))
+    model = replace(engine.model, fixed=(*engine.model.fixed, "w"))
+    assert_agrees(checked(engines.build(recentred(data), model), executable))
 
 
 @pytest.mark.system
@@ -100,7 +107,8 @@ def test_an_outside_risk_model_and_rows_with_no_trials(simulated, executable):
     engine = case(simulated, "logistic")
     data, kept = engine.data, np.arange(engine.data.row_count) % 7 > 0
     offset = np.random.default_rng(0).normal(-1, 0.7, data.row_count)
-    data = replace(data, offset=offset, size=data.size * kept, outcome=data.outcome * kept)
+    counts = {"size": data.size * kept, "outcome": data.outcome * kept}
+    data = recentred(replace(data, offset=offset, **counts))
     assert_agrees(checked(engines.build(data, engine.model), executable))
 
 

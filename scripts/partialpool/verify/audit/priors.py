@@ -79,7 +79,8 @@ def require_promised(printed: dict[str, Written], model: Model, rows: PlainRows)
         wanted = next((read(model.priors[k]) for k in keys if k in model.priors), defaults[name])
         slack = 1e-6 * np.abs(arguments).min(initial=np.inf, where=np.not_equal(arguments, 0))
         if law != wanted[0] or not np.allclose(arguments, wanted[1], 1e-6, min(slack, 1e-6)):
-            raise MismatchError(f"the prior of {name} should be {wanted[0]}{tuple(wanted[1])}")
+            numbers = ", ".join(f"{number:g}" for number in wanted[1])
+            raise MismatchError(f"the prior of {name} should be {wanted[0]}({numbers})")
 
 
 def _steps(rows: PlainRows) -> dict[str, float]:
