@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from partialpool.data import coding, measures, outcomes, predictors
+from partialpool.data import coding, measures, outcomes, predictors, two_arms
 from partialpool.data.labels import Labels
 from partialpool.engines.analytic.solution import solve
 from partialpool.engines.gaussian import core, projection
@@ -105,6 +105,12 @@ def test_rows_left_out_without_cause_are_noticed(monkeypatch):
     monkeypatch.setattr(Labels, "missing", property(lambda labels: labels.codes < 1))
     check = audited("regression")
     assert not check.passed and "lack no value" in check.detail
+
+
+def test_swapped_arms_are_noticed(monkeypatch):
+    for module in (coding, two_arms):
+        monkeypatch.setattr(module, "find_label", lambda label, texts, _: 1 - texts.index(label))
+    assert not audited("two means").passed
 
 
 def test_sampled_quantiles_in_a_long_tail_hardly_depend_on_the_seed():

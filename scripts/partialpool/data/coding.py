@@ -106,7 +106,7 @@ def _parsed_table(rows: Rows) -> ParsedTable:
                 find_label(label, texts, f"{rows.place.file}, column {arm.column!r}: `arm.{role}`")
             ]
             for role, label in (("control", arm.control), ("treated", arm.treated))
-            if label is not None
+            if label is not None and label not in texts
         }
     left_out: dict[str, Floats | pd.Categorical[str]] = {}
     if gaps := rows.incomplete:
