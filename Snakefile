@@ -63,7 +63,7 @@ rule compile:
         temp(note_of()),
     localrule: True
     run:
-        steps.here(compile_ahead, wildcards.program, plan.own_cmdstan, Path(output[0]))
+        steps.compile(wildcards, Path(output[0]))
 
 
 rule sample:

@@ -12,7 +12,6 @@ from partialpool.errors import UserError
 from partialpool.sampler.toolchain.cmdstan import provide_cmdstan
 from partialpool.sampler.toolchain.errors import NO_WINDOWS
 from partialpool.workflow import internals
-from partialpool.workflow.compiling import compile_ahead
 from partialpool.workflow.console import Console
 from partialpool.workflow.dispatch import BATCHED, Dispatcher, note_of, stamp_of
 from partialpool.workflow.index import write_index

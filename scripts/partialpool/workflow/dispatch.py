@@ -12,11 +12,13 @@ from snakemake.io import ancient
 from partialpool.errors import UserError
 from partialpool.outcome import position_named
 from partialpool.privacy import shown_path
-from partialpool.sampler.toolchain.programs import is_provided
+from partialpool.sampler.toolchain.errors import ToolchainError
+from partialpool.sampler.toolchain.programs import is_provided, provide_program
 from partialpool.workflow import internals
 from partialpool.workflow.batches import read_batches
 from partialpool.workflow.client import Server
 from partialpool.workflow.closing import has_failures
+from partialpool.workflow.compiling import compile_ahead
 from partialpool.workflow.console import Console, StepFailed
 from partialpool.workflow.index import INDEX, is_index_current
 from partialpool.workflow.job import Job, work_name
@@ -64,6 +66,7 @@ class Dispatcher:
         self._checkpoints = checkpoints
         self._needs: dict[str, tuple[str, ...]] = {}
         self._judged: set[str] = set()
+        self._less_likely: dict[str, list[str]] = {}  # programs, by the note of the likely one
 
     def needs(self, step: str, *earlier: str) -> Callable[[Wildcards], list[str]]:
         """The input of a step's rule: the stamps of the `earlier` steps, and its program or the
@@ -82,10 +85,9 @@ class Dispatcher:
         path = step in FILE_KEYS and getattr(analysis, FILE_KEYS[step])
         if path and self._plan.is_made(path):
             inputs.append(path)
-        # A job on this machine compiles a less likely program itself, should its rows need it.
-        # A cluster's nodes may have no compiler, so there all are built beforehand.
-        programs = settings.get("programs", [])[: 1 if self._workflow.local_exec else None]
-        inputs += [note_of(program, f"{name}.{work_name(step, part)}") for program in programs]
+        if programs := settings.get("programs"):
+            inputs.append(note_of(programs[0], f"{name}.{work_name(step, part)}"))
+            self._less_likely[inputs[-1]] = programs[1:]
         if step in _AFTER_THE_ANSWER:
             # New ranks outdate none of these. But Snakemake would overlook that a job is forced if
             # it waited for another only through an `ancient` file.
@@ -157,6 +159,20 @@ class Dispatcher:
         if is_left and (note.stat().st_size or not is_provided(wildcards.program, own)):
             self._force(name)
         return []
+
+    def compile(self, wildcards: Wildcards, note: Path) -> None:
+        """The body of `compile`.
+
+        A job on this machine compiles a less likely program itself, should its rows need it. A
+        cluster's nodes may have no compiler, so for them it is built now. It is no input of the
+        job, whose own Snakemake would take other inputs for a reason to rerun earlier steps.
+        """
+        own = self._plan.own_cmdstan
+        self.here(compile_ahead, wildcards.program, own, note)
+        if not self._workflow.local_exec:
+            for program in self._less_likely.get(note_of(wildcards.program, wildcards.user), ()):
+                with suppress(ToolchainError):  # a job that needs it will say so
+                    provide_program(program, own)
 
     def reports(self, _: Wildcards) -> list[str]:
         """The input of `index`. After a failure it runs each time, and so do the closing lines
