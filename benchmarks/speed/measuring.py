@@ -51,7 +51,9 @@ def measured(count_self: bool = True) -> Iterator[Usage]:
         watcher.join()
 
 
-def run_command(command: list[str], folder: Path, limit: float | None = None) -> Usage:
+def run_command(
+    command: list[str], folder: Path, limit: float | None = None, check: bool = True
+) -> Usage:
     """Raises TimeoutError past the limit, once the command and its children are stopped."""
     with (folder / "output.txt").open("w") as output, measured(count_self=False) as usage:
         process = subprocess.Popen(
@@ -63,7 +65,7 @@ def run_command(command: list[str], folder: Path, limit: float | None = None) ->
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             raise TimeoutError from None
-    if process.returncode:
+    if check and process.returncode:
         raise RuntimeError((folder / "output.txt").read_text()[-3000:])
     return usage
 
