@@ -77,18 +77,17 @@ def _with_dispersion(data: Design, likelihood: CountLikelihood, keys: Reading, f
     # With one row to a group, extra variation is part of the group's own rate. A few repeated
     # labels, which are often namesakes, do not change that reading of all the other rows.
     is_mostly_single = data.group_count > 0.9 * data.row_count
-    if found.is_called_for and is_mostly_single and keys.dispersion is not True:
-        note = (
-            f"{seen}, but nearly every group has one row, so the few repeated labels were taken as "
+    is_allowed_for = keys.dispersion is True or (found.is_called_for and not is_mostly_single)
+    if is_allowed_for:
+        ending = ". The model allows for that, so it is not taken for differences between groups."
+    elif found.is_called_for:
+        ending = (
+            ", but nearly every group has one row, so the few repeated labels were taken as "
             "one group each. Check that they are. `dispersion: true` allows for the variation."
         )
-        return replace(data, notes=(*data.notes, note))
-    if keys.dispersion is True or found.is_called_for:
-        note = (
-            f"{seen}. The model allows for that, so it is not taken for differences between groups."
-        )
-        return replace(data, overdispersed=True, notes=(*data.notes, note))
-    return replace(data, notes=(*data.notes, f"{seen}, which is too little to need allowing for."))
+    else:
+        ending = ", which is too little to need allowing for."
+    return replace(data, overdispersed=is_allowed_for, notes=(*data.notes, seen + ending))
 
 
 def _parsed_table(rows: Rows) -> ParsedTable:
