@@ -53,8 +53,10 @@ def log_density_on_link_scale(
     constant = sum(map(gamma_constant, shapes)) - gamma_constant(strength)
     # The same for the rarer outcome, whose share has the more digits.
     share, u = np.minimum(mean, rest), np.where(mean < rest, u, -u)
-    growth = np.expm1(np.minimum(u, LARGEST_EXPONENT))
-    return np.asarray(constant - strength * (np.log1p(share * growth) - share * u))
+    # Where eᵘ would overflow, the logarithm has become a straight line of slope 1.
+    near = np.minimum(u, LARGEST_EXPONENT)
+    log_growth = np.log1p(share * np.expm1(near)) + (u - near)
+    return np.asarray(constant - strength * (log_growth - share * u))
 
 
 def parameters_of(population: str, level: Floats, strength: Floats) -> State:
