@@ -17,7 +17,7 @@ from partialpool.model.draws import LATENT, State
 from partialpool.results import Sample, Tables
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.stan_run import Chains, StanRun
-from partialpool.sampler.warping import warp_program
+from partialpool.sampler.warping import MANY_EFFECTS, warp_program
 from partialpool.tabulation import (
     groups_table,
     summarise_draws,
@@ -30,7 +30,6 @@ logger = logging.getLogger(__name__)
 USUAL_ADAPT_DELTA = 0.9
 _SPOTS = 50  # units that Stan draws itself
 _DENSE_UP_TO = 20
-_MANY_EFFECTS = 200
 _COSTLY = 300_000  # terms in the density, past which the default is fewer draws
 _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
 
@@ -42,7 +41,7 @@ def _first_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
     )
     # With this much data the effects are so well standardised that learning a metric adds noise,
     # and the posterior has no corner that needs short steps.
-    standard = engine.latent_count >= (1 if costly else _MANY_EFFECTS)
+    standard = engine.latent_count >= (1 if costly else MANY_EFFECTS)
     return {
         "chains": asked.chains,
         "draws": asked.draws or (1000 if costly else 2500),

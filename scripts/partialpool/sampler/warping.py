@@ -25,6 +25,8 @@ _OFFSETS = np.concatenate([-_DISTANCES[::-1], [0], _DISTANCES])
 _MIDDLE = len(_DISTANCES)
 _KNOTS = np.arange(-3, 3.1, 0.5)
 _BUDGET = 2000  # coordinates × dimensions; the scales, which need a warp most, come first
+MANY_EFFECTS = 200
+_OFF_PEAK = 2.0  # slices that start this far below their peak are taken again through it
 _VALLEY = 1.5  # a dip this deep between two peaks would slow the chains
 _NEGLIGIBLE = 1e-4  # a second mode's share of the posterior
 _SHARPNESS = 6.0
@@ -81,15 +83,31 @@ def _pieces(centre: float, heights: Floats) -> Floats:
     return np.vstack([pieces[0] * [1, 1, 1, 0], pieces])
 
 
+def _heights(run: StanRun, through: Floats, count: int) -> Floats:
+    """Along each of the first `count` coordinates."""
+    # Stan stops at a point that it rejects, so the near ones go first.
+    order = np.abs(_OFFSETS).argsort()
+    points = through + _OFFSETS[order, None, None] * np.eye(count, len(through))
+    heights = run.log_densities(points.reshape(-1, len(through))).reshape(-1, count)
+    return heights[order.argsort()].T
+
+
 def _slices(run: StanRun, start: Floats, coordinates: int, seed: int) -> Slices:
     """Through the mode that Stan reaches from `start`."""
     mode = run.mode(start, seed)
     count = min(coordinates, max(3, _BUDGET // len(mode)))
-    # Stan stops at a point that it rejects, so the near ones go first.
-    order = np.abs(_OFFSETS).argsort()
-    points = mode + _OFFSETS[order, None, None] * np.eye(count, len(mode))
-    heights = run.log_densities(points.reshape(-1, len(mode))).reshape(-1, count)
-    return Slices(mode, heights[order.argsort()].T)
+    if len(mode) - coordinates < MANY_EFFECTS:
+        return Slices(mode, _heights(run, mode, count))
+    # An effect whose sd is s, and not quite 1, raises the density at its mode by −log s. Summed
+    # over many effects, that draws the scales far from their posterior. One unit to either side
+    # the mean rise is −log s − 1/(2s²), which is flat in s near 1.
+    aside = np.append(np.zeros(coordinates), (-1.0) ** np.arange(len(mode) - coordinates))
+    for is_last in (False, True):
+        heights = (_heights(run, mode + aside, count) + _heights(run, mode - aside, count)) / 2
+        if is_last or (heights.max(axis=1) <= heights[:, _MIDDLE] + _OFF_PEAK).all():
+            break
+        mode[:count] += _OFFSETS[heights.argmax(axis=1)]
+    return Slices(mode, heights)
 
 
 def _second_peak(slices: Slices) -> tuple[int, float, float] | None:
