@@ -89,7 +89,7 @@ def _heights(run: StanRun, through: Floats, count: int) -> Floats:
     order = np.abs(_OFFSETS).argsort()
     points = through + _OFFSETS[order, None, None] * np.eye(count, len(through))
     heights = run.log_densities(points.reshape(-1, len(through))).reshape(-1, count)
-    return heights[order.argsort()].T
+    return np.asarray(heights[order.argsort()].T)
 
 
 def _slices(run: StanRun, start: Floats, coordinates: int, seed: int) -> Slices:
