@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import sici
 
-from partialpool.arrays import Floats, Ints, blocks
+from partialpool.arrays import Bools, Floats, Ints, blocks
 
 # Takes some nodes' numbers and effects of shape (nodes, points, regions).
 LogLikelihood = Callable[[Ints, Floats], Floats]
@@ -52,6 +52,8 @@ _RULES = [
     InnerRule(0.3, 100),
 ]
 _WIDEST = np.array([0.3, 0.7, 1.4, 3.0])  # posterior sd that each rule but the last serves
+_WIDE_GRID = InnerRule(0.4, 62)  # takes the last rule's place where all the points are kept
+_REACH = 16  # in sds: an exponential tail has no mass left there
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class EffectPosterior:
     log_mass: Floats  # (K, R): the log marginal likelihood
     mean: Floats
     sd: Floats
+    edge: Floats  # the rough mean, which is near where the likelihood cuts off a wide posterior
 
 
 def log_normal(effects: Floats, tau: Floats) -> Floats:
@@ -83,6 +86,19 @@ def _weigh(
     return effects, weights / total[:, None], log_mass
 
 
+def _placed(
+    rule: InnerRule, edge: Floats, mean: Floats, sd: Floats, bend: Floats | float
+) -> tuple[Bools, Floats, Floats]:
+    """Which posteriors are treated as wide, and the rule's centre and scale for each.
+
+    A very wide posterior is the prior cut off by the likelihood's edge. The longest rules are
+    dense near that edge, and reach far from it.
+    """
+    wide = (sd > _WIDEST[-1] * bend) & (rule in (_RULES[-1], _WIDE_GRID))
+    scale = np.where(wide, np.maximum(bend, sd * _REACH / rule.z[-1]), sd)
+    return wide, np.where(wide, edge, mean), scale
+
+
 def integrate_effects(
     likelihood: LogLikelihood,
     tau: Floats,
@@ -98,7 +114,7 @@ def integrate_effects(
     those stop changing (adaptive quadrature: Naylor and Smith 1982). `finer` skips to finer rules.
     `bend` is, by region, the range of effects within which its likelihood bends.
     """
-    anchor, mean, sd, log_mass = mean, mean.copy(), sd.copy(), np.full(mean.shape, np.nan)
+    edge, mean, sd, log_mass = mean, mean.copy(), sd.copy(), np.full(mean.shape, np.nan)
     pending = np.flatnonzero(np.isfinite(mean + sd).all(axis=1))
     for _ in range(30):
         levels = np.searchsorted(_WIDEST, (sd[pending] / bend).max(axis=1)) + finer
@@ -107,11 +123,7 @@ def integrate_effects(
             rule, chosen = _RULES[min(level, len(_RULES) - 1)], pending[levels == level]
             for block in blocks(len(chosen), cost * len(rule.z)):
                 nodes = chosen[block]
-                # A very wide posterior is the prior cut off by the likelihood's edge. The last
-                # rule is dense near that edge, where the rough mean lies, and reaches far from it.
-                wide = (sd[nodes] > _WIDEST[-1] * bend) & (rule is _RULES[-1])
-                centre = np.where(wide, anchor[nodes], mean[nodes])
-                scale = np.where(wide, np.maximum(bend, sd[nodes] / 2000), sd[nodes])
+                wide, centre, scale = _placed(rule, edge[nodes], mean[nodes], sd[nodes], bend)
                 _, weights, log_mass[nodes] = _weigh(
                     likelihood, nodes, tau[nodes], centre, scale, rule
                 )
@@ -127,7 +139,7 @@ def integrate_effects(
         pending = np.concatenate(unsettled)
         if not len(pending):
             break
-    return EffectPosterior(log_mass, mean, sd)
+    return EffectPosterior(log_mass, mean, sd, edge)
 
 
 @dataclass(frozen=True)
@@ -162,12 +174,17 @@ def grid_effects(
     posterior: EffectPosterior,
     cost: int,
     bend: Floats | float = 1.0,
+    long_tails: bool = False,
 ) -> EffectGrid:
+    """With `long_tails`, a wide posterior's points crowd at its edge, and z is then not in sds."""
     # One rule serves all nodes here, and the widest posteriors are at nodes of little weight.
     widest = np.quantile(np.nan_to_num(posterior.sd / bend).max(axis=1), 0.7)
     rule = _RULES[min(int(np.searchsorted(_WIDEST, widest)), 3)]
+    if long_tails and widest > _WIDEST[-1]:
+        rule = _WIDE_GRID
+    _, centre, scale = _placed(rule, posterior.edge, posterior.mean, posterior.sd, bend)
     parts = [
-        _weigh(likelihood, np.arange(len(tau))[k], tau[k], posterior.mean[k], posterior.sd[k], rule)
+        _weigh(likelihood, np.arange(len(tau))[k], tau[k], centre[k], scale[k], rule)
         for k in blocks(len(tau), cost * len(rule.z))
     ]
     effects, weights = (

@@ -48,6 +48,7 @@ class LatentEffects(BaseEngine):
     """Coordinates: the log of each scale, tau last, then the standardised fixed effects."""
 
     width = 30
+    long_tails = False  # whether the regions' effects have exponential tails, not normal ones
 
     def _arrange(self, approximation: Approximation, typical: dict[str, float], terms: int) -> None:
         """`typical` has rough values of the scales, and `terms` counts the likelihood's."""
@@ -129,7 +130,8 @@ class LatentEffects(BaseEngine):
         likelihood, cost = self.region_likelihood(at, distinct)
         tau, rough, bend = at.tau, at.located.rough(distinct), self.bend(distinct)
         posterior = integrate_effects(likelihood, tau, *rough, cost, bend=bend)
-        return grid_effects(likelihood, tau, posterior, cost, bend).columns(position)
+        grid = grid_effects(likelihood, tau, posterior, cost, bend, self.long_tails)
+        return grid.columns(position)
 
     def values_at(self, nodes: Floats) -> State:
         """The scales and the fixed effects."""

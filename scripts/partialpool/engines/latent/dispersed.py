@@ -1,8 +1,8 @@
 """Overdispersed rows of counts, under any of the populations that binomial and Poisson rows have.
 
 No population is conjugate to such rows, so every group's level is a latent effect. A beta or gamma
-population is handled as a normal one of about its spread, with the ratio of the two densities moved
-into the likelihood. Groups within regions are in dispersed_nested.py.
+population's density is moved into the likelihood, and the integrator's normal one is made flat.
+Groups within regions are in dispersed_nested.py.
 """
 
 import math
@@ -15,13 +15,13 @@ from scipy.special import expit, log_expit
 from partialpool.arrays import Floats, Ints
 from partialpool.engines.approximation import Approximation, approximate
 from partialpool.engines.latent.core import LatentEffects, Natural
+from partialpool.engines.latent.dispersed_coordinates import coordinates_for_stan
 from partialpool.engines.latent.dispersed_rows import DispersedRows, count_rows
 from partialpool.integrate.conditionals import Conditional, point
 from partialpool.integrate.effect_integral import (
     EffectPosterior,
     LogLikelihood,
     integrate_effects,
-    log_normal,
 )
 from partialpool.integrate.gridded import Gridded
 from partialpool.model.description import STRENGTH, Model
@@ -41,6 +41,8 @@ from partialpool.model.priors.grammar import Prior
 from partialpool.model.standardising import RateStandard, RiskStandard
 
 POPULATION_CODES = {"normal": 1, "beta": 2, "gamma": 3}
+_FLAT = 1e150  # as an sd: a narrower normal density could not be divided out again in a long tail
+_LARGEST_LOG_RATIO = 60.0  # of a group's rate to its population's mean
 
 
 class DispersedGroups(LatentEffects):
@@ -116,6 +118,7 @@ class DispersedGroups(LatentEffects):
             if self.law == "normal"
             else self.unit_variance / rough.variance
         )
+        self.long_tails = self.law != "normal"
         self._arrange(rough, {"dispersion": dispersion, self.spread_name: spread}, self.rows.cost)
 
     def _fixed_priors(self) -> list[Prior]:
@@ -139,7 +142,7 @@ class DispersedGroups(LatentEffects):
         else:
             rate, of_rate = positive_parameter(split_rate_prior(prior)[0], level)
             at.fixed[:, 0] = np.log(rate)
-        return replace(at, log_prior=at.log_prior + of_rate)
+        return replace(at, log_prior=at.log_prior + of_rate, tau=np.full(len(nodes), _FLAT))
 
     def hyperparameters(self, nodes: Floats) -> dict[str, Conditional]:
         values = self.values_at(nodes)
@@ -163,7 +166,7 @@ class DispersedGroups(LatentEffects):
 
         The deviations run over the copies and groups along one axis, and so does the result.
         """
-        kernel, sd = self.rows.log_kernel(groups, dispersion, coefficients), self.level_sd(spread)
+        kernel = self.rows.log_kernel(groups, dispersion, coefficients)
 
         def likelihood(nodes: Ints, effects: Floats) -> Floats:
             centre = centres[nodes].reshape(len(nodes), 1, -1)
@@ -173,7 +176,7 @@ class DispersedGroups(LatentEffects):
                 found += log_density_on_link_scale(
                     self.law, spread[nodes, None, None], centre, effects
                 )
-                found -= log_normal(effects, sd[nodes])
+                found += math.log(_FLAT * math.sqrt(2 * math.pi))
             return found
 
         return likelihood
@@ -201,7 +204,8 @@ class DispersedGroups(LatentEffects):
             v.reshape(len(sd), -1) for v in np.broadcast_arrays(mean, np.sqrt(variance)[:, None])
         )
         cost = max(centres[0].size, int(self.rows.glm.sets.lengths[groups].sum()))
-        return likelihood, sd, integrate_effects(likelihood, sd, next(start), next(start), cost)
+        tau = sd if self.law == "normal" else np.full(len(sd), _FLAT)
+        return likelihood, tau, integrate_effects(likelihood, tau, next(start), next(start), cost)
 
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
         centres = at.fixed[:, :1, None].repeat(len(regions), axis=2)
@@ -220,11 +224,15 @@ class DispersedGroups(LatentEffects):
             ..., None
         ]
 
+    def capped(self, effects: Floats) -> Floats:
+        """A long rule reaches far past a gamma population's mass, to where moments overflow."""
+        return np.minimum(effects, _LARGEST_LOG_RATIO) if self.law == "gamma" else effects
+
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         at = self.natural(nodes)
         grid, support = self.effect_grid(at, units), self.likelihood.support
         if isinstance(self.standard, RateStandard):
-            levels = at.fixed[:, :1, None] + grid.effects + self.log_factors(at, units)
+            levels = at.fixed[:, :1, None] + self.capped(grid.effects) + self.log_factors(at, units)
             return {"theta": Gridded(grid, levels, support)}
         state = dict(zip(self.fixed_names, at.fixed.T, strict=True))
         logits = self.standard.logits(state, grid.effects, self.standard.traits.take(units))
@@ -267,9 +275,11 @@ class DispersedGroups(LatentEffects):
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
         rough = self.approximation
+        variance = float(self.level_sd(np.exp(self.log_typical[1]))) ** 2
         return {
             **rough.for_stan(self.fixed_priors),
             **self.rows.for_stan(),
+            **coordinates_for_stan(self.rows, self.reweighted, rough, variance),
             "population": POPULATION_CODES[self.law],
             "regions": len(self.data.parent_labels),
             "region": rough.region + 1,

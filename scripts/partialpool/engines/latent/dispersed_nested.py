@@ -72,7 +72,7 @@ class DispersedNested(DispersedGroups):
     def _grids(self, at: Natural, groups: Ints, effects: Floats) -> EffectGrid:
         """Over the points and groups of `effects` along one axis."""
         likelihood, sd, found = self._groups_given(at, np.arange(len(effects)), groups, effects)
-        return grid_effects(likelihood, sd, found, effects[0].size)
+        return grid_effects(likelihood, sd, found, effects[0].size, long_tails=True)
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         at, group = self.natural(nodes), np.maximum(units - self.region_count, 0)
@@ -83,7 +83,7 @@ class DispersedNested(DispersedGroups):
         inner = inner.columns(np.arange(points * len(units)).reshape(points, -1).T.ravel())
         centres = at.fixed[:, :1, None] + outer.effects + self.log_factors(at, units)
         scale = np.where(is_region, _NO_NOISE, 1).repeat(points)[:, None]
-        linked = centres.reshape(len(nodes), -1, 1) + scale * inner.effects
+        linked = centres.reshape(len(nodes), -1, 1) + scale * self.capped(inner.effects)
         components = GriddedComponents(inner, linked, self.likelihood.support, points)
         return {"theta": Compound(outer, components)}
 
