@@ -102,4 +102,5 @@ def test_public_counts_match_a_group_by(read, source, groups, keys):
     sums = frame.groupby(groups.split(), sort=False)[columns].sum()
     found = [np.bincount(data.group, values) for values in (data.outcome, data.size)]
     np.testing.assert_array_equal(np.column_stack(found), sums)
-    assert data.overdispersed == (source == "MASS/ships")  # namesakes among batters do not count
+    assert data.overdispersed == (source in ("MASS/ships", "openintro/mlbbat10"))
+    assert any("namesakes" in note for note in data.notes) == (source == "openintro/mlbbat10")

@@ -61,7 +61,7 @@ def test_incomplete_flights_are_left_out():
     assert real_engine("flights").data.row_count == total - 9430
 
 
-_COSTLY = {"guImmun", "Mmmec", "Contraception", "medpar", "cbpp"}
+_COSTLY = {"guImmun", "Mmmec", "Contraception", "medpar", "cbpp", "mlbbat10"}
 
 
 @pytest.mark.parametrize(

@@ -74,17 +74,14 @@ def _with_dispersion(data: Design, likelihood: CountLikelihood, keys: Reading, f
         return data
     usual = "binomial" if likelihood.has_trials else "Poisson"
     seen = f"The rows of a group have {found.ratio:.3g} times the variance of {usual} counts"
-    # With one row to a group, extra variation is part of the group's own rate. A few repeated
-    # labels, which are often namesakes, do not change that reading of all the other rows.
-    is_mostly_single = data.group_count > 0.9 * data.row_count
-    is_allowed_for = keys.dispersion is True or (found.is_called_for and not is_mostly_single)
+    is_allowed_for = keys.dispersion is True or found.is_called_for
     if is_allowed_for:
         ending = ". The model allows for that, so it is not taken for differences between groups."
-    elif found.is_called_for:
-        ending = (
-            ", but nearly every group has one row, so the few repeated labels were taken as "
-            "one group each. Check that they are. `dispersion: true` allows for the variation."
-        )
+        if data.group_count > 0.9 * data.row_count:
+            ending += (
+                " Nearly every group has one row, so this rests on the few repeated labels. If "
+                "those are namesakes, give each its own label."
+            )
     else:
         ending = ", which is too little to need allowing for."
     return replace(data, overdispersed=is_allowed_for, notes=(*data.notes, seen + ending))
