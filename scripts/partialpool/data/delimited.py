@@ -106,6 +106,9 @@ def _blank_rows(columns: list[pa.ChunkedArray]) -> Bools:
 
 def _delimiter(line: str) -> str:
     """Sniffed line by line, so that titles and decimal commas do not mislead about the header."""
+    marks = [mark for mark in _DELIMITERS if mark in line[:2000]]
+    if len(marks) < 2 and '"' not in line:  # nothing to choose between, and sniffing is slow
+        return marks[0] if marks else ","
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:

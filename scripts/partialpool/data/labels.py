@@ -52,7 +52,12 @@ def parse_labels(cells: pa.ChunkedArray, missing: Collection[str] = ()) -> Label
             if numbers[key] >= 0:
                 texts.append(trimmed(spelling))
         recoded.append(numbers[key])
-    return Labels(texts, np.array(recoded, dtype=np.int32)[encoded.indices.to_numpy()])
+    return Labels(texts, recode(encoded.indices.to_numpy(), np.array(recoded, dtype=np.int32)))
+
+
+def recode(codes: NDArray[np.int32], new: NDArray[np.int32]) -> NDArray[np.int32]:
+    """`new[codes]`. Usually no code changes, which spares a pass over the rows."""
+    return codes if (new == np.arange(len(new))).all() else new[codes]
 
 
 def by_first_appearance(keys: NDArray[np.integer]) -> tuple[Ints, NDArray[np.int32]]:

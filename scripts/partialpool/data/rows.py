@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from partialpool.arrays import Bools, Floats, Ints
 from partialpool.config.analysis import Reading
-from partialpool.data.labels import Labels, by_first_appearance
+from partialpool.data.labels import Labels, by_first_appearance, recode
 from partialpool.data.numbers import Numbers
 from partialpool.data.table import Place, counted, folded, some
 from partialpool.errors import UserError
@@ -86,6 +87,8 @@ class Rows:
         values = self.values(name)
         self.refuse(values < 0, name, "is negative, and a count cannot be. Correct it.")
         whole = np.round(values)
+        if (whole == values).all():
+            return whole
         fault = "is not a whole number. Give counts, not rates or percentages."
         self.refuse(np.abs(values - whole) > 1e-6, name, fault)  # formulas leave 6.9999999999
         return whole
@@ -103,6 +106,16 @@ class Rows:
 
     def labels(self, name: str) -> Labels:
         """The labels that these rows use, in order of appearance, with letter case settled."""
+        if name not in self._settled:
+            self._settled[name] = self._settle(name)
+        return self._settled[name]
+
+    @cached_property
+    def _settled(self) -> dict[str, Labels]:
+        """Not a field, so that other rows made from these start without it."""
+        return {}
+
+    def _settle(self, name: str) -> Labels:
         column = self.texts[name]
         used, codes = by_first_appearance(column.codes)
         texts: list[str] = []
@@ -120,7 +133,7 @@ class Rows:
                 where = self.where(int(np.argmax(codes == position)), name)
                 raise case_clash(where, text, texts[numbers[key]])
             recoded[position] = numbers[key]
-        return Labels(texts, recoded[codes])
+        return Labels(texts, recode(codes, recoded))
 
     def complete(self, needed: Collection[str]) -> "Rows":
         """Without the rows that lack a needed value, and with a note that counts them."""

@@ -83,7 +83,7 @@ def _are_counts(counts: Floats) -> bool:
 def _groups(rows: Rows) -> Ints:
     """A number for each row's group. Rows with no label make a group too."""
     *outer, inner = (rows.texts[name] for name in rows.reading.group)
-    codes = inner.codes.astype(np.int64) + 1
+    codes = np.add(inner.codes, 1, dtype=np.int64)
     for parent in outer:
         pairs = codes + parent.codes.astype(np.int64) * (len(inner.texts) + 1)
         codes = by_first_appearance(pairs)[1].astype(np.int64)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincc
 
-from partialpool.arrays import Floats, Ints, sum_by
+from partialpool.arrays import BLOCK, Floats, blocks, sum_by
 from partialpool.model.design import Design
 from partialpool.model.likelihoods.protocol import CountLikelihood
 
@@ -40,9 +40,7 @@ def _fit_own_rates(data: Design, likelihood: CountLikelihood, rates: Floats) -> 
     """Each row's linear predictor, and the rank of the covariates within groups."""
     group, covariates, rank = data.group, data.covariate_matrix(), 0
     linear = likelihood.link(rates)[group]
-    if not data.covariates and data.offset is None:
-        return linear, rank
-    linear = linear + (0 if data.offset is None else data.offset - data.offset.mean())
+    linear += 0 if data.offset is None else data.offset - data.offset.mean()
     for _ in range(30):
         mean, variance = likelihood.moments(linear, data.size)
         scores, totals = data.outcome - mean, sum_by(group, variance, len(rates)).clip(1e-300)
@@ -67,37 +65,46 @@ def measure_overdispersion(data: Design, likelihood: CountLikelihood) -> Overdis
         return None
     totals, sizes = (sum_by(data.group, values, count) for values in (data.outcome, data.size))
     rates = totals / np.where(sizes > 0, sizes, 1)
-    informed = (rates > 0) & (rates < likelihood.largest_mean)
-    informed &= np.bincount(data.group, data.size > 0) > 1
+    informed, is_sized = (rates > 0) & (rates < likelihood.largest_mean), data.size.all()
+    informed &= np.bincount(data.group if is_sized else data.group[data.size > 0], None, count) > 1
     if not informed.any():
         return None
-    if not (informed.all() and data.size.all()):
+    if not (informed.all() and is_sized):
         data = data.take(np.flatnonzero(informed[data.group] & (data.size > 0)))
-    linear, rank = _fit_own_rates(data, likelihood, np.where(informed, rates, 0.5))
-    mean, variance = likelihood.moments(linear, data.size)
-    residuals = data.outcome - mean
-    statistic = residuals @ residuals
-    if likelihood.has_trials:
-        statistic -= (1 - 2 * mean / data.size) @ residuals
+    rates, linear, rank = np.where(informed, rates, 0.5), None, 0
+    if data.covariates or data.offset is not None:
+        linear, rank = _fit_own_rates(data, likelihood, rates)
     df = data.row_count - int(informed.sum())
     if df <= rank:
         return None
-    trace, of_square = _traces(data.group, variance, count)
+    statistic, inflated, (first, second, third) = _sums(data, likelihood, rates, linear)
+    share = second / first.clip(1e-300)
+    trace, of_square = first - share, second - 2 * third / first.clip(1e-300) + share**2
     if likelihood.has_trials:  # given its total, a group's rows are drawn without replacement
         trace *= sizes / (sizes - 1).clip(1)
     expected, spread = trace.sum() * (1 - rank / df), 2 * of_square.sum() * (1 - rank / df)
     ratio = max(float(statistic / expected), 0.0)
     shape = expected**2 / spread
-    inflation = data.size - 1 if likelihood.has_trials else mean
-    inverse = (ratio - 1) * variance.sum() / max(variance @ inflation, 1e-300)
+    inverse = (ratio - 1) * first.sum() / max(inflated, 1e-300)
     return Overdispersion(ratio, float(gammaincc(shape, shape * ratio)), float(inverse))
 
 
-def _traces(group: Ints, variance: Floats, count: int) -> tuple[Floats, Floats]:
-    """By group, trace(C) and trace(C²)."""
-    squares = variance * variance
-    first, second, third = (
-        sum_by(group, v, count) for v in (variance, squares, squares * variance)
-    )
-    share = second / first.clip(1e-300)
-    return first - share, second - 2 * third / first.clip(1e-300) + share**2
+def _sums(
+    data: Design, likelihood: CountLikelihood, rates: Floats, linear: Floats | None
+) -> tuple[float, float, Floats]:
+    """S; what 1/dispersion multiplies in the rows' total variance; and by group Σv, Σv² and Σv³.
+
+    Without `linear`, each row has its group's rate. Blocks of rows stay in the processor's cache.
+    """
+    levels, powers = likelihood.link(rates), np.zeros((3, len(rates)))
+    statistic = inflated = 0.0
+    for rows in blocks(data.row_count, 1, max(BLOCK // 4, len(rates))):
+        group, size = data.group[rows], data.size[rows]
+        mean, variance = likelihood.moments(levels[group] if linear is None else linear[rows], size)
+        residuals, squares = data.outcome[rows] - mean, variance * variance
+        statistic += float(residuals @ residuals)
+        if likelihood.has_trials:
+            statistic -= float((1 - 2 * mean / size) @ residuals)
+        inflated += float(variance @ (size - 1 if likelihood.has_trials else mean))
+        powers += [sum_by(group, v, len(rates)) for v in (variance, squares, squares * variance)]
+    return statistic, inflated, powers
