@@ -10,6 +10,7 @@ the last two are the engine's. So a fault in anything that Stan and the analytic
 such as the coding of the columns, their sums, or the priors, makes it vary from draw to draw.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +20,7 @@ from partialpool.arrays import Floats, evenly_spaced
 from partialpool.model.draws import LATENT
 from partialpool.model.rows_table import as_table
 from partialpool.results import Check, Solution, Tables
-from partialpool.verify.audit import arms, priors
+from partialpool.verify.audit import arms, dispersion, priors
 from partialpool.verify.audit.estimates import PlainEstimates
 from partialpool.verify.audit.joint import Draws, PlainJoint
 from partialpool.verify.audit.rows import MismatchError, plain_rows
@@ -59,6 +60,7 @@ class _Audit:
         if rows.counts is not None and not arms.is_promised(model.family, rows.counts, baselines):
             raise MismatchError("the baseline risks' distribution is not that of these counts")
         self.joint = PlainJoint(model, rows, len(units), baselines)
+        dispersion.require_allowed_for(model, table.keys, self.joint.rows, self.joint.repeats)
         count = _DRAWS if len(self.joint.repeats) < _MANY_ROWS else _FEWER_DRAWS
         stretch = np.where(np.arange(count) % 3 == 2, _TAIL, 1)[:, None]
         self.nodes = solution.mode + stretch * (solution.draws[:count] - solution.mode)
@@ -106,7 +108,8 @@ class _Audit:
         model, standard = self.engine.model, self.engine.standard
         state, raw = ({k: v[:1] for k, v in draws.items()} for draws in (self.state, self.effects))
         given = {name: float(state[name][0]) for name in self.priors}
-        plain, link = PlainEstimates(model, self.rows, given), model.likelihood.link
+        counted = replace(self.joint.rows, size=self.joint.rows.size * self.joint.repeats)
+        plain, link = PlainEstimates(model, counted, given), model.likelihood.link
         name = "intercept" if model.by_coefficient else "theta"
         published = standard.publish(state, raw, standard.traits)[name][0]
         if "effect" in raw:

@@ -7,7 +7,7 @@ with a row for each draw.
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from scipy import stats
 
 from partialpool.arrays import Floats, Ints, blocks
@@ -33,12 +33,11 @@ class PlainJoint:
             self._count_equal_rows()
 
     def _count_equal_rows(self) -> None:
-        names = ["outcome", "size", "offset", "group"]
-        frame = pd.DataFrame({name: getattr(self.rows, name) for name in names}, copy=False)
-        counted = frame.groupby(names, sort=False).size()
-        self.repeats = np.asarray(counted, dtype=np.float64)
-        kinds = counted.index.to_frame()
-        self.rows = replace(self.rows, **{name: kinds[name].to_numpy() for name in names})  # type: ignore[arg-type]
+        names = ["outcome", "size", "offset", "group", *["parent"] * (self.parent is not None)]
+        table = pa.table({name: getattr(self.rows, name) for name in names})
+        kinds = table.group_by(names, use_threads=False).aggregate([([], "count_all")])
+        self.repeats = kinds["count_all"].to_numpy().astype(np.float64)
+        self.rows = replace(self.rows, **{name: kinds[name].to_numpy() for name in names})
 
     def _by_unit(self, by_row: Floats | Ints, units: int) -> Floats:
         found = np.zeros(units)
