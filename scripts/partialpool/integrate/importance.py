@@ -1,7 +1,7 @@
 """Randomised quasi-Monte Carlo importance sampling, for too many coordinates for a lattice."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ _WANTED = 0.002  # standard error, in posterior sds
 _TOLERABLE, _OVERRUN = 0.012, 8  # a larger error may cost this many times the nodes, not the fit
 _KNOTS = 3 * np.sinh(np.linspace(-8, 8, 33) / 3)
 _FINE = 3 * np.sinh(np.linspace(-8, 8, 2049) / 3)
+_SMOOTHING = 64  # cells of _FINE: half an sd near the mode, and more in the tails
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,15 @@ class Proposal:
             cell = (np.searchsorted(_FINE, z[:, axis]) - 1).clip(0, len(masses) - 1)
             log_density += np.log(masses[cell] / np.diff(_FINE)[cell])
         return self.centre + z @ self.factor.T, log_density
+
+    def refitted(self, sample: Quadrature) -> "Proposal":
+        """Half this, and half the sample's smoothed margins, which hold tails that slices miss."""
+        from scipy.ndimage import gaussian_filter1d
+
+        z = np.linalg.solve(self.factor, (sample.nodes - self.centre).T)
+        margins = np.array([np.histogram(row, _FINE, weights=sample.weights)[0] for row in z])
+        masses = self.masses + gaussian_filter1d(margins, _SMOOTHING)
+        return replace(self, masses=masses / masses.sum(axis=1, keepdims=True))
 
 
 def _propose(density: LogDensity, mode: Mode) -> Proposal:
@@ -117,13 +127,17 @@ def integrate(
     wanted: float | None = None,
     least: float = 0,
 ) -> ImportanceSample:
-    """Double the nodes until there are `least` and the error is small, or there are `most`."""
+    """Double the nodes until there are `least` and the error is small, or there are `most`.
+
+    If those leave a large error, they refit the proposal, and the sampling starts again.
+    """
     from scipy.stats import qmc
 
     size = len(mode.position)
     proposal = _propose(density, mode)
     streams = [qmc.Sobol(size, rng=rng) for _ in range(REPLICATES)]
     nodes, log_weights = np.empty((REPLICATES, 0, size)), np.empty((REPLICATES, 0))
+    is_refitted = False
     while True:
         count = max(64 if wanted else 256, nodes.shape[1])
         fresh, log_proposal = proposal.transform(np.vstack([s.random(count) for s in streams]))
@@ -135,3 +149,7 @@ def integrate(
         is_enough = error <= (wanted or _WANTED) and 2 * log_weights.size > least
         if is_enough or 2 * log_weights.size > allowed:
             return ImportanceSample(nodes, log_weights, error)
+        if 2 * log_weights.size > most and not is_refitted and np.isfinite(log_weights.max()):
+            proposal = proposal.refitted(ImportanceSample(nodes, log_weights, error).rule)
+            streams = [stream.reset() for stream in streams]
+            nodes, log_weights, is_refitted = nodes[:, :0], log_weights[:, :0], True
