@@ -16,7 +16,7 @@ from partialpool.engines.analytic.solution import solve
 from partialpool.errors import UserError
 from partialpool.model.overdispersion import LEVEL, measure_overdispersion
 from partialpool.verify.audit.identity import audit
-from tests.support.fitting import fit, sampled
+from tests.support.fitting import fit
 from tests.support.overdispersed import counts, standing_out
 from tests.support.real_data import engine_from
 
@@ -110,12 +110,13 @@ def test_the_audit_refuses_a_fit_that_skipped_the_test_for_extra_variation(model
     assert "times the variance" in audit(skipped, solution).detail
 
 
-def test_a_few_repeated_groups_are_enough_and_stan_crosses_the_ridge_that_they_leave():
-    table, keys = table_of("poisson", 300, 2, 4, spread=0.5)
-    engine = engine_from(table[(table.index % 2 == 0) | (table["g"] < 25)], **keys)
-    assert engine.model.dispersed and engine.stan_data(np.arange(1))["ridge"] > 0
-    drawn = sampled(engine, draws=500)
-    assert drawn.notes == () and drawn.diagnostics["ess_bulk"].min() > 600
+def test_a_few_repeated_groups_are_enough_and_both_routes_follow_the_ridge_that_they_leave():
+    table, keys = table_of("poisson", 200, 2, 4, spread=0.5)
+    engine = engine_from(table[(table.index % 2 == 0) | (table["g"] < 15)], **keys)
+    assert engine.model.dispersed and engine.ridge > 0
+    found = fit(engine)
+    assert found.verdict.reasons == [] and found.sample.notes == ()
+    assert found.sample.diagnostics["ess_bulk"].min() > 3000
 
 
 def test_length_of_stay_flags_few_hospitals_and_none_on_one_patient():

@@ -15,7 +15,12 @@ from scipy.special import expit, log_expit
 from partialpool.arrays import Floats, Ints
 from partialpool.engines.approximation import Approximation, approximate
 from partialpool.engines.latent.core import LatentEffects, Natural
-from partialpool.engines.latent.dispersed_coordinates import coordinates_for_stan
+from partialpool.engines.latent.dispersed_coordinates import (
+    along_ridge,
+    groups_for_stan,
+    kept_information,
+    ridge_share,
+)
 from partialpool.engines.latent.dispersed_rows import DispersedRows, count_rows
 from partialpool.integrate.conditionals import Conditional, point
 from partialpool.integrate.effect_integral import (
@@ -47,6 +52,7 @@ _LARGEST_LOG_RATIO = 60.0  # of a group's rate to its population's mean
 
 class DispersedGroups(LatentEffects):
     standard: RateStandard | RiskStandard
+    ridge = 0.0
     draw_block = 2_000_000
     affordable = 6e7  # each term takes logarithms of its own, and a rule is often moved
 
@@ -63,6 +69,8 @@ class DispersedGroups(LatentEffects):
         rate = expit(rough.origin[0])
         self.unit_variance = 1 / (rate * (1 - rate)) if self.law == "beta" else 1.0
         self._lay_out(rough, dispersion)
+        variance = float(self.level_sd(np.exp(self.log_typical[1]))) ** 2
+        self.ridge = ridge_share(self.rows, self.reweighted, rough, variance)
         names = list(self.priors)
         derived = DERIVED[self.law] if "rate" in names else ()
         self.population = (*names[:2], *derived, *names[2:])
@@ -118,6 +126,8 @@ class DispersedGroups(LatentEffects):
             if self.law == "normal"
             else self.unit_variance / rough.variance
         )
+        lost = 1 - kept_information(self.rows, self.reweighted)
+        rough = replace(rough, working=replace(rough.working, inflation=lost))
         self.long_tails = self.law != "normal"
         self._arrange(rough, {"dispersion": dispersion, self.spread_name: spread}, self.rows.cost)
 
@@ -132,7 +142,15 @@ class DispersedGroups(LatentEffects):
     def _tau(self, scales: State) -> Floats:
         return self.level_sd(scales[self.spread_name])
 
+    def _dispersion(self, scales: State) -> Floats:
+        """By what share the rows' extra variance exceeds that of the rough fit."""
+        rough, one = np.exp(self.log_typical[0]), self.rows.has_trials
+        return np.asarray((rough + one) / (scales["dispersion"] + one) - 1)
+
     def natural(self, nodes: Floats) -> Natural:
+        # An improper prior is checked along its own parameter's axis, which a refusal then names.
+        if self.ridge and all(self.priors[name].proper for name in self.scale_names[:2]):
+            nodes = along_ridge(nodes, self.ridge, 2 if self.law == "normal" else -1)
         at = super().natural(nodes)
         if "rate" not in self.priors:
             return at
@@ -275,11 +293,11 @@ class DispersedGroups(LatentEffects):
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
         rough = self.approximation
-        variance = float(self.level_sd(np.exp(self.log_typical[1]))) ** 2
         return {
             **rough.for_stan(self.fixed_priors),
             **self.rows.for_stan(),
-            **coordinates_for_stan(self.rows, self.reweighted, rough, variance),
+            **groups_for_stan(self.rows, self.reweighted, rough),
+            "ridge": self.ridge,
             "population": POPULATION_CODES[self.law],
             "regions": len(self.data.parent_labels),
             "region": rough.region + 1,
