@@ -43,6 +43,8 @@ Measure = Literal[
     "correlation",
 ]
 TimeUnit = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
+# What a reader calls a column and, where the plural is irregular, several of its values.
+Words = Annotated[tuple[Text, ...], Field(min_length=1, max_length=2), Listed]
 # These cannot be computed from two arms, only read as a paper printed them.
 PRINTED_MEASURES = ("log_hazard_ratio", "log_rate_ratio", "log_ratio", "correlation")
 
@@ -141,6 +143,9 @@ class Analysis(Reading):
     baseline: Annotated[tuple[Label, ...], Field(max_length=2), Listed] = ()  # see find_group
     predict: FilePath | None = None
 
+    title: Text | None = None
+    labels: dict[Text, Words] = Field(default_factory=dict)
+
     # load_config fills these in from the top level.
     seed: Seed = 1
     sampler: Sampler = Sampler()
@@ -220,6 +225,11 @@ class Analysis(Reading):
             if self.model not in ("normal", "regression"):
                 keys["exposure" if self.model == "poisson" else "trials"] = names.size
         return keys
+
+    def words_for(self, column: str) -> tuple[str, ...]:
+        """The column's entry in `labels`, if any. Column names match in any letter case."""
+        folded = {name.casefold(): words for name, words in self.labels.items()}
+        return self.labels.get(column) or folded.get(column.casefold(), ())
 
     def names(self) -> Names:
         *parent, group = self.group or ("parent", "group")[3 - self.levels :]
