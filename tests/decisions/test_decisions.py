@@ -24,6 +24,14 @@ def assert_is_quantile(found, draws, probability):
     assert (np.mean(draws <= np.asarray(found), axis=0) > probability - slack).all()
 
 
+@pytest.mark.parametrize(("better", "best"), [("higher", "g2"), ("lower", "g0")])
+def test_the_best_group_is_first_from_the_best(fit, better, best):
+    posterior = fit("binomial", [100, 300, 500, 310], 1000)
+    table = decide(*posterior, better=better, seed=1).groups.set_index("group")
+    ranks = table[[f"rank_from_best_{name}" for name in ("q2.5", "q50", "q97.5")]]
+    assert list(ranks.loc[best]) == [1, 1, 1] and list(ranks.loc["g1"])[::2] == [2, 3]
+
+
 def test_every_column_matches_brute_force(any_engine):
     engine, state, solution = any_engine
     everyone, parents = np.arange(len(engine.units)), len(engine.data.parent_labels)
@@ -58,6 +66,12 @@ def test_every_column_matches_brute_force(any_engine):
             error = difference.std(axis=0) * np.sqrt(2 / count)
             assert (abs(found[f"vs_{against}_mean"] - difference.mean(0)) < 4.5 * error).all()
         assert rows["p_beats_baseline"].notna().sum() == len(others)
+        if name == "theta" and draws[:, parents + 2].min() > 0:
+            lifts = (draws / draws[:, [parents + 2]] - 1)[:, others]
+            for column, probability in (("q2.5", 0.025), ("q50", 0.5), ("q97.5", 0.975)):
+                assert_is_quantile(rows[f"lift_{column}"].iloc[others], lifts, probability)
+        elif name == "effect" or np.mean(draws[:, parents + 2] < 0) > 0.01:
+            assert rows["lift_q50"].isna().all()
         np.testing.assert_allclose(rows["p_beats_baseline"], 1 - rows["p_above_baseline"])
 
         if name == engine.model.estimands[-1].name:

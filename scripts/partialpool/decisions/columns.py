@@ -10,7 +10,7 @@ from partialpool.arrays import Floats, Ints, blocks, distinct_rows
 from partialpool.compare.adjustment import observed_expected
 from partialpool.decisions.expected import observed_to_expected
 from partialpool.decisions.ranks import RANK_COLUMNS, RankTally
-from partialpool.decisions.ratios import natural_columns, with_natural_columns
+from partialpool.decisions.ratios import REPORTED, natural_columns, with_natural_columns
 from partialpool.draws import above, affordable, draw_count, part_of
 from partialpool.engines.analytic.smoothing import smoother_for
 from partialpool.engines.protocol import Engine
@@ -26,6 +26,8 @@ Columns = dict[str, Any]  # arrays with an entry per unit
 _LOG_ODDS_RATIO = "effect"  # the term that is one
 _COUNTS = ("observed", "expected", "expected_outside")
 _MEAN_AND_INTERVAL = [SUMMARY_COLUMNS.index(name) for name in ("mean", "q2.5", "q97.5")]
+_REPORTED = [SUMMARY_COLUMNS.index(name) for name in REPORTED]
+_POSITIVE_SHARE = 0.999  # of the baseline's draws, for a ratio to it to mean anything
 _RANGES = {
     "probability": (0, 1, "a proportion between 0 and 1: write 70% as 0.7"),
     "positive": (0, np.inf, "a rate above 0, in events per unit of exposure"),
@@ -84,6 +86,10 @@ def _differences(
             if of_baseline is not None:
                 summary = summarise_draws(draws - of_baseline[name])
                 parts[name]["baseline"].append(summary[:, _MEAN_AND_INTERVAL])
+                if np.mean(of_baseline[name] > 0) > _POSITIVE_SHARE:
+                    with np.errstate(all="ignore"):
+                        lifts = draws / of_baseline[name] - 1
+                    parts[name]["lift"].append(summarise_draws(lifts)[:, _REPORTED])
     return {name: {k: np.concatenate(v) for k, v in found.items()} for name, found in parts.items()}
 
 
@@ -123,24 +129,35 @@ def _against_population(differences: Columns, has_mean: Floats) -> Columns:
 
 
 def _against_baseline(
-    engine: Engine, baseline: int, means: Floats, ranked: Columns, differences: Columns
+    engine: Engine,
+    baseline: int,
+    means: Floats,
+    ranked: Columns,
+    differences: Columns,
+    has_lift: bool,
 ) -> Columns:
     compared = np.ones(len(means))
     compared[[*range(len(engine.data.parent_labels)), baseline]] = np.nan
+    lifts = differences["lift"] if has_lift and "lift" in differences else np.full((1, 3), np.nan)
     return {
         "p_above_baseline": ranked["p_above_baseline"] * compared,
         "vs_baseline_mean": (means - means[baseline]) * compared,
         "vs_baseline_q2.5": differences["baseline"][:, 1] * compared,
         "vs_baseline_q97.5": differences["baseline"][:, 2] * compared,
+        **{f"lift_{name}": lift * compared for name, lift in zip(REPORTED, lifts.T, strict=True)},
     }
 
 
-def _choices(better: str, columns: Columns, ranked: Columns, means: Floats) -> Columns:
+def _choices(better: str, columns: Columns, ranked: Columns, means: Floats, peers: Ints) -> Columns:
+    """`peers` has, for each unit, the number that it is ranked among."""
     higher = better == "higher"
     found = {
         "p_best": columns["p_highest" if higher else "p_lowest"],
         "expected_loss": ranked[f"loss_{better}"] * (np.nan if np.isnan(means).any() else 1),
     }
+    for name, mirrored in zip(REPORTED, REPORTED[::-1], strict=True):
+        rank = peers + 1 - columns[f"rank_{mirrored}"] if higher else columns[f"rank_{name}"]
+        found[f"rank_from_best_{name}"] = rank
     if (wins := columns.get("p_above_baseline")) is not None:
         found["p_beats_baseline"] = wins if higher else 1 - wins
     return found
@@ -185,7 +202,7 @@ def decide(
             population = (
                 pd.concat([population, of_all], ignore_index=True) if len(of_all) else population
             )
-    parts = []
+    parts, peers = [], np.concatenate([np.full(len(units), len(units)) for units in levels])
     for term in engine.model.estimands:
         name, means = term.name, rows[term.name]["mean"].to_numpy()
         ranked = {k: np.concatenate([p[name][k] for p in by_level]) for k in by_level[0][name]}
@@ -199,9 +216,11 @@ def decide(
                 exceeds = _above_threshold(engine, solution.group_rule, first, threshold)
                 columns["p_above_threshold"] = exceeds[kind]
         if base is not None:
-            columns |= _against_baseline(engine, base, means, ranked, differences)
+            # The zero of a log ratio, or of a deviation from the centre, is no absence of anything.
+            has_lift = natural_scale is None and term.overall is not None
+            columns |= _against_baseline(engine, base, means, ranked, differences, has_lift)
         if better is not None:
-            columns |= _choices(better, columns, ranked, means)
+            columns |= _choices(better, columns, ranked, means, peers)
         if natural_scale:
             columns |= natural_columns(rows[name], natural_scale)
         parts.append(rows[name].assign(**columns, **shared))
