@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from partialpool.compare.funnel_limits import Funnel
+from partialpool.compare.gaps import gap_of
 
 METHODS = ("none", "complete", "empirical_bayes", "hierarchical")
 
@@ -45,8 +46,9 @@ class HeldOut:
 
     @property
     def favours(self) -> str | None:
-        """Either "hierarchical" or "complete", if it leads by a t test at 5%."""
-        if not abs(self.difference) > stdtrit(self.scored - 1, 0.975) * self.difference_se:
+        """Either "hierarchical" or "complete", if it leads clearly."""
+        differences = (self.groups["log_score"] - self.groups["log_score_complete"]).to_numpy()
+        if not gap_of(differences[np.isfinite(differences)].tolist()).is_clear:
             return None
         return "hierarchical" if self.difference > 0 else "complete"
 
