@@ -1,12 +1,23 @@
 """results.xlsx, in which a label is always text: never a number, date, link or formula."""
 
 import math
+import re
 from pathlib import Path
 
 import pandas as pd
 import xlsxwriter
 
 ROWS_PER_SHEET = 1_048_575  # Excel's limit, less the header
+
+
+def reader_first(table: pd.DataFrame, parameter: str) -> pd.DataFrame:
+    """With this parameter's rows at the top, and ratios or correlations ahead of the logarithms
+    or Fisher's z that they come from."""
+    table = table.iloc[(table["parameter"] != parameter).to_numpy().argsort(kind="stable")]
+    natural = [name for name in table.columns if re.fullmatch(r"(ratio|correlation)_q[\d.]+", name)]
+    others = [name for name in table.columns if name not in natural]
+    place = others.index("parameter") + 1
+    return table[[*others[:place], *natural, *others[place:]]]
 
 
 def write_workbook(tables: dict[str, pd.DataFrame], path: Path) -> None:

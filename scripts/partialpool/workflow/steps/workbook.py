@@ -10,7 +10,7 @@ from partialpool.stacking import stack, stack_tables
 from partialpool.workflow.csv_files import write_csv
 from partialpool.workflow.fits import Fits
 from partialpool.workflow.job import Job
-from partialpool.workflow.spreadsheet import write_workbook
+from partialpool.workflow.spreadsheet import reader_first, write_workbook
 
 
 def _verdict(fit: FitRecord) -> tuple[str | None, bool, str]:
@@ -23,7 +23,12 @@ def workbook(job: Job) -> None:
     verified = (fit for fit in fits if fit.answer)
     cautions = stack(verified, by, partial(api.cautions, job.analysis))
     write_csv(cautions, job.output("cautions.csv"))
-    sheets = {"groups": tables.groups, "population": tables.population, "cautions": cautions}
+    headline = job.analysis.description().estimands[-1]
+    sheets = {
+        "groups": reader_first(tables.groups, headline.name),
+        "population": reader_first(tables.population, str(headline.overall)),
+        "cautions": cautions,
+    }
     if by:
         columns = ["value", "passed", "reasons"]
         sheets["verdicts"] = pd.DataFrame(map(_verdict, fits), columns=columns)
