@@ -4,6 +4,7 @@ import math
 import platform
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from datetime import date
 from importlib.metadata import version
 from typing import Any
 
@@ -39,6 +40,7 @@ def describe_verdicts(fits: Iterable[FitRecord], seed: int, by: Sequence[str]) -
     versions = {"partialpool": VERSION, "python": platform.python_version(), "cmdstan": cmdstan}
     versions |= {name: version(name) for name in PACKAGES}
     content = {"format": FORMAT, **verdict, "seed": seed, "input": source, "versions": versions}
+    content["date"] = date.today().isoformat()
     return dict(_plain(content))
 
 

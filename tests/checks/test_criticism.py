@@ -38,7 +38,7 @@ def test_an_outlying_group_is_named(fit, rng):
     effects = rng.normal(size=40)
     effects[17] = -12
     names, text = flags(fit("normal", effects, se=np.full(40, 0.5)))
-    assert ("between groups", "lowest") in names and '"g17" is lower' in text
+    assert ("between groups", "lowest") in names and "“g17” is lower" in text
 
 
 def test_two_kinds_of_group_are_noticed(fit, rng):
@@ -72,7 +72,7 @@ def test_a_wrong_known_sd_a_wild_row_and_unequal_noise_are_noticed(fit, rng):
     wrong_sd = fit("normal", level + noise, group=GROUP, known_sd=0.6)
     assert flags(wrong_sd)[0] == {("within groups", "spread")}
     wild = level + noise + 10 * (np.arange(len(GROUP)) == 123)
-    assert 'A row of "g12" is too far above' in flags(fit("normal", wild, group=GROUP))[1]
+    assert "A row of “g12” is too far above" in flags(fit("normal", wild, group=GROUP))[1]
     unequal = level + noise * np.where(GROUP % 2, 1, 3)
     assert ("within groups", "unequal_spread") in flags(fit("normal", unequal, group=GROUP))[0]
 

@@ -33,7 +33,7 @@ def test_the_rats_contours_are_the_textbook_density_on_its_own_axes():
     rats = pd.read_csv(DATA / "rat_tumours.csv")
     y, n = rats["tumours"].to_numpy(float), rats["rats"].to_numpy(float)
     priors = {"rate": "beta(1, 1)", "concentration": "power(-1.5)"}
-    surface = density_of("binomial", priors, y, n).surface()
+    surface = density_of("binomial", priors, y, n).surface
     a, b = (np.exp(surface.y) * expit(sign * surface.x) for sign in (1, -1))
     likelihood = betaln(a[..., None] + y, b[..., None] + n - y).sum(-1) - len(y) * betaln(a, b)
     assert_proportional(surface, np.log(a * b) - 2.5 * surface.y + likelihood)
@@ -43,7 +43,7 @@ def test_the_schools_contours_and_marginal_are_the_textbook_ones():
     schools = pd.read_csv(DATA / "eight_schools.csv")
     y, se = schools["effect"].to_numpy(float), schools["se"].to_numpy(float)
     density = density_of("normal", {"mu": "flat", "tau": "flat"}, y, se=se)
-    surface = density.surface()
+    surface = density.surface
     variance = se**2 + surface.y[..., None] ** 2
     squares = (y - surface.x[..., None]) ** 2 / variance
     assert_proportional(surface, -(np.log(variance) + squares).sum(-1) / 2)

@@ -6,7 +6,7 @@ import pytest
 
 from partialpool.figures import lettering
 from partialpool.figures.saving import save
-from partialpool.figures.sheet import Chart, Name, Sheet
+from partialpool.figures.sheet import Chart, Name, Sheet, shortened
 from partialpool.figures.style import SETTINGS
 
 LABELS = ["$x^2$ costs $5", "<b>&amp;", "Больница", "東京病院", "مستشفى", "संस्थान"]
@@ -48,6 +48,25 @@ def test_a_machine_with_no_fonts_still_gives_the_report_its_labels(draw, monkeyp
 
 def test_control_characters_do_not_break_the_image(draw):
     assert "a b c" in draw(["a\nb\x01c"])[0]
+
+
+@pytest.mark.parametrize("room", [0.6, 1.35, 2.3])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "University Hospitals of {} and the Surrounding Districts NHS Foundation Trust",
+        "University Hospitals of the {0} Valley and the {1} Districts NHS Foundation Trust",
+        "UniversityHospitalsOfTheRiver{}AndTheSurroundingDistrictsFoundationTrust",
+    ],
+)
+def test_shortened_labels_stay_distinct(pattern, room):
+    places = ["Avon", "Exe", "Tees", "Tyne", "Wye"]
+    labels = sorted({pattern.format(first, second) for first in places for second in places})
+    texts = shortened([Name(text, f"#{row}", labels) for row, text in enumerate(labels)], room)
+    assert len(set(texts)) == len(labels)
+    assert max(lettering.width(text, 8) for text in texts) <= room
+    if pattern.count("{") == 1:  # even when it is the only one in its figure
+        assert "Exe" in shortened([Name(pattern.format("Exe"), "#1", labels)], room)[0]
 
 
 def test_a_long_label_keeps_both_ends():

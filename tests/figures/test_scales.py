@@ -1,10 +1,23 @@
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Interval, chance, number, summary_of
-from partialpool.figures.words import listed, noun_for
+from partialpool.figures.adjustment import direction_moved
+from partialpool.figures.nouns import noun_for
+from partialpool.figures.scales import (
+    LIFT,
+    PERCENT,
+    PLAIN,
+    RATIO,
+    Interval,
+    Scale,
+    chance,
+    number,
+    summary_of,
+)
+from partialpool.figures.words import listed
 
 
 @pytest.mark.parametrize(
@@ -22,6 +35,15 @@ from partialpool.figures.words import listed, noun_for
         (PLAIN, (-0.001, -1.0, 1.0), "0.00 (−1.00 to 1.00)"),
         (RATIO, (-0.7145, -1.11, -0.32), "0.49 (0.33 to 0.73)"),
         (RATIO, (0.0, math.log(0.012), math.log(84)), "1.0 (0.012 to 84)"),
+        (LIFT, (0.267, -0.135, 0.416), "+27% (−14% to +42%)"),
+        (
+            Scale(1000, per=" per 1,000").spelled,
+            (0.0199, 0.0122, 0.0361),
+            "19.9 per 1,000 (12.2 to 36.1)",
+        ),
+        (Scale(100, "%", "logit"), (0.0, -math.log(3), math.log(3)), "50% (25% to 75%)"),
+        (PERCENT.of_spreads, (0.04, 0.029, 0.061), "4.0 percentage points (2.9 to 6.1)"),
+        (RATIO.of_spreads, (0.148, 0.049, 0.27), "a factor of 1.16 (1.05 to 1.31)"),
     ],
 )
 def test_estimates_keep_the_digits_that_their_interval_supports(scale, interval, text):
@@ -50,12 +72,38 @@ def test_the_median_stands_in_for_a_mean_that_is_missing_or_astray():
         ("Batch", "batches"),
         ("class", "classes"),
         ("species", "“species” groups"),
+        ("sch", "“sch” groups"),
+        ("provnum", "“provnum” groups"),
+        ("hospitalName", "hospitals"),
+        ("Schools", "schools"),
+        ("child", "children"),
+        ("trial_site", "trial sites"),
         ("id", "“id” groups"),
         ("病院", "“病院” groups"),
     ],
 )
 def test_groups_are_called_after_their_column(column, many):
     assert noun_for(column).many == many
+
+
+@pytest.mark.parametrize(
+    ("label", "many"),
+    [
+        (["hospital"], "hospitals"),
+        (["dialysis facility"], "dialysis facilities"),
+        (["place of care"], "places of care"),
+        (["GP"], "GPs"),
+        (["goose", "geese"], "geese"),
+        (["病院"], "“病院” groups"),
+    ],
+)
+def test_a_label_takes_the_place_of_the_columns_name(label, many):
+    assert noun_for("provnum", label).many == many
+
+
+def test_a_move_too_small_to_see_is_neither_up_nor_down():
+    before = np.array([5.0, 10.0, 15.0, 20.0])
+    assert list(direction_moved(before, before + np.array([0.01, -0.01, 2, -2]))) == [0, 0, 1, -1]
 
 
 def test_long_lists_are_counted():

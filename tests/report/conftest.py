@@ -1,12 +1,14 @@
 """Real fits of small analyses, kept in memory as the workflow would hand them to the report."""
 
 import re
+import warnings
 from contextlib import chdir
 from dataclasses import dataclass, replace
 from html import unescape
 from itertools import combinations, count
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
@@ -73,6 +75,17 @@ class Page:
         markup = re.search(pattern, self.html, re.DOTALL)[0]
         return " ".join(unescape(re.sub("<[^>]*>", " ", markup)).split())
 
+    def table(self, heading):
+        """The first table with a column of this heading, as a DataFrame of its cells' text."""
+        return next(table for table in self.tables() if heading in table)
+
+    def tables(self):
+        for markup in re.findall("<table.*?</table>", self.html, re.DOTALL):
+            rows = re.findall("<tr>(.*?)</tr>", markup, re.DOTALL)
+            cells = [re.findall("<t[hd][^>]*>(.*?)</t[hd]>", row, re.DOTALL) for row in rows]
+            headings, *body = ([unescape(re.sub("<[^>]*>", "", c)) for c in row] for row in cells)
+            yield pd.DataFrame(body, columns=headings)
+
 
 @pytest.fixture
 def publish(tmp_path, monkeypatch):
@@ -81,14 +94,16 @@ def publish(tmp_path, monkeypatch):
 
     def save_and_inspect(chart, folder):
         drawn = save(chart, folder)
-        assert layout_faults(chart.sheet.figure) == [], chart.name
+        with warnings.catch_warnings():  # a phone's figure is only SVG, and so needs no glyphs
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            assert layout_faults(chart.sheet.figure) == [], chart.name
         return drawn
 
     monkeypatch.setattr(drawing, "save", save_and_inspect)
 
-    def run(record, figures=False):
+    def run(record, figures=False, folder=None):
         drawn = drawing.draw_figures(record, tmp_path / "figures") if figures else []
         path = tmp_path / "report.html"
-        return Page(path, write_report(record, drawn, path), {d.name: d for d in drawn})
+        return Page(path, write_report(record, drawn, path, folder), {d.name: d for d in drawn})
 
     return run

@@ -116,7 +116,7 @@ def test_an_adjusted_comparison_shows_what_adjustment_did(analyse, publish):
     page = publish(record, figures=True)
     assert "adjusted rate of “died”" in page.text("answer")
     assert "adjustment" in page.figures and "after adjustment" in page.figures["funnel"].caption
-    assert "Expected Odds ratio 95% interval" in page.text("groups")
+    assert "Expected Odds ratio" in page.text("groups")
     effect = next(record.fits()).answer.population.set_index("parameter").loc["coef[age80]"]
     shown = re.search(r"age80 one unit more (\S+)", page.text("groups"))[1]
     assert float(shown) == pytest.approx(np.exp(effect["q50"]), abs=0.05)
@@ -148,11 +148,16 @@ def test_arms_given_as_a_level_are_warned_of_before_the_answer(analyse, publish)
 def test_two_groups_are_compared_directly(analyse, publish, better, winner):
     table = pd.DataFrame({"ward": ["A", "B"], "infected": [300, 420], "patients": 10_000})
     opening = publish(analyse(table, **WARDS, **QUICK, better=better, baseline="A")).text("answer")
-    assert re.match(r"The rate of “infected” is 3\.0\d% .* for “A” and 4\.1\d% .* for “B”", opening)
+    first = {
+        "higher": "“B” beats the baseline, “A”, with probability >99.9%.",
+        "lower": "“B” does not clearly beat the baseline, “A”: it does with probability <0.1%.",
+    }[better]
+    assert opening.startswith(first)
+    assert re.search(
+        r"rate of “infected” is 4\.1\d% against 3\.0\d%: a relative difference", opening
+    )
     assert f"“{winner}” has the best" in opening
-    wins = ">99.9%" if better == "higher" else "<0.1%"
-    assert f"“B” beats the baseline, “A”, with probability {wins}" in opening
-    assert "The prior drives" in opening
+    assert "The prior drives" in opening and "Choosing" not in opening
 
 
 def test_labels_stay_text_and_an_outlier_and_lost_rows_are_named(analyse, publish):
@@ -195,7 +200,7 @@ def test_an_unverified_fit_says_why_and_gives_no_answer(analyse, publish):
     record = analyse(**example("eight_schools", sampler={"draws": 20}))
     page = publish(record, figures=True)
     assert not page.summary["passed"]
-    assert page.text().index(record.verification["reasons"][0]) < 250
+    assert page.text().index(record.verification["reasons"][0]) < 280
     assert 'id="answer"' not in page.html and 'id="groups"' not in page.html
     assert set(page.figures) == COMPUTATION
 

@@ -31,6 +31,8 @@ def standard_error(column, row):
         return math.sqrt(2 / EFFECTIVE_DRAWS) * row["sd"]
     if column.startswith("vs_baseline_q"):  # a normal's 2.5% point has 2.7 times the mean's error
         return 2.7 * math.sqrt(2 / EFFECTIVE_DRAWS) * row["sd"]
+    if column == "lift_q50":  # a median has 1.25 times the mean's error
+        return 1.25 * math.sqrt(2 / EFFECTIVE_DRAWS) * (1 + row[column]) * row["sd"] / row["mean"]
     if row["parameter"] == "observation" and column.startswith("q"):
         return 2.7 * row["sd"] / math.sqrt(10 * EFFECTIVE_DRAWS)  # each draw is used ten times
     return 0

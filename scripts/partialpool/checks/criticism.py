@@ -30,10 +30,10 @@ def _culprits(residuals: Residuals, bends: dict[str, Floats]) -> dict[str, dict[
 
     def name(scope: str, position: int) -> str:
         if scope == PARENTS:
-            return f'"{rows.parent_labels[position]}"'
+            return f"“{rows.parent_labels[position]}”"
         group = rows.group[position] if scope == WITHIN else position
-        where = "" if rows.parent is None else f' in "{rows.parent_labels[rows.parent[group]]}"'
-        return f'"{rows.labels[group]}"{where}'
+        where = "" if rows.parent is None else f" in “{rows.parent_labels[rows.parent[group]]}”"
+        return f"“{rows.labels[group]}”{where}"
 
     by_scope = residuals.between(rows.outcome[None])
     by_scope[WITHIN] = residuals.within(rows.outcome[None])

@@ -3,6 +3,7 @@
 from partialpool.checks.criticism import criticise
 from partialpool.checks.results import Findings
 from partialpool.checks.sensitivity import prior_sensitivity, published_quantiles
+from partialpool.checks.small_studies import small_studies
 from partialpool.engines.protocol import Engine
 from partialpool.model.design import Cases
 from partialpool.model.draws import State
@@ -33,4 +34,5 @@ def examine(
         trends=criticism.trends,
         sensitivity=sensitivity,
         sentences=(*criticism.sentences, *of_priors),
+        small_studies=small_studies(engine.data),
     )

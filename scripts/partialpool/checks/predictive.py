@@ -17,12 +17,13 @@ class Wording:
     description: str
     too_high: str
     too_low: str | None = None  # None where a low value is no cause for concern
+    too_narrow: bool = False  # whether a high value means that groups' intervals are
 
 
-_SUBJECTS = {GROUPS: "groups", SLOPES: "slopes", PARENTS: "parent groups", WITHIN: "rows"}
+_SUBJECTS = {GROUPS: "{groups}", SLOPES: "slopes", PARENTS: "parent groups", WITHIN: "rows"}
 _BETWEEN = {
     "spread": Wording(
-        "sd of the {subject}' residuals",
+        "sd of the residuals of the {subject}",
         "The {subject} differ more than the model allows. Check that no prior caps their spread.",
         "The {subject} are more alike than the model allows. Check for duplicated rows, "
         "overstated standard errors, or a prior that forces the {subject} apart.",
@@ -38,48 +39,50 @@ _BETWEEN = {
         "it up too far. Check its data.",
     ),
     "skewness": Wording(
-        "skewness of the {subject}' residuals",
+        "skewness of the residuals of the {subject}",
         "The {subject} trail further upwards than the model allows.",
         "The {subject} trail further downwards than the model allows.",
     ),
     "tails": Wording(
-        "kurtosis of the {subject}' residuals",
+        "kurtosis of the residuals of the {subject}",
         "A few of the {subject} lie further from the rest than one population would put them.",
         "The {subject} have fewer middling values than the model expects, as if they were of two "
         "kinds. If you know the kinds, add them as a covariate or fit them apart.",
     ),
     "zeros": Wording(
-        "number of groups with a count of zero",
-        "{observed:,.0f} groups have a count of zero, where the model expects {lower:,.0f} to "
+        "number of {groups} with a count of zero",
+        "{observed:,.0f} {groups} have a count of zero, where the model expects {lower:,.0f} to "
         "{upper:,.0f}. Some may be unable to have an event, or may not have reported.",
-        "Only {observed:,.0f} groups have a count of zero, where the model expects {lower:,.0f} to "
-        "{upper:,.0f}. Check whether such groups were left out of the file.",
+        "Only {observed:,.0f} {groups} have a count of zero, where the model expects "
+        "{lower:,.0f} to {upper:,.0f}. Check whether such {groups} were left out of the file.",
     ),
 }
 _WITHIN = {
     "spread": Wording(
-        "sd of the rows around their own group",
-        "Rows of one group vary more than the model allows, so its intervals are too narrow.",
-        "Rows of one group vary less than the model expects, so its intervals may be too wide.",
+        "sd of the rows around their own {group}",
+        "Rows of one {group} vary more than the model allows, so its intervals are too narrow.",
+        "Rows of one {group} vary less than the model expects, so its intervals may be too wide.",
+        too_narrow=True,
     ),
     "highest": Wording(
-        "how far the highest row lies above its group, in sds",
-        "A row of {highest} is too far above the rest of its group to be chance.",
+        "how far the highest row lies above its {group}, in sds",
+        "A row of {highest} is too far above the rest of its {group} to be chance.",
     ),
     "lowest": Wording(
-        "how far the lowest row lies below its group, in sds",
-        "A row of {lowest} is too far below the rest of its group to be chance.",
+        "how far the lowest row lies below its {group}, in sds",
+        "A row of {lowest} is too far below the rest of its {group} to be chance.",
     ),
     "skewness": Wording(
-        "skewness of the rows around their own group",
-        "Within groups, rows trail further upwards than the model allows. For measurements, "
+        "skewness of the rows around their own {group}",
+        "Within {groups}, rows trail further upwards than the model allows. For measurements, "
         "their logarithm may fit better.",
-        "Within groups, rows trail further downwards than the model allows.",
+        "Within {groups}, rows trail further downwards than the model allows.",
     ),
     "unequal_spread": Wording(
-        "how much the groups' own sds differ, relative to their mean",
-        "Some groups are noisier than others by more than the model allows, so their intervals "
+        "how much the sds within {groups} differ, relative to their mean",
+        "Some {groups} are noisier than others by more than the model allows, so their intervals "
         "are too narrow and the others' too wide.",
+        too_narrow=True,
     ),
     "zeros": Wording(
         "number of rows with a count of zero",
@@ -101,7 +104,8 @@ def judge(
     statistics: Statistics, culprits: dict[str, dict[str, str]], share: float
 ) -> tuple[pd.DataFrame, Floats, list[Finding]]:
     """Each statistic's first value is the real data's. `culprits` has, by scope, the labels of
-    the `highest` and `lowest` groups and the name of the predictor that is most `bent`."""
+    the `highest` and `lowest` groups and the name of the predictor that is most `bent`. In the
+    table's descriptions, {group} and {groups} are left for the report to fill in."""
     values = np.array(list(statistics.values())).reshape(len(statistics), REPLICATES + 1)
     observed, replicated = values[:, 0], values[:, 1:]
     below, above = tail_areas(observed, replicated)
@@ -109,20 +113,24 @@ def judge(
     rows, flags, findings = [], [], []
     for at, (scope, name) in enumerate(statistics):
         wording = (_WITHIN if scope == WITHIN else _BETWEEN)[name]
-        words = {"subject": _SUBJECTS[scope], "lower": limits[at, 0], "upper": limits[at, 2]}
-        words |= {"observed": observed[at], **culprits.get(scope, {})}
+        words = {"observed": observed[at], "lower": limits[at, 0], "upper": limits[at, 2]}
+        words |= culprits.get(scope, {})
+        columns = {"bent": words.pop("bent")} if "bent" in words else {}
         p_value = min(1, 2 * min(below[at], above[at])) if wording.too_low else above[at]
-        description = wording.description.format(**words)
+        description = wording.description.replace("{subject}", _SUBJECTS[scope])
         rows.append([scope, name, description, observed[at], *limits[at], p_value])
         sides = ((above[at], wording.too_high), (below[at], wording.too_low))
         texts = [text for area, text in sides if text and area <= 1 / (REPLICATES + 1)]
-        findings += [Finding("fit", True, text.format(**words)) for text in texts]
+        for text in texts:
+            too_narrow = wording.too_narrow and text == wording.too_high
+            template = text.replace("{subject}", _SUBJECTS[scope])
+            findings.append(Finding("fit", True, template, words, columns, too_narrow))
         flags.append(bool(texts))
     if not findings:
         text = (
             f"The data look like data simulated from the fitted model on all {len(rows)} checks."
             if len(rows) > 2
-            else "With so few groups, the data cannot show whether the model suits them."
+            else "With so few {groups}, the data cannot show whether the model suits them."
         )
         findings.append(Finding("fit", False, text))
     if share < 1:

@@ -1,6 +1,8 @@
 """What the predictions and the checks of the model hand on."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -19,9 +21,33 @@ def new_group_row(table: pd.DataFrame, parameter: str) -> "pd.Series[float]":
 
 @dataclass(frozen=True)
 class Finding:
+    """A sentence whose nouns the report fills in. Users' text is never part of the template."""
+
     topic: str  # "fit", "exchangeability" or "prior"
     flagged: bool  # whether it should change the reader's trust in the answer
-    text: str
+    template: str  # {group} and {groups} stand for what the reader calls them
+    values: dict[str, Any] = field(default_factory=dict)  # of its other fields
+    columns: dict[str, str] = field(default_factory=dict)  # the fields that name a user's column
+    too_narrow: bool = False  # whether it says that groups' intervals are
+
+    def worded(self, one: str, many: str, called: Callable[[str], str]) -> str:
+        columns = {key: called(column) for key, column in self.columns.items()}
+        return self.template.format(group=one, groups=many, **self.values, **columns)
+
+    @property
+    def text(self) -> str:
+        return self.worded("group", "groups", str)
+
+
+@dataclass(frozen=True)
+class SmallStudies:
+    """The regression of estimates on their standard errors."""
+
+    z: float
+    p_value: float
+    limit: tuple[float, float, float]  # the estimate at a standard error of 0, and its 95% interval
+    p_by_size: float | None  # for counts in two arms: the same test on the arms' sizes alone
+    flagged: bool
 
 
 @dataclass(frozen=True)
@@ -33,6 +59,7 @@ class Findings:
     trends: pd.DataFrame
     sensitivity: pd.DataFrame
     sentences: tuple[Finding, ...]
+    small_studies: SmallStudies | None = None
 
     @property
     def flags(self) -> tuple[Finding, ...]:

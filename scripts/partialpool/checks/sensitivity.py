@@ -10,7 +10,6 @@ from scipy.special import polygamma
 
 from partialpool.arrays import Floats
 from partialpool.checks.results import Finding, new_group_row
-from partialpool.checks.words import listed
 from partialpool.decisions.ratios import REPORTED
 from partialpool.draws import draw_count, resized
 from partialpool.engines.analytic.spread import spread_of_units
@@ -28,28 +27,30 @@ _PROBABILITIES = np.array([0.025, 0.5, 0.975])
 _MOST_DRAWS = 10_000
 _WATCHED_GROUPS = 12
 _NEAR_BOUND = 0.02  # of a prior's range
-_GROUP_ESTIMATES = "the groups' own estimates"
+POPULATION, NEW_GROUP = "population", "new"
+DRIVEN = "The prior drives part of the answer"
 _ONE_DIFFERENCE = (
-    "The prior drives part of the answer: two groups give one difference, so the spread between "
-    "groups and the prediction for a new group rest on it."
+    DRIVEN + ": two {groups} give one difference, so the spread between {groups} and the "
+    "prediction for a new {group} rest on it."
 )
 
 
-# Quantiles by parameter, and by "population", "new" for a new group, or a unit's number.
-Published = dict[tuple[str, str | int], Floats]
+# Quantiles by parameter, and by POPULATION, NEW_GROUP or a unit's number.
+Answer = tuple[str, str | int]
+Published = dict[Answer, Floats]
 
 
 @dataclass(frozen=True)
 class Change:
     parameter: str
-    words: str
+    direction: int  # 1 if the prior moves towards larger values of the parameter, and else −1
     log_weights: Floats
 
 
-def _stretches(prior: Prior, x: Floats) -> Iterator[tuple[str, Floats]]:
+def _stretches(prior: Prior, x: Floats) -> Iterator[tuple[int, Floats]]:
     if prior.name in ("flat", "power", "uniform", "pareto"):
         # Such a prior has no scale to move, or one that would leave some draws impossible.
-        yield "tilted towards small values", -0.5 * np.log(x)
+        yield -1, -0.5 * np.log(x)
         return
     factor = 2.0
     if prior.name == "lognormal":
@@ -59,18 +60,18 @@ def _stretches(prior: Prior, x: Floats) -> Iterator[tuple[str, Floats]]:
     elif prior.name in ("normal", "student_t", "cauchy") and prior.arguments[-2] > 0:
         factor = min(factor, 1 + prior.arguments[-1] / prior.arguments[-2])
     here = positive_log_density(prior, x)
-    yield f"multiplied by {factor:.3g}", positive_log_density(prior, x / factor) - here
-    yield f"divided by {factor:.3g}", positive_log_density(prior, x * factor) - here
+    yield 1, positive_log_density(prior, x / factor) - here
+    yield -1, positive_log_density(prior, x * factor) - here
 
 
-def _shifts_of_odds(a: float, b: float, share: Floats) -> Iterator[tuple[str, Floats]]:
+def _shifts_of_odds(a: float, b: float, share: Floats) -> Iterator[tuple[int, Floats]]:
     factor = min(2.0, math.exp(math.sqrt(polygamma(1, a) + polygamma(1, b))))
-    for words, odds in (("raised", factor), ("lowered", 1 / factor)):
-        yield f"{words} {factor:.3g}-fold in its odds", -(a + b) * np.log1p(share * (1 / odds - 1))
+    for direction in (1, -1):
+        yield direction, -(a + b) * np.log1p(share * (factor**-direction - 1))
 
 
-def _alternatives(prior: Prior, kind: str, x: Floats) -> Iterator[tuple[str, Floats]]:
-    """Words for each, and the log of its density over the prior's, up to a constant."""
+def _alternatives(prior: Prior, kind: str, x: Floats) -> Iterator[tuple[int, Floats]]:
+    """The direction of each, and the log of its density over the prior's, up to a constant."""
     if kind == "positive":
         yield from _stretches(prior, np.maximum(x, 1e-300))
     elif kind == "probability":
@@ -96,40 +97,32 @@ def _changes(engine: Engine, state: State) -> Iterator[Change]:
             )
         elif prior.proper:  # moving a normal prior's mean by d multiplies it by exp(d × score)
             sd = prior.arguments[-1]
-            yield Change(name, f"raised by its sd, {sd:.3g}", sd * scores[name])
-            yield Change(name, f"lowered by its sd, {sd:.3g}", -sd * scores[name])
+            yield Change(name, 1, sd * scores[name])
+            yield Change(name, -1, -sd * scores[name])
 
 
 def _answers(
-    engine: Engine, state: State, published: Published, rng: np.random.Generator
-) -> Iterator[tuple[str, str, Floats, Floats | None]]:
-    """What a reader takes from the fit: its topic, its name in words, its draws, and its quantiles
-    as published if they are."""
+    engine: Engine, state: State, rng: np.random.Generator
+) -> Iterator[tuple[Answer, Floats]]:
+    """What a reader takes from the fit, and its draws."""
     units, population = spread_of_units(engine, _WATCHED_GROUPS), population_draws(engine, state)
     own = engine.draw_units(state, units, rng)
     new = engine.draw_cases(state, new_groups(engine).separate(np.zeros(1, np.int64)), rng)
-
-    def of_population(words: str, name: str) -> tuple[str, str, Floats, Floats | None]:
-        return words, words, population[name], published.get((name, "population"))
-
     has_slope = engine.data.varying is not None
     for term in engine.model.estimands if has_slope else engine.model.estimands[-1:]:
-        of = f" in {term.name}" if has_slope else ""
-        yield of_population(f"the overall {term.name if has_slope else 'level'}", str(term.overall))
-        yield of_population(f"the spread between groups{of}", term.spread)
-        words = f"the prediction for a new group{of}"
-        yield words, words, new[term.name][:, -1], published.get((term.name, "new"))
+        for name in (str(term.overall), term.spread):
+            yield (name, POPULATION), population[name]
+        yield (term.name, NEW_GROUP), new[term.name][:, -1]
         for unit, draws in zip(units.tolist(), own[term.name].T, strict=True):
-            words = f'the estimate for "{engine.units["group"].iloc[unit]}"{of}'
-            yield _GROUP_ESTIMATES, words, draws, published.get((term.name, unit))
-    for covariate in engine.data.covariates:
-        yield of_population(f"the effect of {covariate.name}", f"coef[{covariate.name}]")
+            yield (term.name, unit), draws
+    for name in (f"coef[{covariate.name}]" for covariate in engine.data.covariates):
+        yield (name, POPULATION), population[name]
 
 
 def published_quantiles(engine: Engine, tables: Tables, predictions: pd.DataFrame) -> Published:
     rows = tables.population[REPORTED].to_numpy()
     found: Published = {
-        (n, "population"): row for n, row in zip(tables.population["parameter"], rows, strict=True)
+        (n, POPULATION): row for n, row in zip(tables.population["parameter"], rows, strict=True)
     }
     by_estimand = tables.groups[REPORTED].to_numpy().reshape(-1, len(engine.units), len(REPORTED))
     for estimand, rows in zip(engine.model.estimands, by_estimand, strict=True):
@@ -137,7 +130,7 @@ def published_quantiles(engine: Engine, tables: Tables, predictions: pd.DataFram
             (estimand.name, unit): rows[unit]
             for unit in spread_of_units(engine, _WATCHED_GROUPS).tolist()
         }
-        found[estimand.name, "new"] = np.array(
+        found[estimand.name, NEW_GROUP] = np.array(
             new_group_row(predictions, estimand.name)[REPORTED], np.float64
         )
     return found
@@ -170,45 +163,30 @@ def _at_bounds(engine: Engine, state: State) -> Iterator[Finding]:
                 yield Finding(
                     "prior",
                     True,
-                    f"The prior drives the answer: {name} presses against the limit of {bound:g} "
-                    f"that {prior} sets. Widen that prior, or remove it to get the default.",
+                    "The prior drives the answer: {name} presses against the limit of {bound:g} "
+                    "that {prior} sets. Widen that prior, or remove it to get the default.",
+                    {"name": name, "bound": bound, "prior": str(prior)},
                 )
-
-
-def _interval(lower: float, middle: float, upper: float) -> str:
-    digits = 2 + int(np.clip(np.log10(max(abs(middle) / max(upper - lower, 1e-300), 1)) + 1, 1, 12))
-    return f"{middle:.{digits}g} (95% interval {lower:.{digits}g} to {upper:.{digits}g})"
-
-
-def _verdict(table: pd.DataFrame, opposites: dict[str, list[str]]) -> Finding:
-    driven = table[table["flagged"]]
-    worst = driven.iloc[int(driven["influence"].argmax())]
-    changed, fitted = (_interval(*(worst[of + q] for q in REPORTED)) for of in ("changed_", ""))
-    topics = listed(list(driven.index), "and")
-    text = (
-        f"The prior drives part of the answer: the data do not settle {topics}. With the prior on "
-        f"{worst['prior']} {worst['change']}, {worst['quantity']} would be "
-        f"{changed} in place of {fitted}."
-    )
-    text += "".join(opposites[str(worst.name)])
-    if table["influence"][_GROUP_ESTIMATES] < 0.5:
-        text += " The groups' own estimates depend on it much less."
-    return Finding("prior", True, text)
 
 
 def prior_sensitivity(
     engine: Engine, state: State, seed: int, published: Published | None = None
 ) -> tuple[pd.DataFrame, list[Finding]]:
-    """A row for each answer, with the change of prior that moves it most."""
+    """A row for each answer, with the change of prior that moves it most.
+
+    An answer is a `parameter` `of` the population, of a new group, or of the one `unit` that moves
+    most. `changed_` quantiles are under the change, and `opposite_` ones under its reverse. The
+    report gives the flagged rows in the reader's units, so the finding here has no numbers.
+    """
     rng = np.random.default_rng([seed, *b"sensitivity"])
     state = resized(state, min(draw_count(state), _MOST_DRAWS))
     changes = list(_changes(engine, state))
     log_weights = np.array([np.zeros(draw_count(state)), *(c.log_weights for c in changes)])
     weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
-    rows: dict[str, list[object]] = {}
-    largest: dict[str, float] = {}
-    opposites: dict[str, list[str]] = {}
-    for topic, words, draws, exact in _answers(engine, state, published or {}, rng):
+    rows: dict[Answer, list[object]] = {}
+    largest: dict[Answer, float] = {}
+    for (parameter, of), draws in _answers(engine, state, rng):
+        exact = (published or {}).get((parameter, of))
         found = _quantiles(draws, weights)
         influence = _influence(found)
         at = int(influence.argmax())
@@ -216,22 +194,24 @@ def prior_sensitivity(
             moved = found - found[0] + exact
             found = np.where((moved > 0) | (draws.min() <= 0), moved, found)
             found[0] = exact
+        topic = (parameter, of) if isinstance(of, str) else ("", "unit")
         if influence[at] > largest.get(topic, -1):
-            largest[topic] = influence[at]
-            rows[topic] = [words, changes[at].parameter, changes[at].words]
-            rows[topic] += [*found[0], *found[at + 1], influence[at], influence[at] > 1]
-            opposites[topic] = [
-                f" With it {change.words}, it would be {_interval(*quantiles)}."
-                for change, quantiles in zip(changes, found[1:], strict=True)
-                if change.parameter == changes[at].parameter and change is not changes[at]
-            ]
-    changed = [f"changed_{name}" for name in REPORTED]
-    columns = ["quantity", "prior", "change", *REPORTED, *changed, "influence", "flagged"]
-    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=columns)
+            change, largest[topic] = changes[at], influence[at]
+            reverse = (
+                quantiles
+                for other, quantiles in zip(changes, found[1:], strict=True)
+                if other.parameter == change.parameter and other is not change
+            )
+            rows[topic] = [parameter, topic[1], -1 if isinstance(of, str) else of]
+            rows[topic] += [change.parameter, change.direction, *found[0], *found[at + 1]]
+            rows[topic] += [*next(reverse, [np.nan] * 3), influence[at], influence[at] > 1]
+    numbers = [prefix + name for prefix in ("", "changed_", "opposite_") for name in REPORTED]
+    columns = ["parameter", "of", "unit", "prior", "direction", *numbers, "influence", "flagged"]
+    table = pd.DataFrame(list(rows.values()), columns=columns)
     findings = list(_at_bounds(engine, state))
     if table["flagged"].any():
-        findings.append(_verdict(table, opposites))
+        findings.append(Finding("prior", True, DRIVEN))
     elif np.count_nonzero(np.bincount(engine.data.group, engine.data.size)) <= 2:
         findings.append(Finding("prior", True, _ONE_DIFFERENCE))
     text = "Moving each prior up or down changes the answers little, next to their uncertainty."
-    return table.reset_index(drop=True), findings or [Finding("prior", False, text)]
+    return table, findings or [Finding("prior", False, text)]

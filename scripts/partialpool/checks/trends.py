@@ -71,12 +71,20 @@ def _sorted_by_outcome(data: Design) -> bool:
     return False
 
 
+def _named(names: list[str]) -> tuple[str, dict[str, str]]:
+    """A list of traits for a finding's template, and the user's columns among them."""
+    routine = {FILE_ORDER: FILE_ORDER, GROUP_SIZE: "{group} size"}
+    fields = [routine.get(name, f"{{column{at}}}") for at, name in enumerate(names)]
+    columns = {f"column{at}": name for at, name in enumerate(names) if name not in routine}
+    return listed(fields, "or"), columns
+
+
 def _sentence(data: Design, trend: Trend, correlation: float, is_sorted: bool) -> str:
-    subject = "slopes" if trend.scope == SLOPES else "effects"
+    subject = "slopes" if trend.scope == SLOPES else "results"
     seen = (
-        f"Group {subject} {'rise' if correlation > 0 else 'fall'} with {trend.against} "
-        f"(correlation {correlation:.2f})."
-    )
+        f"The {subject} of the {{groups}} {'rise' if correlation > 0 else 'fall'} with "
+        f"{_named([trend.against])[0]} (correlation {correlation:.2f})."
+    ).replace("-", "−")
     if is_sorted:
         return (
             f"{seen} The file seems to be sorted by its outcome, which would explain that and says "
@@ -84,14 +92,14 @@ def _sentence(data: Design, trend: Trend, correlation: float, is_sorted: bool) -
             "covariate."
         )
     if not trend.routine:
-        cure = "Pooling pulls each group towards a centre that ignores this. Make it a covariate."
+        cure = "Pooling pulls each one towards a centre that ignores this. Make it a covariate."
     elif trend.against == FILE_ORDER:
         cure = (
             "If the order is one of time or place, add it as a covariate. If the file was sorted "
             "by its results, this means nothing."
         )
     else:
-        cure = "Small groups are being pulled towards large ones that are not like them."
+        cure = "Small {groups} are being pulled towards large ones that are not like them."
         if data.se is not None:
             cure += " In a meta-analysis, unpublished small studies are one possible cause."
     return f"{seen} {cure}"
@@ -114,17 +122,21 @@ def judge(
         rows.append([terms[trend.scope], trend.against, correlation, p_value, flagged, is_sorted])
         if clear:
             text = _sentence(data, trend, correlation, is_sorted)
-            findings.append(Finding("exchangeability", flagged, text))
+            findings.append(
+                Finding("exchangeability", flagged, text, {}, _named([trend.against])[1])
+            )
     columns = ["parameter", "against", "correlation", "p_value", "flagged", "sorted_file"]
     table = pd.DataFrame(rows, columns=columns).astype({"flagged": bool, "sorted_file": bool})
     noted = set(table["against"][table["flagged"] | table["sorted_file"]])
     if quiet := [name for name in table["against"].unique() if name not in noted]:
-        text = f"Group effects show no clear trend with {listed(quiet, 'or')}."
-        findings.append(Finding("exchangeability", False, text))
+        traits, named = _named(quiet)
+        text = f"The results of the {{groups}} show no clear trend with {traits}."
+        findings.append(Finding("exchangeability", False, text, columns=named))
     if not trends:
-        text = "Too few groups have data to look for a trend in their effects."
+        text = "Too few {groups} have data to look for a trend in their results."
         findings.append(Finding("exchangeability", False, text))
     elif untested := [name for name in data.traits if name not in set(table["against"])]:
-        text = f"Too few groups differ in {listed(untested, 'or')} to look for a trend with it."
-        findings.append(Finding("exchangeability", False, text))
+        traits, named = _named(untested)
+        text = f"Too few {{groups}} differ in {traits} to look for a trend with it."
+        findings.append(Finding("exchangeability", False, text, columns=named))
     return table, findings

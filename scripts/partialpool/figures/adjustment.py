@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from partialpool.arrays import Floats
 from partialpool.figures import marks
 from partialpool.figures.quantities import is_adjusted
 from partialpool.figures.sheet import Chart
@@ -11,6 +12,12 @@ from partialpool.figures.style import GREY, ORANGE, POOLED, RAW, restyled
 from partialpool.figures.view import FitView
 
 _MOST_MOVED = 30
+_SLIGHT = 0.015  # of the range of all the rates: a smaller move is hidden by its own marks
+
+
+def direction_moved(before: Floats, after: Floats) -> Floats:
+    """1 for up, −1 for down, and 0 for a move too small to see."""
+    return np.sign(after - before) * (np.abs(after - before) > _SLIGHT * np.ptp([before, after]))
 
 
 def adjustment(view: FitView) -> Iterator[Chart]:
@@ -22,7 +29,7 @@ def adjustment(view: FitView) -> Iterator[Chart]:
     units, note = view.groups.units[np.isfinite(crude + adjusted)[view.groups.units]], ""
     if not len(units):
         return
-    if len(units) > marks.MOST_ROWS:
+    if len(units) > marks.most_rows(view.labels):
         note = f" Shown are the {_MOST_MOVED} of {len(units):,} that moved most."
         units = units[np.argsort(-np.abs(adjusted - crude)[units])[:_MOST_MOVED]]
     units = units[np.argsort(-crude[units], kind="stable")]
@@ -31,9 +38,11 @@ def adjustment(view: FitView) -> Iterator[Chart]:
     axes = sheet.axes[0]
     marks.segments(axes, before, rows, after, rows, color=GREY, lw=1)
     axes.plot(before, rows, label="Crude", **RAW)
+    direction = direction_moved(before, after)
     for moved, label, style in (
-        (after < before, "Adjusted down", {"marker": "<"}),
-        (after > before, "Adjusted up", {"marker": ">", "color": ORANGE}),
+        (direction < 0, "Adjusted down", {"marker": "<"}),
+        (direction == 0, "Hardly moved", {"marker": "s", "color": GREY}),
+        (direction > 0, "Adjusted up", {"marker": ">", "color": ORANGE}),
     ):
         if moved.any():
             axes.plot(after[moved], rows[moved], label=label, **restyled(POOLED, ms=5, **style))

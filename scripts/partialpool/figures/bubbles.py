@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 
 from partialpool.arrays import Floats
 from partialpool.figures import marks
-from partialpool.figures.lettering import fitted
-from partialpool.figures.sheet import WIDTH, Chart, Sheet
-from partialpool.figures.style import BLUE, GREY, POOLED, SMALL, restyled
+from partialpool.figures.sheet import Chart, Name, Sheet, sheet_width, shortened
+from partialpool.figures.style import BLUE, GREY, POOLED, restyled
 from partialpool.figures.view import FitView, interval_of
 from partialpool.model.design import Predictor
 from partialpool.model.traits import Traits
@@ -43,7 +42,8 @@ def _trend(view: FitView, axes: Axes, predictors: list[Predictor], values: Float
         marks.segments(axes, grid, fit.low, grid, fit.high, color=BLUE, lw=2)
         axes.plot(grid, fit.middle, **restyled(POOLED, marker="s", ms=6))
         levels = [str(first.reference), *(str(p.level) for p in predictors)]
-        axes.set_xticks(grid, [fitted(text, (WIDTH - 1.6) / len(grid), SMALL) for text in levels])
+        room = (sheet_width() - 1.6) / len(grid)
+        axes.set_xticks(grid, shortened([Name(text) for text in levels], room))
         axes.set_xlim(-0.5, len(grid) - 0.5)
     return x
 
@@ -82,7 +82,7 @@ def bubbles(view: FitView) -> Iterator[Chart]:
         )
         limits = marks.frame([raw], [*view.pooled(quantity)], 0.15)
         marks.value_axis(axes, "y", quantity.scale, quantity.axis_label, limits)
-        axes.set_xlabel(predictors[0].column)
+        axes.set_xlabel(view.titled(predictors[0].column))
     caption = (
         f"Each bubble is one {view.groups.noun.one}'s own estimate, larger where it is more "
         "precise. Blue is the fitted centre with its 95% interval"

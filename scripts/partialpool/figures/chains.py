@@ -8,12 +8,13 @@ from partialpool.arrays import evenly_spaced
 from partialpool.engines.protocol import Engine
 from partialpool.figures import marks
 from partialpool.figures.hyperparameters import free_parameters
+from partialpool.figures.parameters import Parameters
 from partialpool.figures.sheet import Chart, Name, Sheet
 from partialpool.figures.style import (
+    FLAGGED,
     GREY,
     GUIDE,
     INK,
-    MARKED,
     POOLED,
     SERIES,
     VERMILION,
@@ -31,14 +32,14 @@ _SETS = {
 }
 
 
-def traces(engine: Engine, sample: Sample) -> Iterator[Chart]:
+def traces(engine: Engine, sample: Sample, parameters: Parameters) -> Iterator[Chart]:
     every = free_parameters(engine)
     ess = sample.diagnostics.set_index("parameter")["ess_bulk"].fillna(0)
     names = sorted(sorted(every, key=ess.__getitem__)[:_MOST_TRACES], key=every.index)
     sheet = Sheet(2 * len(names), 2, 1.05)
     diverging = np.flatnonzero(sample.statistics.get("diverging", np.zeros(1)))
     for name, trace, rank in zip(names, sheet.axes[::2], sheet.axes[1::2], strict=True):
-        flat = sample.state[name]
+        flat = parameters[name].scale.shown(sample.state[name])
         draws = flat.reshape(sample.chains, -1)
         bins = (flat.argsort().argsort() * _RANK_BINS // len(flat)).reshape(draws.shape)
         kept, edges = (
@@ -56,17 +57,18 @@ def traces(engine: Engine, sample: Sample) -> Iterator[Chart]:
                 at % draws.shape[1] + 1,
                 flat[at],
                 label="Divergence",
-                **restyled(MARKED, color=INK, ms=3),
+                **restyled(FLAGGED, color=INK, ms=4),
             )
         if flat.min() > 0 and flat.max() > 30 * np.median(flat):
             trace.set_yscale("log")
         rank.axhline(1, **GUIDE)
-        trace.set(title=name, xlabel="Draw", ylabel="Value", xlim=(0, draws.shape[1]))
+        title = parameters[name].axis_label
+        trace.set(title=title, xlabel="Draw", ylabel="Value", xlim=(0, draws.shape[1]))
         rank.set(title=name, xlabel="Rank among all chains (%)", ylabel="Frequency", xlim=(0, 100))
         rank.set_ylim(0, max(2.0, rank.get_ylim()[1]))
     caption = (
-        "Chains that have mixed overlap with no drift (left, thinned), and each holds an equal "
-        "share of every rank (right, where 1 is equal)."
+        "Chains that have mixed overlap with no drift (the traces, thinned), and each holds an "
+        "equal share of every rank (the steps, where 1 is equal)."
     )
     if len(names) < len(every):
         caption += f" Shown are the {len(names)} of {len(every)} parameters that mixed most slowly."
@@ -85,7 +87,9 @@ def agreement(verdict: Verdict) -> Iterator[Chart]:
         out, z = np.abs(z) > check.limit, z.clip(-_FARTHEST, _FARTHEST)
         axes.plot(z[~out], heights[~out], **crowded(POOLED | {"ms": 3, "alpha": 0.7}, len(z)))
         if out.any():
-            axes.plot(z[out], heights[out], label="Disagreement", **crowded(MARKED, int(out.sum())))
+            axes.plot(
+                z[out], heights[out], label="Disagreement", **crowded(FLAGGED, int(out.sum()))
+            )
         sides = np.array([-check.limit, check.limit])
         marks.segments(axes, sides, row - 0.4, sides, row + 0.4, color=VERMILION, label="Limit")
     axes.axvline(0, color=GREY, lw=0.7)

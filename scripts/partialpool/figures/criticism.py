@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from partialpool.figures import marks
 from partialpool.figures.sheet import Chart, Name, Sheet
-from partialpool.figures.style import GREY, GUIDE, INK, MARKED, POOLED, SKY, crowded, restyled
+from partialpool.figures.style import FLAGGED, GREY, GUIDE, INK, POOLED, SKY, crowded, restyled
 from partialpool.figures.view import FitView
 from partialpool.figures.words import capital
 
@@ -24,6 +24,7 @@ def predictive_checks(view: FitView) -> Iterator[Chart]:
     least, low, high, most = (np.quantile(replicated, [0, 0.025, 0.975, 1], axis=1) - centre) / sd
     observed = ((checks["observed"].to_numpy() - centre) / sd).clip(-_FARTHEST, _FARTHEST)
     words = checks["statistic"].str.replace("_", " ") + ", " + checks["scope"]
+    words = words.str.replace("groups", view.groups.noun.many)
     sheet, rows = marks.row_sheet([Name(capital(text)) for text in words]), np.arange(len(checks))
     axes, flagged = sheet.axes[0], checks["flagged"].to_numpy()
     least, most = least.clip(-_FARTHEST), most.clip(max=_FARTHEST)
@@ -31,7 +32,7 @@ def predictive_checks(view: FitView) -> Iterator[Chart]:
     marks.segments(axes, low, rows, high, rows, color=SKY, lw=6, label="95% of them")
     axes.plot(observed[~flagged], rows[~flagged], label="The data", **restyled(POOLED, color=INK))
     if flagged.any():
-        axes.plot(observed[flagged], rows[flagged], label="Flagged", **restyled(MARKED, ms=6))
+        axes.plot(observed[flagged], rows[flagged], label="Flagged", **FLAGGED)
     axes.set_xlabel("Distance from the simulations' median (sds)")
     caption = (
         f"{replicated.shape[1]:,} data sets were simulated from the fitted model. A feature of the "
@@ -58,7 +59,7 @@ def held_out(view: FitView) -> Iterator[Chart]:
     axes.axhline(-limit, **GUIDE)
     axes.plot(place[~out], surprise[~out], **crowded(POOLED, len(place)))
     if out.any():
-        axes.plot(place[out], surprise[out], label="Outlying", **crowded(MARKED, int(out.sum())))
+        axes.plot(place[out], surprise[out], label="Outlying", **crowded(FLAGGED, int(out.sum())))
     marks.name_points(sheet, view, axes, table["unit"].to_numpy()[out], place[out], surprise[out])
     reach = 1.12 * max(limit, np.abs(surprise).max())
     axes.set(xlabel=capital(f"{noun.many}, in file order"), ylabel="Surprise (z-score)")
@@ -85,7 +86,7 @@ def trends(view: FitView) -> Iterator[Chart]:
     if not len(shown):
         return
     shown = shown.sort_values("p_value", kind="stable").head(6)
-    sheet = Sheet(len(shown), 2, 2.4)
+    sheet, size = Sheet(len(shown), 2, 2.4), f"{view.groups.noun.one} size"
     for axes, term, against in zip(sheet.axes, shown["parameter"], shown["against"], strict=True):
         quantity = next((q for q in view.quantities if q.term.name == term), view.headline)
         pooled = view.pooled(quantity).middle[units]
@@ -93,6 +94,6 @@ def trends(view: FitView) -> Iterator[Chart]:
         axes.plot(traits[against], quantity.scale.shown(pooled), **style)
         label = f"Pooled {quantity.short}{quantity.unit}"
         marks.value_axis(axes, "y", quantity.scale, label, marks.frame([pooled], []))
-        axes.set_xlabel(against)
-    caption = "If the groups are exchangeable, as the model assumes, there is no slope here."
+        axes.set_xlabel(view.titled(against) if against in data.traits else capital(size))
+    caption = f"If the {view.groups.noun.many} are exchangeable, there is no slope here."
     yield Chart("trends", "fit", "Trends among the estimates", caption, sheet)

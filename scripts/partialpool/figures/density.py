@@ -101,6 +101,10 @@ class Density:
         with np.errstate(divide="ignore"):
             return LINKS[self.support(name)][0](values) if self.is_linked(name) else values
 
+    def undrawn(self, name: str, values: Floats) -> Floats:
+        return LINKS[self.support(name)][1](values) if self.is_linked(name) else values
+
+    @cached_property
     def surface(self) -> Surface:
         across, up = self.pair()
         if self.is_line:

@@ -1,6 +1,7 @@
 """Choose an analysis's figures from what its record holds, and save them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import matplotlib.style
 
 from partialpool.figures import (
     adjustment,
+    baseline,
     bubbles,
     chains,
     criticism,
@@ -19,15 +21,17 @@ from partialpool.figures import (
 )
 from partialpool.figures.density import Density
 from partialpool.figures.drawn import Drawn
-from partialpool.figures.overview import overview
+from partialpool.figures.overview import overview_of
+from partialpool.figures.parameters import Parameters
 from partialpool.figures.saving import save
-from partialpool.figures.sheet import Chart
+from partialpool.figures.sheet import Chart, for_a_phone
 from partialpool.figures.style import SETTINGS
 from partialpool.figures.view import FitView
 from partialpool.record import AnalysisRecord
 
 # In the report's order. Each yields nothing where it does not apply.
 _OF_THE_ANSWER = (
+    baseline.against_baseline,
     forest.distribution,
     forest.nesting,
     forest.forest,
@@ -52,23 +56,28 @@ Maker = Callable[[], Iterable[Chart]]
 def _makers(record: AnalysisRecord) -> Iterator[Maker]:
     """A fit that is not verified gets only the figures that help to find out why."""
     if record.has_many_fits:
-        yield partial(overview, record)
+        yield overview_of(record)
         return
     fit = next(record.fits())
     engine, sample, solution = fit.engine, fit.sample, fit.solution
     view = cache(lambda: FitView(record.analysis, fit))
+
+    def parameters() -> Parameters:
+        assert engine
+        return Parameters(record.analysis, engine)
+
     for chart in _OF_THE_ANSWER if fit.answer else ():
         yield partial(lambda own: own(view()), chart)
     if engine and sample and solution:
         density = cache(lambda: Density(engine, solution))
-        yield lambda: hyperparameters.joint(density(), sample)
-        yield lambda: hyperparameters.marginals(density(), sample)
+        yield lambda: hyperparameters.joint(density(), sample, parameters())
+        yield lambda: hyperparameters.marginals(density(), sample, parameters())
     if fit.answer:
         yield lambda: hyperparameters.given_spread(view())
     if fit.verdict:
         yield partial(chains.agreement, fit.verdict)
     if engine and sample:
-        yield partial(chains.traces, engine, sample)
+        yield lambda: chains.traces(engine, sample, parameters())
 
 
 def draw_figures(
@@ -83,7 +92,10 @@ def draw_figures(
 
     def draw(number: int) -> list[Drawn]:
         with matplotlib.style.context(["default", SETTINGS]):  # whatever matplotlibrc says
-            return [save(chart, folder) for chart in makers[number]()]
+            wide = [save(chart, folder) for chart in makers[number]()]
+            with for_a_phone():
+                narrow = [save(chart, None).svg for chart in makers[number]()]
+        return [replace(own, narrow_svg=svg) for own, svg in zip(wide, narrow, strict=True)]
 
     drawn = spread(draw, len(makers)) if spread else map(draw, range(len(makers)))
     return [figure for some in drawn for figure in some]

@@ -10,3 +10,4 @@ class Drawn:
     title: str
     caption: str
     svg: str  # with text left as text, so that the reader's browser supplies the fonts
+    narrow_svg: str = ""  # the same, laid out for a phone

@@ -8,13 +8,13 @@ import numpy as np
 from partialpool.arrays import Floats, Ints
 from partialpool.figures import marks
 from partialpool.figures.quantities import Quantity
-from partialpool.figures.scales import Interval, median_of
+from partialpool.figures.scales import Interval
 from partialpool.figures.sheet import Chart, Name, Sheet
 from partialpool.figures.style import BLUE, GREEN, GREY, INK, MARKED, POOLED, RAW, crowded
 from partialpool.figures.view import FitView, Level, extremes
 from partialpool.figures.words import capital
 
-_EXTREMES = 30
+_EXTREMES, _LONGEST_NOUN = 30, 12
 _MOST_WITH_NUMBERS, _LONGEST_NUMBERS = 40, 32
 
 
@@ -35,16 +35,28 @@ def _rows(
 
 def _population(view: FitView, quantity: Quantity) -> Interval:
     """The overall value and, if it was predicted, a new group's."""
-    found, findings = [view.overall(quantity)], view.fit.findings
-    if findings:
-        found.append(median_of(findings.new_group(quantity.term.name)))
+    found = [view.overall(quantity)]
+    if new := view.new_group(quantity):
+        found.append(new._replace(low=max(new.low, quantity.floor)))
     return Interval(*np.array(found).T)
+
+
+def _numbers(view: FitView, units: Ints) -> list[Name]:
+    """For the rows of a forest plot, each rounded as the tables and sentences round it."""
+    quantity, scale = view.headline, view.headline.scale
+    pooled, decimals = view.pooled(quantity), view.decimals(quantity)
+    texts = [scale.estimate(pooled.at(unit), "", decimals[unit]) for unit in units]
+    texts.append(scale.estimate(view.overall(quantity)))
+    if new := view.new_group(quantity):
+        texts.append(f"{scale.text(new.middle, scale.decimals(new))} ({quantity.span(new)})")
+    return [Name(text) for text in texts]
 
 
 def forest(view: FitView) -> Iterator[Chart]:
     level, threshold = view.groups, view.analysis.threshold_in_tables
-    names, units, rows, note = _rows(view, level, marks.MOST_ROWS, _EXTREMES)
-    closing = [Name("Overall"), Name(f"A new {level.noun.one}", "A new group")]
+    names, units, rows, note = _rows(view, level, marks.most_rows(view.labels), _EXTREMES)
+    one = level.noun.one if len(level.noun.one) <= _LONGEST_NOUN else "group"
+    closing = [Name("Overall"), Name(f"A new {one}", "A new group")]
     closing = closing if view.fit.findings else closing[:1]
     closing_rows = len(names) + 1 + np.arange(len(closing))
     sheet = marks.row_sheet([*names, Name(""), *closing], len(view.quantities))
@@ -58,7 +70,7 @@ def forest(view: FitView) -> Iterator[Chart]:
         out = view.standing_out(quantity)[units] != 0
         for chosen, style, label in (
             (~out, POOLED, marks.POOLED_LABEL),
-            (out, MARKED, "Pooled, and stands out"),
+            (out, MARKED, marks.STANDS_OUT),
         ):
             marks.intervals(axes, scale.of(pooled.at(chosen)), rows[chosen] + 0.14, style, label)
         square = POOLED | {"marker": "s", "color": INK, "ms": 4.5}
@@ -66,10 +78,8 @@ def forest(view: FitView) -> Iterator[Chart]:
         marks.overall_line(view, axes, quantity)
         for value in marked:
             axes.axvline(scale.shown(value), color=GREEN, ls="-.", lw=1, label="Threshold")
-        if len(view.quantities) == 1 and len(units) <= _MOST_WITH_NUMBERS:
-            every = Interval(*np.hstack([pooled, population]))
-            decimals = enumerate(scale.common_decimals(every))
-            numbers = [Name(scale.estimate(every.at(row), "", places)) for row, places in decimals]
+        if len(view.quantities) == 1 and len(units) <= _MOST_WITH_NUMBERS and not sheet.is_narrow:
+            numbers = _numbers(view, units)
             if max(len(name.text) for name in numbers) <= _LONGEST_NUMBERS:
                 sheet.name_rows(numbers, np.r_[rows, closing_rows], "right")
     caption = (
@@ -82,7 +92,7 @@ def forest(view: FitView) -> Iterator[Chart]:
 def nesting(view: FitView) -> Iterator[Chart]:
     if view.parents is None or view.data.parent is None:
         return
-    names, units, rows, note = _rows(view, view.parents, marks.MOST_ROWS, _EXTREMES)
+    names, units, rows, note = _rows(view, view.parents, marks.most_rows(view.labels), _EXTREMES)
     sheet = marks.row_sheet(names, pitch=0.26)
     axes, quantity, pooled = sheet.axes[0], view.headline, view.pooled(view.headline)
     row_of = np.full(len(view.parents.units), np.nan)
@@ -110,10 +120,11 @@ def ranks(view: FitView) -> Iterator[Chart]:
     if count < 3:
         return
     names, units, rows, note = _rows(view, view.groups, 24, 16)
-    sheet = marks.row_sheet(names)
-    axes, table = sheet.axes[0], view.rows(view.headline).iloc[units]
-    found = Interval(*(table[f"rank_{q}"].to_numpy(float) for q in ("q50", "q2.5", "q97.5")))
-    label = f"Rank by {view.headline.short} (1 = lowest, {count:,} = highest)"
+    if view.analysis.better == "lower":
+        names, units = names[::-1], units[::-1]
+    sheet, found = marks.row_sheet(names), view.ranks(units)
+    first, last = ("best", "worst") if view.analysis.better else ("lowest", "highest")
+    axes, label = sheet.axes[0], f"Rank by {view.headline.short} (1 = {first}, {count:,} = {last})"
     axes.set(xlim=marks.frame([1, count], []), xlabel=label)
     sheet.whole.append(axes.xaxis)
     marks.intervals(axes, found, rows, POOLED)
@@ -123,7 +134,7 @@ def ranks(view: FitView) -> Iterator[Chart]:
 
 def distribution(view: FitView) -> Iterator[Chart]:
     units, noun = view.groups.units, view.groups.noun
-    if len(units) <= marks.MOST_ROWS:
+    if len(units) <= marks.most_rows(view.labels):
         return
     sheet = Sheet(len(view.quantities), height=1.9)
     for axes, quantity in zip(sheet.axes, view.quantities, strict=True):

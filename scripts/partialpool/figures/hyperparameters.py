@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from partialpool.arrays import evenly_spaced
+from partialpool.arrays import Floats, evenly_spaced
 from partialpool.engines.protocol import Engine
 from partialpool.figures import marks
 from partialpool.figures.density import Density
+from partialpool.figures.parameters import Parameters
 from partialpool.figures.sheet import Chart, Sheet
 from partialpool.figures.style import INK, PALE, POOLED, SERIES, SKY, restyled
 from partialpool.figures.view import FitView
 from partialpool.results import Sample
 
 _SHARES = [0.95, 0.8, 0.5]
-_LINK_NAMES = {"positive": "log", "probability": "logit", "correlation": "atanh"}
-_BETA_NAMES = {"rate": " = log(α/β)", "concentration": " = log(α + β)"}
 _MOST_MARGINALS = 6
 
 
@@ -24,27 +23,31 @@ def free_parameters(engine: Engine) -> list[str]:
     return sorted(engine.priors, key=lambda name: name.startswith("coef["))
 
 
-def joint(density: Density, sample: Sample) -> Iterator[Chart]:
-    sheet, surface = Sheet(height=3.4), density.surface()
+def joint(density: Density, sample: Sample, parameters: Parameters) -> Iterator[Chart]:
+    sheet, surface = Sheet(height=3.4), density.surface
     axes, pair = sheet.axes[0], density.pair()
     draws = [density.drawn(name, sample.state[name]) for name in pair]
     kept = evenly_spaced(len(draws[0]), 3000)
     dots = restyled(POOLED, ms=2, color=SKY, alpha=0.6)
-    axes.plot(draws[0][kept], draws[1][kept], label="Stan's draws", rasterized=True, **dots)
+
+    def shown(*both: Floats) -> list[Floats]:
+        pairs = zip(pair, both, strict=True)
+        return [parameters[n].scale.shown(density.undrawn(n, values)) for n, values in pairs]
+
+    axes.plot(*shown(*(own[kept] for own in draws)), label="Stan's draws", rasterized=True, **dots)
     levels = np.unique(surface.levels(_SHARES))
-    axes.contour(
-        surface.x, surface.y, surface.density, levels, colors=INK, linewidths=0.9, zorder=3
-    )
+    grids = shown(surface.x, surface.y)
+    axes.contour(*grids, surface.density, levels, colors=INK, linewidths=0.9, zorder=3)
     axes.plot([], [], color=INK, lw=0.9, label="Analytic density")
     inside = surface.density >= levels[0]
     for which, name, values, grid in zip("xy", pair, draws, (surface.x, surface.y), strict=True):
-        label = name
-        if density.is_linked(name):
-            label = f"{_LINK_NAMES[density.support(name)]}({name})"
-            label += _BETA_NAMES.get(name, "") * ("alpha" in density.engine.population)
         bulk = np.quantile(values[np.isfinite(values)], [0.03, 0.97])
         limits = marks.frame([bulk], [grid[inside], values[kept]], 0.45)
-        axes.set(**{f"{which}label": label, f"{which}lim": limits})
+        low, high = density.undrawn(name, np.array(limits))
+        parameter = parameters[name]
+        marks.value_axis(axes, which, parameter.scale, parameter.axis_label, (low, high))
+        if density.is_linked(name) and density.support(name) == "positive":
+            axes.set(**{f"{which}scale": "log"})
     caption = "The contours enclose 50%, 80% and 95% of the posterior. " + (
         "They are computed from its formula, with no sampling."
         if surface.exact
@@ -53,27 +56,28 @@ def joint(density: Density, sample: Sample) -> Iterator[Chart]:
     yield Chart("hyperparameters", "computation", "Two routes to one posterior", caption, sheet)
 
 
-def marginals(density: Density, sample: Sample) -> Iterator[Chart]:
+def marginals(density: Density, sample: Sample, parameters: Parameters) -> Iterator[Chart]:
     every = free_parameters(density.engine)
     names = every[:_MOST_MARGINALS]
-    sheet = Sheet(len(names), 2 if len(names) in (2, 4) else 3, 1.35)
+    sheet = Sheet(len(names), 2, 1.2)
     for axes, name in zip(sheet.axes, names, strict=True):
-        draws = sample.state[name]
+        draws, scale = sample.state[name], parameters[name].scale
         low, median, high = np.quantile(draws, [0.002, 0.5, 0.995])
-        if density.support(name) == "positive" and high > 8 * median and low > 0:
-            axes.set_xscale("log")
+        is_long = density.support(name) == "positive" and high > 8 * median and low > 0
+        if is_long and not scale.is_ratio:
             edges = np.geomspace(low, high, 33)
-            steps = np.diff(np.log(edges))
         else:
             reach = 6 * np.ptp(np.quantile(draws, [0.25, 0.75]))  # tails can be very long
             low, high = max(low, median - reach), min(high, median + reach)
             edges = np.linspace(low, high if high > low else low + abs(low) + 1e-9, 33)
-            steps = np.diff(edges)
+        shown = scale.shown(edges)
+        axes.set_xscale("log" if is_long or scale.is_ratio else "linear")
+        steps = np.diff(axes.xaxis.get_transform().transform(shown)).clip(1e-300)
         sampled = np.histogram(draws, edges)[0] / len(draws) / steps
-        axes.stairs(sampled, edges, fill=True, color=SKY, lw=0, label="Stan's draws")
+        axes.stairs(sampled, shown, fill=True, color=SKY, lw=0, label="Stan's draws")
         heights = np.diff(density.cdf(name, edges)) / steps
-        axes.plot((edges[1:] + edges[:-1]) / 2, heights, color=INK, lw=1.1, label="Analytic")
-        axes.set(xlabel=name, yticks=[], xlim=edges[[0, -1]])
+        axes.plot((shown[1:] + shown[:-1]) / 2, heights, color=INK, lw=1.1, label="Analytic")
+        axes.set(xlabel=parameters[name].axis_label, yticks=[], xlim=shown[[0, -1]])
     for axes in sheet.axes[:: sheet.columns]:
         axes.set_ylabel("Density")
     caption = "The posterior of each parameter of the population."
@@ -106,13 +110,16 @@ def given_spread(view: FitView) -> Iterator[Chart]:
 
     sheet = Sheet(height=3.0)
     axes = sheet.axes[0]
+    across = view.parameters[spread]
+    band = across.scale.of(likely)
     axes.axvspan(
-        likely.low, likely.high, color=PALE, alpha=0.7, lw=0, label=f"95% interval of {spread}"
+        band.low, band.high, color=PALE, alpha=0.7, lw=0, label="95% interval of the spread"
     )
     limits, ends = marks.frame([means.ravel()], []), means[-1].copy()
     order, gap = ends.argsort(), (limits[1] - limits[0]) / 22
     for place, column in enumerate(order):
-        axes.plot(tau, quantity.scale.shown(means[:, column]), color=SERIES[place % 6], lw=1.3)
+        heights = quantity.scale.shown(means[:, column])
+        axes.plot(across.scale.shown(tau), heights, color=SERIES[place % 6], lw=1.3)
     # Labels keep their order, and are pushed apart and then back inside the panel.
     stairs = gap * np.arange(len(units))
     lifted = np.maximum.accumulate(ends[order] - stairs)
@@ -120,12 +127,11 @@ def given_spread(view: FitView) -> Iterator[Chart]:
     sheet.name_rows(marks.names_of(view, units[order]), quantity.scale.shown(places), "right")
     marks.value_axis(axes, "y", quantity.scale, quantity.axis_label, limits)
     noun = view.groups.noun
-    of = " of the log ratio" * quantity.scale.is_ratio
-    axes.set(xlim=(0, tau[-1]), xlabel=f"{spread}: the sd{of} between {noun.many}")
+    marks.value_axis(axes, "x", across.scale, across.axis_label, (0, tau[-1]))
     caption = (
-        f"E(θ | τ, y): what each {noun.one}'s estimate would be if the spread were known. At 0 "
-        "they are pooled completely, and far to the right not at all. The answer averages along "
-        "these curves, by the posterior of τ."
+        f"E(θ | τ, y): what each {noun.one}'s estimate would be if the spread were known. At the "
+        "left they are pooled completely, and far to the right not at all. The answer averages "
+        "along these curves, by the posterior of τ."
     )
     if len(engine.coordinates) > 1:
         caption += " The residual sd is held at its mode."

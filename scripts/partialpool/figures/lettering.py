@@ -4,9 +4,11 @@ The report's SVG leaves text to the browser. PNG and PDF need a font on this mac
 has none, or whose letters must be joined or reordered, gives way to a stand-in.
 """
 
+import textwrap
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
@@ -44,16 +46,62 @@ def _is_mark(letter: str) -> bool:
     return unicodedata.category(letter) in ("Mn", "Mc")
 
 
+def _one_line(text: str) -> str:
+    text = unicodedata.normalize("NFC", text.translate(_ISOLATES))
+    return "".join(c if c.isprintable() or unicodedata.category(c) == "Cf" else " " for c in text)
+
+
+def _ends(text: str, room: float, size: float) -> tuple[str, str]:
+    """As much of both ends as fits around an ellipsis."""
+    for kept in range(min(len(text) - 1, int(room * 72 / size * 4)), 1, -1):
+        head, tail = text[: kept - kept // 2], "".join(dropwhile(_is_mark, text[-(kept // 2) :]))
+        if width(f"{head}…{tail}", size) <= room:
+            return head, tail
+    return text[:1], text[-1:]
+
+
 def fitted(text: str, room: float, size: float) -> str:
     """On one line of `room` inches. The middle is cut, as labels often differ only at the end."""
-    text = unicodedata.normalize("NFC", text.translate(_ISOLATES))
-    text = "".join(c if c.isprintable() or unicodedata.category(c) == "Cf" else " " for c in text)
-    shortened, kept = text, min(len(text), 160)
-    while kept > 2 and width(shortened, size) > room:
-        kept -= 1
-        end = dropwhile(_is_mark, text[-(kept // 2) :])
-        shortened = f"{text[: kept - kept // 2]}…{''.join(end)}"
-    return shortened
+    text = _one_line(text)
+    return text if width(text, size) <= room else "…".join(_ends(text, room, size))
+
+
+def _shared_start(texts: list[str]) -> int:
+    """The length of their common start, in whole words if it has any."""
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    start = "".join(letters[0] for letters in shared)
+    return start.rfind(" ") + 1 or len(start)
+
+
+def told_apart(text: str, peers: Iterable[str], room: float, size: float) -> str:
+    """Like `fitted`, but if a peer would look the same, it keeps the part where they differ."""
+    before, after = "", ""
+    while len(text) > 2 and width(before + text + after, size) > room:
+        head, tail = _ends(text, room - width(before + after, size), size)
+        alike = [peer for peer in peers if peer.startswith(head) and peer.endswith(tail)]
+        if not set(alike) - {text}:
+            return _one_line(f"{before}{head}…{tail}{after}")
+        start = _shared_start([text, *alike])
+        end = _shared_start([each[start:][::-1] for each in (text, *alike)])
+        text, *peers = (each[start : len(each) - end] for each in (text, *alike))
+        before, after = "…", "…" if end or after else ""
+    return _one_line(before + text + after)
+
+
+def wrapped(text: str, room: float, size: float, most_lines: int) -> str | None:
+    """Broken between words, or None if that cannot make it fit."""
+    text = _one_line(text)
+    if width(text, size) <= room:
+        return text
+    if width(text, size) > room * most_lines:
+        return None
+    for letters in range(len(text), 0, -1):
+        lines = textwrap.wrap(text, letters, break_long_words=False)
+        if len(lines) > most_lines:
+            break
+        if all(width(line, size) <= room for line in lines):
+            return "\n".join(lines)
+    return None
 
 
 @cache
@@ -76,7 +124,7 @@ def _installed() -> list[tuple[str, FT2Font]]:
 @cache
 def family_with(letter: str) -> str | None:
     code = ord(letter)
-    if _font(FONT).get_char_index(code):
+    if letter == "\n" or _font(FONT).get_char_index(code):
         return FONT
     candidates = (name for name, font in _installed() if font.get_char_index(code))
     return next((name for name in candidates if _font(name).get_char_index(code)), None)

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 
 from partialpool.arrays import Floats, Ints, evenly_spaced
 from partialpool.figures import marks
-from partialpool.figures.lettering import fitted
 from partialpool.figures.scales import summary_of
-from partialpool.figures.sheet import WIDTH, Chart, Sheet
+from partialpool.figures.sheet import WIDTH, Chart, Sheet, sheet_width, shortened
 from partialpool.figures.style import (
     BLUE,
     GREY,
@@ -19,15 +18,16 @@ from partialpool.figures.style import (
     OVERALL,
     POOLED,
     RAW,
+    SMALL,
     crowded,
     restyled,
 )
 from partialpool.figures.ticks import linear_ticks
 from partialpool.figures.view import FitView
-from partialpool.figures.words import quoted
 from partialpool.model.standardising import LinearStandard
 
 _MOST_POINTS = 60  # in a cell
+_NARROWEST = 0.7  # inches of a cell
 _ACROSS, _UP = 0.92, 0.76  # the share of a cell that its frame takes
 _LINES = (
     ("complete", "Complete pooling", OVERALL | {"lw": 0.8}),
@@ -57,7 +57,9 @@ def _repeated_ticks(
     low, high = limits
     ticks = linear_ticks(low + 0.1 * (high - low), high - 0.1 * (high - low), 3)
     values = list(ticks)
-    crowd = which == "x" and max(map(len, ticks.values())) * len(starts) > 26
+    crowd = (
+        which == "x" and max(map(len, ticks.values())) * len(starts) > 26 * sheet_width() / WIDTH
+    )
     values = [values[len(values) // 2]] if crowd else sorted({values[0], values[-1]})
     if crowd and len(starts) > 1:  # one label a cell, so alternate cells give the scale
         pairs = [(start, sorted(ticks)[-(cell % 2)]) for cell, start in enumerate(starts)]
@@ -75,8 +77,9 @@ def fitted_lines(view: FitView) -> Iterator[Chart]:
     count = len(everyone) if len(everyone) <= marks.MOST_ROWS else 24
     slopes = view.pooled(view.headline).middle
     units = everyone[slopes.argsort(kind="stable")][evenly_spaced(len(everyone), count)]
-    columns = count if count <= 4 else min(8, math.ceil(math.sqrt(1.4 * count)))
-    down, side = math.ceil(count / columns), (WIDTH - 1) / columns
+    columns = count if count <= 4 else math.ceil(math.sqrt(1.4 * count))
+    columns = min(columns, int((sheet_width() - 1) / _NARROWEST))
+    down, side = math.ceil(count / columns), (sheet_width() - 1) / columns
     left, bottom = np.arange(count) % columns, down - 1 - np.arange(count) // columns
 
     rows, cell = _rows_of(view, units)
@@ -110,13 +113,15 @@ def fitted_lines(view: FitView) -> Iterator[Chart]:
     dots = restyled(POOLED, color=INK, ms=2.5, rasterized=len(x) > 1000)
     across, up = _ACROSS * (x - x0) / (x1 - x0), _UP * (y - y0) / (y1 - y0)
     axes.plot(left[cell] + across, bottom[cell] + up, label="Data", **dots)
-    for name, at, height in zip(marks.names_of(view, units), left, bottom, strict=True):
-        text = fitted(name.text, side * _ACROSS - 0.05, 7)
-        axes.text(at + _ACROSS / 2, height + _UP + 0.04, text, size=7, ha="center", label=name.tag)
+    names = marks.names_of(view, units)
+    texts = shortened(names, side * _ACROSS - 0.05)
+    for name, text, x_at, y_at in zip(names, texts, left, bottom + _UP + 0.04, strict=True):
+        axes.text(x_at + _ACROSS / 2, y_at, text, size=SMALL, ha="center", label=name.tag)
     _repeated_ticks(axes, "x", (x0, x1), np.arange(columns, dtype=np.float64), _ACROSS)
     _repeated_ticks(axes, "y", (y0, y1), np.arange(down, dtype=np.float64), _UP)
     outcome = view.analysis.names().outcome
-    axes.set(xlim=(0, columns), ylim=(0, down), xlabel=varying.column, ylabel=outcome)
+    axes.set(xlim=(0, columns), ylim=(0, down))
+    axes.set(xlabel=view.titled(varying.column), ylabel=view.titled(outcome))
     axes.spines[:].set_visible(False)
     caption = f"In order of pooled slope. All {noun.many} are on the same scales."
     if count < len(everyone):
@@ -125,7 +130,8 @@ def fitted_lines(view: FitView) -> Iterator[Chart]:
         caption += f" At most {_MOST_POINTS} rows of each are drawn."
     if beyond.any():
         caption += (
-            f" The effects of covariates within a {noun.one} are taken out of {quoted(outcome)}."
+            f" The effects of covariates within each {noun.one} are taken out of "
+            f"{view.called(outcome)}."
         )
     yield Chart("lines", "groups", f"Data and fitted lines by {noun.one}", caption, sheet)
 

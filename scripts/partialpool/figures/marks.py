@@ -6,18 +6,30 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from partialpool.arrays import Floats, Ints
+from partialpool.figures.lettering import width, wrapped
 from partialpool.figures.quantities import Quantity
 from partialpool.figures.scales import Interval, Scale
-from partialpool.figures.sheet import Name, Sheet
-from partialpool.figures.style import GUIDE, OVERALL, PALE, restyled
+from partialpool.figures.sheet import Name, Sheet, row_label_room
+from partialpool.figures.style import GUIDE, OVERALL, PALE, SMALL, restyled
 from partialpool.figures.view import FitView
 
 MOST_ROWS = 80  # of a figure with a row for each group
 RAW_LABEL, POOLED_LABEL = "Own data alone", "Partially pooled"
+STANDS_OUT = "Stands out"
+_TALLEST = 9.3  # inches of rows, which still fit on a sheet of paper
+_PITCH_OF_OTHER_SCRIPTS = 0.15  # whose letters may be taller
+_MOST_PEERS = 5000
+
+
+def most_rows(labels: list[str]) -> int:
+    letters = set("".join(labels[:MOST_ROWS]))
+    is_latin = not any(letter.isalpha() and letter > "\u024f" for letter in letters)
+    return MOST_ROWS if is_latin else int(_TALLEST / _PITCH_OF_OTHER_SCRIPTS) - 3
 
 
 def names_of(view: FitView, units: Ints) -> list[Name]:
-    return [Name(view.labels[unit], f"#{unit + 1}") for unit in units]
+    peers = view.labels if len(view.labels) <= _MOST_PEERS else ()
+    return [Name(view.labels[unit], f"#{unit + 1}", peers) for unit in units]
 
 
 def name_points(sheet: Sheet, view: FitView, axes: Axes, units: Ints, x: Floats, y: Floats) -> None:
@@ -28,10 +40,13 @@ def name_points(sheet: Sheet, view: FitView, axes: Axes, units: Ints, x: Floats,
 
 def row_sheet(names: list[Name], panels: int = 1, pitch: float = 0.2) -> Sheet:
     """A row for each name, closer together if there are many."""
-    if len(names) > 45:
-        pitch = 0.128 if all(name.text.isascii() for name in names) else 0.15
+    room = row_label_room()
+    long = [name.text for name in names if width(name.text, SMALL) > room]
+    wraps = long and len(names) <= 30 and all(wrapped(text, room, SMALL, 2) for text in long)
+    lines = 2 if wraps else 1
+    pitch = min(max(pitch, 0.15 * lines), _TALLEST / len(names))
     sheet = Sheet(panels, panels, max(0.9, pitch * len(names)))
-    sheet.name_rows(names)
+    sheet.name_rows(names, lines=lines)
     for axes in sheet.axes if len(names) > 45 else ():
         axes.tick_params(labeltop=True)
     return sheet

@@ -1,36 +1,87 @@
-"""The overall value of each fit of a `by` analysis."""
+"""The one figure of a `by` analysis: each fit's overall value or, with a baseline, its lifts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
 from partialpool.figures import marks
+from partialpool.figures.baseline import AgainstBaseline, Contrast, contrast_sheet
+from partialpool.figures.nouns import Noun
 from partialpool.figures.quantities import Quantity
 from partialpool.figures.scales import Interval
 from partialpool.figures.sheet import Chart, Name, Sheet
 from partialpool.figures.style import BLUE, POOLED, SKY, crowded
-from partialpool.figures.view import FitView
-from partialpool.figures.words import quoted
+from partialpool.figures.view import views_of
+from partialpool.figures.words import called, capital, listed
 from partialpool.record import AnalysisRecord
 
 
-def overview(record: AnalysisRecord) -> Iterator[Chart]:
-    names, found, ranges = [], [], []
-    quantity: Quantity | None = None
-    for position, fit in enumerate(record.fits()):
-        if fit.answer is not None:
-            view = FitView(record.analysis, fit)
-            quantity, pooled = view.headline, view.pooled(view.headline).middle[view.groups.units]
-            names.append(Name(str(fit.outcome.value), f"#{position + 1}"))
-            found.append(view.overall(quantity))
-            ranges.append((pooled.min(), pooled.max()))
-            noun = view.groups.noun
-    if quantity is None:
-        return
-    overall, (least, most) = Interval(*np.array(found).T), np.array(ranges).T
-    scale, by, rows = quantity.scale, quoted(" / ".join(record.analysis.by)), np.arange(len(names))
+@dataclass
+class _Gathered:
+    """What is kept of the verified fits, which may be too many to hold."""
+
+    quantity: Quantity
+    noun: Noun
+    names: list[Name] = field(default_factory=list)
+    overall: list[Interval] = field(default_factory=list)
+    ranges: list[tuple[float, float]] = field(default_factory=list)
+    # For each value and group: its name, its side of the baseline, its lift and its difference.
+    compared: list[tuple[Name, int, Contrast | None, Contrast]] = field(default_factory=list)
+    words: dict[int, str] = field(default_factory=dict)
+
+
+def _gather(record: AnalysisRecord) -> _Gathered | None:
+    found = None
+    for position, (fit, view) in enumerate(views_of(record)):
+        if view is None:
+            continue
+        found = found or _Gathered(view.headline, view.groups.noun)
+        pooled = view.pooled(view.headline).middle[view.groups.units]
+        found.names.append(Name(str(fit.outcome.value), f"#{position + 1}"))
+        found.overall.append(view.overall(view.headline))
+        found.ranges.append((pooled.min(), pooled.max()))
+        if view.baseline is not None and len(found.compared) <= marks.MOST_ROWS:
+            own = AgainstBaseline(view)
+            found.words = own.words
+            for unit in own.units[: marks.MOST_ROWS + 1]:
+                name = Name(f"{fit.outcome.value}: {view.labels[unit]}", f"#{position + 1}")
+                lift = own.lift and own.lift.at(unit)
+                found.compared.append((name, own.sides[unit], lift, own.difference.at(unit)))
+    return found
+
+
+def overview_of(record: AnalysisRecord) -> Callable[[], Iterator[Chart]]:
+    """What makes the figure. However often it is called, the fits are read once."""
+    gathered = cache(lambda: _gather(record))
+    by = listed([called(record.analysis, column) for column in record.analysis.by])
+
+    def make() -> Iterator[Chart]:
+        if found := gathered():
+            yield _scorecard(found, by) if found.compared else _levels(found, by)
+
+    return make
+
+
+def _scorecard(found: _Gathered, by: str) -> Chart:
+    most = marks.most_rows([row[0].text for row in found.compared])
+    names, sides, lifts, differences = zip(*found.compared[:most], strict=True)
+    shown = lifts if all(lifts) else differences
+    rows = Contrast(shown[0].name, shown[0].scale, Interval(*np.array([c.found for c in shown]).T))
+    sheet = contrast_sheet(list(names), rows, np.array(sides), found.words)
+    caption = "Lines are 95% intervals. Only verified values are shown."
+    caption += f" These are the first {most} rows of the table." * (len(found.compared) > most)
+    title = f"{capital(rows.name)} against the baseline, by {by}"
+    return Chart("overview", "groups", title, caption, sheet)
+
+
+def _levels(found: _Gathered, by: str) -> Chart:
+    names, quantity, noun = found.names, found.quantity, found.noun
+    overall, (least, most) = Interval(*np.array(found.overall).T), np.array(found.ranges).T
+    scale, rows = quantity.scale, np.arange(len(names))
     caption = "Only verified values are shown. Each was fitted on its own."
-    if len(names) <= marks.MOST_ROWS:
+    if len(names) <= marks.most_rows([name.text for name in names]):
         sheet, style, thickness = marks.row_sheet(names), POOLED, 1.0
     else:
         sheet, order = Sheet(height=4.0), overall.middle.argsort()
@@ -61,4 +112,4 @@ def overview(record: AnalysisRecord) -> Iterator[Chart]:
         "Overall, with its 95% interval",
         1.2 * thickness,
     )
-    yield Chart("overview", "groups", f"Overall {quantity.short} by {by}", caption, sheet)
+    return Chart("overview", "groups", f"Overall {quantity.short} by {by}", caption, sheet)

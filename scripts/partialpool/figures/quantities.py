@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from partialpool.config import Analysis
 from partialpool.engines.protocol import Engine
-from partialpool.figures.scales import CORRELATION, PERCENT, PLAIN, RATIO, Scale, position
-from partialpool.figures.words import capital, quoted
+from partialpool.figures.scales import CORRELATION, PERCENT, PLAIN, RATIO, Interval, Scale, position
+from partialpool.figures.words import called, capital
 from partialpool.model.description import Estimand
+from partialpool.model.design import Design
 
 _RAREST_IN_PERCENT = 0.002
 _LONGEST_SHARED_LABEL = 30
+_ROWS_TO_SHOW_A_FLOOR = 20
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,19 @@ class Quantity:
     short: str  # one or two words for it
     scale: Scale
     null: float | None = None  # the value that means no effect, as in the tables
+    floor: float = -math.inf  # 0 for a measurement that the model lets be negative, but never is
 
     @property
     def axis_label(self) -> str:
         notes = {self.scale.suffix, "log scale" * self.scale.is_ratio} - {""}
         name = self.name[1:-1] if re.fullmatch("“[^”]*”", self.name) else capital(self.name)
         return name + "".join(f" ({note})" for note in notes)
+
+    def span(self, predicted: Interval) -> str:
+        """A prediction interval, less any part below the floor."""
+        if predicted.low < self.floor < predicted.high:
+            return f"up to {self.scale.text(predicted.high, self.scale.decimals(predicted))}"
+        return self.scale.span(predicted)
 
     def label_among(self, panels: int) -> str:
         """The axis label where this many panels stand side by side."""
@@ -36,29 +45,33 @@ class Quantity:
     @property
     def unit(self) -> str:
         """To follow the short name on an axis."""
-        return f" ({self.scale.suffix})" if self.scale.suffix else ""
+        return self.scale.headed("")
 
 
 def is_adjusted(engine: Engine) -> bool:
     return bool(engine.data.covariates) or engine.data.offset is not None
 
 
-def _rate(analysis: Analysis, engine: Engine, term: Estimand) -> Quantity:
-    data, names = engine.data, analysis.names()
-    event = names.outcome
-    if analysis.success_value is not None:
-        event += f" = {analysis.success_value}"
-    name = f"{'adjusted ' * is_adjusted(engine)}rate of {quoted(event)}"
-    crude = (data.outcome.sum() + 0.5) / data.size.sum()
+def crude_rate(data: Design) -> float:
+    return float((data.outcome.sum() + 0.5) / data.size.sum())
+
+
+def _rate(analysis: Analysis, engine: Engine, term: Estimand, crude: float) -> Quantity:
+    names = analysis.names()
+    event = called(analysis, names.outcome)
+    if analysis.success_value is not None and not analysis.words_for(names.outcome):
+        event = called(analysis, f"{names.outcome} = {analysis.success_value}")
+    name = f"{'adjusted ' * is_adjusted(engine)}rate of {event}"
     if engine.model.likelihood.has_trials and crude >= _RAREST_IN_PERCENT:
         return Quantity(term, name, "rate", PERCENT)
     factor = 1 if crude >= 0.05 else 10 ** max(3, math.ceil(-math.log10(crude)))
-    unit = quoted(names.size)
+    unit = called(analysis, names.size)
     if not analysis.size_column and not analysis.simulate:
         per = "row" if factor == 1 else f"{factor:,} rows"
     else:
         per = f"unit of {unit}" if factor == 1 else f"{factor:,} {unit}"
-    return Quantity(term, f"{name} per {per}", "rate", Scale(factor))
+    scale = Scale(factor, per=f" per {factor:,}" * (factor > 1))
+    return Quantity(term, f"{name} per {per}", "rate", scale)
 
 
 def _effect(analysis: Analysis, term: Estimand) -> Quantity:
@@ -68,21 +81,27 @@ def _effect(analysis: Analysis, term: Estimand) -> Quantity:
     )
     if words.startswith("log "):
         words, scale = words.removeprefix("log "), RATIO
-    name = (
-        f"{words} of {quoted(analysis.response)}" if analysis.arm and analysis.response else words
-    )
+    name = words
+    if analysis.arm and analysis.response:
+        name += f" of {called(analysis, analysis.response)}"
     return Quantity(term, name, words, scale, null=0)
 
 
-def quantities_of(analysis: Analysis, engine: Engine) -> tuple[Quantity, ...]:
-    """The headline comes last. A rate speaks for the log odds ratio that it follows from."""
-    data, last, outcome = engine.data, engine.model.estimands[-1], quoted(analysis.names().outcome)
+def quantities_of(
+    analysis: Analysis, engine: Engine, rate: float | None = None
+) -> tuple[Quantity, ...]:
+    """The headline comes last. A rate speaks for the log odds ratio that it follows from.
+
+    Counts get the unit that suits `rate`, which is by default their own crude rate.
+    """
+    data, last = engine.data, engine.model.estimands[-1]
+    outcome = called(analysis, analysis.names().outcome)
     if engine.model.likelihood.is_count:
-        return (_rate(analysis, engine, last),)
+        return (_rate(analysis, engine, last, rate or crude_rate(data)),)
     if analysis.measure:
         return (_effect(analysis, last),)
     if data.varying is not None:
-        column = quoted(data.varying.column)
+        column = called(analysis, data.varying.column)
         decimals = 2 - math.floor(math.log10(data.varying.values.std()))
         origin = position(data.varying.centre, max(decimals, 0))
         origin = origin.rstrip("0").rstrip(".") if "." in origin else origin
@@ -94,4 +113,6 @@ def quantities_of(analysis: Analysis, engine: Engine) -> tuple[Quantity, ...]:
         )
     if data.se is not None:
         return (Quantity(last, outcome, "value", PLAIN),)
-    return (Quantity(last, f"{'adjusted ' * is_adjusted(engine)}mean {outcome}", "mean", PLAIN),)
+    name = f"{'adjusted ' * is_adjusted(engine)}mean {outcome}"
+    has_floor = data.row_count >= _ROWS_TO_SHOW_A_FLOOR and data.outcome.min() >= 0
+    return (Quantity(last, name, "mean", PLAIN, floor=0 if has_floor else -math.inf),)

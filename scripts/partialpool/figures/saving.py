@@ -1,6 +1,7 @@
 """A chart as PNG and PDF files, and as SVG for the report."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 
@@ -9,6 +10,15 @@ from matplotlib.text import Text
 from partialpool.figures.drawn import Drawn
 from partialpool.figures.lettering import make_drawable
 from partialpool.figures.sheet import Chart
+
+
+def _compact(markup: str) -> str:
+    """With shapes to a hundredth of a point. Users' text is escaped, so it holds no tag."""
+
+    def rounded(tag: re.Match[str]) -> str:
+        return re.sub(r"(?<=\.\d\d)\d+", "", tag[0].replace(" \n", " "))
+
+    return re.sub(r">\n +<", "><", re.sub(r"<(path|use) [^>]*>", rounded, markup))
 
 
 def save(chart: Chart, folder: Path | None) -> Drawn:
@@ -25,7 +35,7 @@ def save(chart: Chart, folder: Path | None) -> Drawn:
             make_drawable(text)
         figure.savefig(folder / f"{chart.name}.png", pil_kwargs={"compress_level": 3})
         figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
-    markup = svg.getvalue()
+    markup = _compact(svg.getvalue())
     return Drawn(
         chart.name, chart.section, chart.title, chart.caption, markup[markup.index("<svg") :]
     )

@@ -1,11 +1,12 @@
 """Numbers as readers see them: in percent or as ratios, and rounded to what is known."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 MISSING = "–"
 
@@ -51,7 +52,7 @@ def number(value: float, decimals: int | None = None) -> str:
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
     magnitude = -_decimals_of(value, 1)
-    places = 2 - magnitude if decimals is None else decimals
+    places = 2 - magnitude if decimals is None else int(decimals)
     rounded = round(float(value), places) + 0.0  # the sum turns −0 into 0
     if rounded == 0 and not 0 <= places <= 7:
         return "0"
@@ -92,32 +93,80 @@ def p_value(value: float, floor: float = 0.001) -> str:
     return f"<{number(floor, _decimals_of(floor, 1))}" if value < floor else two_digits(value)
 
 
+def stated_p(value: float) -> str:
+    text = p_value(value)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def _exp(values: Any) -> Any:
+    return np.exp(np.clip(values, -300, 300))
+
+
+# From what the tables hold to what a reader knows, by what the tables hold.
+_UNDONE = {"log ratio": _exp, "log": _exp, "logit": expit, "Fisher's z": np.tanh}
+
+
 @dataclass(frozen=True)
 class Scale:
+    """The one formatter: from a number in the tables to the same in the reader's unit."""
+
     factor: float = 1.0
     suffix: str = ""
-    is_ratio: bool = False  # the tables hold its logarithm
-    is_correlation: bool = False  # the tables hold Fisher's z
+    held_as: str = ""  # a key of _UNDONE, if the tables hold a transformation
+    per: str = ""  # such as " per 1,000", which the quantity's full name says already
+    prefix: str = ""
+    is_spread: bool = False
+    is_signed: bool = False  # a gain is written with its +
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.held_as == "log ratio"
 
     def shown(self, values: Any) -> Any:
-        if self.is_correlation:
-            return np.tanh(values)
-        return np.exp(np.clip(values, -300, 300)) if self.is_ratio else values * self.factor
+        return (_UNDONE[self.held_as](values) if self.held_as else values) * self.factor
 
     def of(self, interval: Interval) -> Interval:
         return Interval(*map(self.shown, interval))
 
     @property
+    def spelled(self) -> "Scale":
+        """For a number that stands apart from its quantity's full name."""
+        return replace(self, suffix=self.suffix + self.per, per="")
+
+    @property
+    def unit(self) -> str:
+        """For a heading or an axis, over bare numbers."""
+        words = self.prefix.removesuffix(" of ") + self.suffix + self.per
+        return words.strip().removeprefix("in ").removeprefix("a ")
+
+    def headed(self, words: str) -> str:
+        return f"{words} ({self.unit})" if self.unit else words
+
+    @property
     def of_differences(self) -> "Scale":
-        if self.is_correlation:
+        if self.held_as == "Fisher's z":
             return Scale(suffix=" in Fisher's z")
-        return Scale(self.factor, self.suffix and " percentage points", self.is_ratio)
+        if self.is_ratio:
+            return RATIO
+        return Scale(self.factor, " percentage points" if self.suffix == "%" else self.per)
+
+    @property
+    def of_spreads(self) -> "Scale":
+        """Of distances with no direction: sds, widths and losses."""
+        return replace(self.of_differences, prefix="a factor of " * self.is_ratio, is_spread=True)
 
     def decimals(self, interval: Interval) -> int:
         """One fewer than its width calls for, if that still leaves three significant digits."""
+        if self.is_spread and not self.is_ratio:  # a far upper limit must not round it away
+            interval = interval._replace(
+                high=min(interval.high, interval.low + 3 * interval.middle)
+            )
         middle, low, high = self.of(interval)
         decimals = decimals_for(high - low)
-        return decimals - (decimals > _decimals_of(middle, 3))
+        decimals -= decimals > _decimals_of(middle, 3)
+        if self.is_spread and self.is_ratio:  # its digits come after the 1
+            return max(decimals, 1 + (interval.middle < 0.3))
+        return max(decimals, 0) if self.is_signed else decimals  # a lift's upper tail can be long
 
     def common_decimals(self, found: Interval) -> list[int]:
         """For each row of a column: those of a middling row, or more if its interval needs them."""
@@ -132,10 +181,20 @@ class Scale:
         shown = float(self.shown(value))
         if self.is_ratio and decimals is not None and shown > 0:
             decimals = max(decimals, _decimals_of(shown, 2))
-        return number(shown, decimals)
+        text = number(shown, decimals)
+        return f"+{text}" if self.is_signed and shown > 0 and text.strip("0.") else text
+
+    def rough(self, value: float) -> str:
+        """A distance to two digits, bare. A factor's digits come after the 1."""
+        excess = float(self.shown(value)) - self.is_ratio
+        decimals = _decimals_of(excess, 2) if excess else 0
+        return self.bare(value, min(decimals, 3) if self.is_ratio else decimals)
 
     def text(self, value: float, decimals: int | None = None) -> str:
-        return MISSING if math.isnan(value) else self.bare(value, decimals) + self.suffix
+        return MISSING if math.isnan(value) else self.with_unit(self.bare(value, decimals))
+
+    def with_unit(self, bare: str) -> str:
+        return self.prefix + bare + self.suffix
 
     def span(self, interval: Interval, decimals: int | None = None) -> str:
         if math.isnan(interval.low):
@@ -144,11 +203,16 @@ class Scale:
         write = self.text if self.suffix == "%" else self.bare
         return f"{write(interval.low, decimals)} to {write(interval.high, decimals)}"
 
+    def range(self, interval: Interval, decimals: int | None = None) -> str:
+        """A span that has no estimate beside it to give the unit."""
+        span = self.span(interval, decimals)
+        return span if self.suffix == "%" else self.with_unit(span)
+
     def estimate(self, interval: Interval, lead: str = "", decimals: int | None = None) -> str:
         """Such as `14.4% (11.8% to 17.4%)`, with `lead` opening the bracket."""
         decimals = self.decimals(interval) if decimals is None else decimals
         return f"{self.text(interval.middle, decimals)} ({lead}{self.span(interval, decimals)})"
 
 
-PLAIN, PERCENT, RATIO = Scale(), Scale(100, "%"), Scale(is_ratio=True)
-CORRELATION = Scale(is_correlation=True)
+PLAIN, PERCENT, RATIO = Scale(), Scale(100, "%"), Scale(held_as="log ratio")
+CORRELATION, LIFT = Scale(held_as="Fisher's z"), Scale(100, "%", is_signed=True)

@@ -15,6 +15,8 @@ SIZE, SMALL = 9.0, 8.0  # points
 POOLED: dict[str, Any] = {"ls": "", "marker": "o", "ms": 4, "color": BLUE, "mew": 0}
 RAW: dict[str, Any] = {"ls": "", "marker": "o", "ms": 3.5, "mfc": "white", "color": GREY}
 MARKED: dict[str, Any] = {"ls": "", "marker": "D", "ms": 4.2, "color": VERMILION, "mew": 0}
+# MARKED is for the groups that stand out and no others. This is for what a check has caught.
+FLAGGED: dict[str, Any] = {"ls": "", "marker": "X", "ms": 6, "color": PURPLE, "mew": 0}
 OVERALL: dict[str, Any] = {"ls": "--", "lw": 1, "color": INK}
 GUIDE: dict[str, Any] = {"ls": ":", "lw": 1, "color": INK}
 

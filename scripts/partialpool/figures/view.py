@@ -1,5 +1,6 @@
 """A verified fit, arranged as figures and sentences need it. Values are on the tables' scale."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,11 +10,13 @@ import pandas as pd
 
 from partialpool.arrays import Floats, Ints, evenly_spaced, sum_by
 from partialpool.config import Analysis
-from partialpool.figures.quantities import Quantity, quantities_of
+from partialpool.figures.nouns import Noun, noun_of
+from partialpool.figures.parameters import Parameters
+from partialpool.figures.quantities import Quantity, crude_rate, quantities_of
 from partialpool.figures.scales import Interval, median_of, summary_of
-from partialpool.figures.words import Noun, noun_for
+from partialpool.figures.words import called, titled
 from partialpool.model.draws import State
-from partialpool.record import FitRecord
+from partialpool.record import AnalysisRecord, FitRecord
 
 _DRAWS = 2000
 
@@ -23,7 +26,7 @@ class Level:
     """The groups, or the parents above them."""
 
     noun: Noun
-    column: str
+    heading: str
     units: Ints
 
 
@@ -39,19 +42,55 @@ def extremes(units: Ints, values: Floats, most: int) -> Ints:
 
 
 class FitView:
-    def __init__(self, analysis: Analysis, fit: FitRecord) -> None:
+    def __init__(self, analysis: Analysis, fit: FitRecord, rate: float | None = None) -> None:
+        """Counts are shown in the unit that suits `rate`, which is by default their own."""
         assert fit.engine and fit.answer and fit.sample
         self.analysis, self.fit = analysis, fit
         self.engine, self.answer, self.sample = fit.engine, fit.answer, fit.sample
         self.data, self.model = fit.engine.data, fit.engine.model
-        self.quantities = quantities_of(analysis, fit.engine)
+        self.quantities = quantities_of(analysis, fit.engine, rate)
+        self.parameters = Parameters(analysis, fit.engine, self.quantities)
         self.headline = self.quantities[-1]
         names, count = analysis.names(), len(self.data.parent_labels)
         parents, groups = np.split(np.arange(count + self.data.group_count), [count])
-        self.groups = Level(noun_for(names.group), names.group, groups)
-        self.parents = (
-            Level(noun_for(names.parent), names.parent, parents) if names.parent else None
-        )
+        self.groups = self._level(names.group, groups)
+        self.parents = self._level(names.parent, parents) if names.parent else None
+        self._pooled: dict[Quantity, Interval] = {}
+        self._decimals: dict[Quantity, Ints] = {}
+
+    def _level(self, column: str, units: Ints) -> Level:
+        return Level(noun_of(self.analysis, column), self.titled(column), units)
+
+    def called(self, column: str) -> str:
+        return called(self.analysis, column)
+
+    def titled(self, column: str) -> str:
+        return titled(self.analysis, column)
+
+    @cached_property
+    def baseline(self) -> int | None:
+        """Its unit. It is the one group that is not compared with the baseline."""
+        rows, units = self.rows(self.headline), self.groups.units
+        if "p_above_baseline" not in rows:
+            return None
+        return int(units[rows["p_above_baseline"].isna().to_numpy()[units].argmax()])
+
+    @property
+    def is_choice(self) -> bool:
+        """Whether the reader will pick one group, as in an experiment."""
+        noun = self.groups.noun
+        is_experiment = bool(self.analysis.baseline) and not noun.is_person_or_place
+        return bool(self.analysis.better) and (noun.is_option or is_experiment)
+
+    def best_first(self, units: Ints) -> Ints:
+        """From units that run from the highest down."""
+        return units[::-1] if self.analysis.better == "lower" else units
+
+    def ranks(self, units: Ints) -> Interval:
+        """Counted from the best if there is one, and otherwise from the lowest."""
+        rows = self.rows(self.headline).iloc[units]
+        stem = "rank_from_best" if self.analysis.better else "rank"
+        return Interval(*(rows[f"{stem}_{q}"].to_numpy(float) for q in ("q50", "q2.5", "q97.5")))
 
     @property
     def levels(self) -> list[Level]:
@@ -89,7 +128,26 @@ class FitView:
         return self._rows_of(self.answer.groups, parameter=quantity.term.name)
 
     def pooled(self, quantity: Quantity) -> Interval:
-        return summary_of(self.rows(quantity))
+        if quantity not in self._pooled:
+            self._pooled[quantity] = summary_of(self.rows(quantity))
+        return self._pooled[quantity]
+
+    def decimals(self, quantity: Quantity) -> Ints:
+        """By unit, so that an estimate is rounded alike wherever it appears."""
+        if quantity not in self._decimals:
+            pooled = self.pooled(quantity)
+            by_level = [quantity.scale.common_decimals(pooled.at(own.units)) for own in self.levels]
+            self._decimals[quantity] = np.concatenate(by_level)
+        return self._decimals[quantity]
+
+    def estimate(self, quantity: Quantity, unit: int) -> str:
+        """With its unit of measure, for a sentence."""
+        middle, decimals = self.pooled(quantity).middle[unit], self.decimals(quantity)[unit]
+        return quantity.scale.spelled.text(middle, decimals)
+
+    def new_group(self, quantity: Quantity) -> Interval | None:
+        findings = self.fit.findings
+        return median_of(findings.new_group(quantity.term.name)) if findings else None
 
     def method_rows(self, quantity: Quantity, method: str) -> pd.DataFrame:
         """Of pooling.csv, by unit: all empty if that step failed."""
@@ -129,3 +187,11 @@ class FitView:
 
     def spread(self, quantity: Quantity) -> Interval:
         return self.parameter(quantity.term.spread)
+
+
+def views_of(record: AnalysisRecord) -> Iterator[tuple[FitRecord, FitView | None]]:
+    """Every fit of a `by` analysis, and a view of each verified one. All share one unit."""
+    rates = (crude_rate(fit.data) for fit in record.fits() if fit.answer and fit.data)
+    rate = max(rates, default=None)
+    for fit in record.fits():
+        yield fit, None if fit.answer is None else FitView(record.analysis, fit, rate)

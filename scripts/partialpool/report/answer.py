@@ -1,16 +1,17 @@
 """The report's opening sentences."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from partialpool.arrays import Ints, evenly_spaced
 from partialpool.decisions.expected import OE_RATIO
 from partialpool.figures.quantities import Quantity
-from partialpool.figures.scales import PLAIN, RATIO, Interval, median_of, number
+from partialpool.figures.scales import PLAIN, Interval, Scale, number
 from partialpool.figures.view import FitView, Level, interval_of
 from partialpool.figures.words import capital, contrast, listed, quoted
-from partialpool.report import choices
+from partialpool.report import choices, trust
 
 _MOST_NAMED = 3
 # A spread whose posterior piles up at 0 has a 2.5% quantile of about a twentieth of its median.
@@ -42,7 +43,8 @@ def _overall_sentence(view: FitView, quantity: Quantity) -> str:
 def _what_estimates_hold_at(view: FitView) -> Iterator[str]:
     pairs = list(zip(view.data.covariates, view.engine.standard.is_trait[-1], strict=True))
     own, mixed = (
-        [*{quoted(c.column): 0 for c, is_trait in pairs if is_trait == side}] for side in (1, 0)
+        [*{view.called(c.column): 0 for c, is_trait in pairs if is_trait == side}]
+        for side in (1, 0)
     )
     parts = [f"holds for the whole data's mix of {listed(mixed, 4)}"] * bool(mixed)
     if view.model.by_coefficient and not view.analysis.center:
@@ -65,8 +67,9 @@ def _against_outside_risks(view: FitView) -> Iterator[str]:
         return
     rows, ratio = view.rows(view.headline), view.parameter(OE_RATIO)
     yield (
-        f"The risks in {quoted(view.analysis.expected)} expect "
-        f"{number(rows['expected_outside'].sum(), 1)} of {quoted(view.analysis.names().outcome)}, "
+        f"The risks in {view.called(view.analysis.expected)} expect "
+        f"{number(rows['expected_outside'].sum(), 1)} of "
+        f"{view.called(view.analysis.names().outcome)}, "
         f"and there were {rows['observed'].sum():,.0f}: a ratio of "
         f"{PLAIN.estimate(ratio, '95% interval ')}. The rates here compare the "
         f"{view.groups.noun.many} with each other; the table has each one's ratio to those risks."
@@ -86,29 +89,14 @@ def clearly_differ(view: FitView, quantity: Quantity, level: Level) -> bool:
     )
 
 
-def _spread_words(view: FitView, quantity: Quantity) -> tuple[str, str]:
-    """The sd between groups, or between parents if there are any, and its interval."""
-    spread = view.spread(quantity)
-    likelihood = view.model.likelihood
-    is_of_logarithms = view.model.has_normal_effects and likelihood.ratio_name
-    if is_of_logarithms or quantity.scale.is_ratio:
-        odds = " in the odds" * likelihood.has_trials
-        decimals = max(RATIO.decimals(spread), 1 + (spread.middle < 0.3))
-        return f"a factor of {RATIO.bare(spread.middle, decimals)}{odds}", RATIO.span(
-            spread, decimals
-        )
-    return _sd_words(quantity, spread)
-
-
-def _sd_words(quantity: Quantity, sd: Interval) -> tuple[str, str]:
-    scale = quantity.scale.of_differences
-    # A far upper limit must not round the estimate away.
-    decimals = scale.decimals(sd._replace(high=min(sd.high, sd.low + 3 * sd.middle)))
-    return scale.text(sd.middle, decimals), scale.span(sd, decimals)
+def _size_and_span(scale: Scale, found: Interval) -> tuple[str, str]:
+    return scale.text(found.middle, scale.decimals(found)), scale.span(found)
 
 
 def _spread_sentence(view: FitView, quantity: Quantity) -> str:
-    level, (size, span) = view.levels[0], _spread_words(view, quantity)
+    """Of the groups, or of the parents if there are any."""
+    level, scale = view.levels[0], view.parameters[quantity.term.spread].scale
+    size, span = _size_and_span(scale, view.spread(quantity))
     differ = "differ" + f" in {quantity.short}" * (len(view.quantities) > 1)
     if view.moderated:
         differ += " beyond what the covariates explain"
@@ -130,7 +118,8 @@ def _within_sentence(view: FitView, parents: Level) -> str:
     units = np.concatenate([view.groups.units[some], view.data.parent[some]])
     draws = view.engine.draw_units(view.state, units, np.random.default_rng(view.fit.seed))
     own, centre = np.hsplit(draws[quantity.term.name], 2)
-    size, span = _sd_words(quantity, interval_of(np.sqrt(((own - centre) ** 2).mean(axis=1))))
+    distance = interval_of(np.sqrt(((own - centre) ** 2).mean(axis=1)))
+    size, span = _size_and_span(quantity.scale.of_spreads, distance)
     return (
         f"{capital(view.groups.noun.many)} lie about {size} ({span}) either side of their own "
         f"{parents.noun.one}."
@@ -138,10 +127,8 @@ def _within_sentence(view: FitView, parents: Level) -> str:
 
 
 def _named(view: FitView, quantity: Quantity, units: Ints) -> str:
-    pooled, scale = view.pooled(quantity), quantity.scale
     items = [
-        f"{quoted(view.labels[u])} ({scale.text(pooled.middle[u], scale.decimals(pooled.at(u)))})"
-        for u in units[: _MOST_NAMED + 1]
+        f"{quoted(view.labels[u])} ({view.estimate(quantity, u)})" for u in units[: _MOST_NAMED + 1]
     ]
     return listed([*items, *[""] * (len(units) - len(items))], _MOST_NAMED)
 
@@ -173,44 +160,67 @@ def _new_group(view: FitView) -> Iterator[str]:
         new += f" in a new {view.parents.noun.one}"
     if view.data.covariates and view.moderated:
         new += " with average covariates"
-    found = [median_of(view.fit.findings.new_group(q.term.name)) for q in view.quantities]
+    found = [view.new_group(quantity) for quantity in view.quantities]
     spans = [
-        f"a true {quantity.short} of {quantity.scale.span(interval)}"
+        f"a true {quantity.short} of {quantity.span(interval)}{quantity.scale.per}"
         for quantity, interval in zip(view.quantities, found, strict=True)
+        if interval
     ]
     yield f"In {new}, expect {listed(spans)} (95% prediction interval)."
     null = view.headline.null
-    if view.analysis.measure and null is not None and found[-1].low < null < found[-1].high:
+    if (
+        view.analysis.measure
+        and null is not None
+        and found[-1]
+        and found[-1].low < null < found[-1].high
+    ):
         yield "The effect there could go either way."
 
 
 def _coefficients(view: FitView) -> Iterator[str]:
     """A meta-regression is run for its moderators, so they belong in the answer."""
-    scale, likelihood = view.headline.scale.of_differences, view.model.likelihood
-    scale = RATIO if likelihood.ratio_name else scale
-    subject = "odds" if likelihood.has_trials else view.quantities[0].short
+    subject = "odds" if view.model.likelihood.has_trials else view.quantities[0].short
     traits = np.flatnonzero(view.engine.standard.is_trait[-1])
     for covariate in (view.data.covariates[position] for position in traits[:3]):
-        effect = view.parameter(f"coef[{covariate.name}]")
-        cause = f"Each unit more of {quoted(covariate.column)}"
+        name = f"coef[{covariate.name}]"
+        effect, scale = view.parameter(name), view.parameters[name].scale
+        cause = f"Each unit more of {view.called(covariate.column)}"
         if covariate.level is not None:
-            cause = f"In {quoted(covariate.column)}, {contrast(covariate)}"
+            cause = f"In {view.called(covariate.column)}, {contrast(covariate)}"
         verb = "multiplies" if scale.is_ratio else "changes"
         doubt = ", so it may have no effect" * bool(effect.low <= 0 <= effect.high)
         yield f"{cause} {verb} the {subject} by {scale.estimate(effect)}{doubt}."
 
 
-def answer(view: FitView) -> list[str]:
-    """Paragraphs: the level, the spread, who stands out, the choice, and a new group."""
+@dataclass(frozen=True)
+class Answer:
+    paragraphs: list[str]
+    preview: list[str]  # those that the index repeats
+
+
+def answer(view: FitView) -> Answer:
+    """It opens with what the config asks: the baseline if there is one, and else the level."""
     quantities = view.quantities[::-1]
     level = [_overall_sentence(view, quantity) for quantity in quantities]
+    if (findings := view.fit.findings) and (small := findings.small_studies) and small.flagged:
+        side, many = "higher" if small.z > 0 else "lower", view.groups.noun.many
+        level.append(f"But small {many} report {side} values than large ones, so it may mislead.")
     level += _allowance_for_dispersion(view)
     level += [*_what_estimates_hold_at(view), *_against_outside_risks(view)]
     spread = [_spread_sentence(view, quantity) for quantity in quantities]
     if view.parents:
         spread.append(_within_sentence(view, view.parents))
-    standing = [_standing_out(view, view.headline, each) for each in view.levels]
-    paragraphs = [level, _coefficients(view), spread, *standing, *choices.paragraphs(view)]
-    if len(view.groups.units) == 2:  # each is half of the population, so compare them directly
-        paragraphs = [choices.pair_sentences(view), *choices.paragraphs(view), level + spread]
-    return [text for part in [*paragraphs, _new_group(view)] if (text := " ".join(part))]
+    standing = [list(_standing_out(view, view.headline, each)) for each in view.levels]
+    best, threshold = list(choices.best(view)), list(choices.against_threshold(view))
+    doubt, moderators = trust.too_narrow(view), list(_coefficients(view))
+    is_pair = len(view.groups.units) == 2  # each is half of the population: compare them directly
+    if view.baseline is not None or is_pair:
+        compare = choices.pair_sentences if view.baseline is None else choices.against_baseline
+        preview = [doubt + list(compare(view)), best]
+        standing = [] if is_pair or view.is_choice else standing
+        parts = [*preview, threshold, level, moderators, spread, *standing]
+    else:
+        preview = [level, moderators or spread, best and doubt + standing[-1] + best]
+        parts = [level, moderators, spread, doubt + standing[0], *standing[1:], best, threshold]
+    parts.append(list(_new_group(view)))
+    return Answer(*([" ".join(part) for part in each if part] for each in (parts, preview)))

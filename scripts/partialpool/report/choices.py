@@ -3,39 +3,27 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
-from partialpool.figures.scales import Interval, chance, two_digits
+from partialpool.figures.baseline import CLEAR, AgainstBaseline
+from partialpool.figures.scales import chance, decimals_for, number
 from partialpool.figures.view import FitView
-from partialpool.figures.words import capital, quoted, tally
-
-_CLEAR = 0.975  # one side of a 95% interval
+from partialpool.figures.words import capital, listed, quoted, tally
 
 
 def _largest(by_unit: "pd.Series[Any]") -> int:
     return cast(int, by_unit.idxmax())
 
 
-def difference(rows: pd.DataFrame, reference: str) -> Interval:
-    """From the "population" or the "baseline"."""
-    return Interval(
-        *(rows[f"vs_{reference}_{name}"].to_numpy() for name in ("mean", "q2.5", "q97.5"))
-    )
-
-
-def baseline_unit(view: FitView) -> int | None:
-    """It is the one group that is not compared with the baseline."""
-    rows = view.rows(view.headline)
-    if "p_above_baseline" not in rows:
-        return None
-    return _largest(rows["p_above_baseline"].iloc[view.groups.units].isna())
-
-
-def _loss_text(view: FitView, loss: float) -> str:
-    scale = view.headline.scale.of_differences
-    return two_digits(loss * scale.factor) + (
-        " in the log ratio" if scale.is_ratio else scale.suffix
-    )
+def loss_texts(view: FitView, losses: Iterable[float]) -> list[str]:
+    """Bare. A loss too slight for any estimate to show is given as less than that."""
+    scale = view.headline.scale.of_spreads
+    width = np.median(np.ptp(view.pooled(view.headline), axis=0))
+    decimals = 3 if scale.is_ratio else 1 + decimals_for(width * scale.factor)
+    least = 10.0**-decimals / scale.factor
+    slight = f"<{number(scale.shown(least), decimals)}"
+    return [slight if loss < least else scale.rough(loss) for loss in losses]
 
 
 def threshold_text(view: FitView) -> str:
@@ -43,17 +31,17 @@ def threshold_text(view: FitView) -> str:
     assert threshold is not None
     is_converted = view.analysis.is_log_ratio and view.analysis.threshold_ratio is None
     digits = 3 if is_converted else 12  # otherwise it is shown as the user wrote it
-    return f"{scale.shown(threshold):,.{digits}g}{scale.suffix}".replace("-", "−")
+    return f"{scale.shown(threshold):,.{digits}g}{scale.spelled.suffix}".replace("-", "−")
 
 
-def _leader(view: FitView, column: str) -> tuple[int, float]:
+def leader(view: FitView, column: str) -> tuple[int, float]:
     chances = view.rows(view.headline)[column].iloc[view.groups.units]
     return _largest(chances), float(chances.max())
 
 
 def extreme_sentence(view: FitView, side: str) -> str:
     """`side` is "highest" or "lowest"."""
-    unit, probability = _leader(view, f"p_{side}")
+    unit, probability = leader(view, f"p_{side}")
     label, noun, what = (
         quoted(view.labels[unit]),
         view.groups.noun,
@@ -69,42 +57,61 @@ def extreme_sentence(view: FitView, side: str) -> str:
     )
 
 
-def _best(view: FitView) -> Iterator[str]:
+def best(view: FitView) -> Iterator[str]:
+    if not view.analysis.better:
+        return
     yield extreme_sentence(view, "highest" if view.analysis.better == "higher" else "lowest")
     losses = view.rows(view.headline)["expected_loss"].iloc[view.groups.units]
-    if losses.notna().all():
+    if view.is_choice and losses.notna().all():
         label = quoted(view.labels[_largest(-losses)])
-        amount = _loss_text(view, losses.min()) if losses.min() > 0 else "almost nothing"
-        yield f"Choosing {label} has the least expected loss against the true best: {amount}."
+        amount = view.headline.scale.of_spreads.with_unit(loss_texts(view, [losses.min()])[0])
+        yield (
+            f"Choosing {label} has the least expected loss against the true best: "
+            f"{amount.replace('<', 'under ')}."
+        )
 
 
 def _clear_sides(above: "pd.Series[float]") -> tuple[int, int]:
-    return int((above > _CLEAR).sum()), int((above < 1 - _CLEAR).sum())
+    return int((above > CLEAR).sum()), int((above < 1 - CLEAR).sum())
 
 
-def _against_baseline(view: FitView, baseline: int) -> Iterator[str]:
-    rows, better, noun = view.rows(view.headline), view.analysis.better, view.groups.noun
-    wins = rows["p_beats_baseline" if better else "p_above_baseline"]
-    unit, reference = _largest(wins), f"the baseline, {quoted(view.labels[baseline])},"
-    leader = quoted(view.labels[unit])
-    if wins.count() > 1:
-        ahead, behind = _clear_sides(wins)
-        up, down = ("better than", "worse") if better else ("above", "below")
-        sides = f"clearly {up} {reference} and {tally(behind)} clearly {down}"
-        yield f"{capital(noun.are(ahead))} {sides}."
-        leader, reference = f"The likeliest, {leader},", "it"
-    scale = view.headline.scale.of_differences
-    gap = scale.estimate(difference(rows, "baseline").at(unit), "95% interval ")
-    yield (
-        f"{leader} {'beats' if better else 'is above'} {reference} with probability "
-        f"{chance(wins[unit])}; {'their ratio' if scale.is_ratio else 'the difference'} is {gap}."
+def against_baseline(view: FitView) -> Iterator[str]:
+    """The leading group against the baseline, and then the others."""
+    compared, quantity = AgainstBaseline(view), view.headline
+    (unit, *others), baseline = compared.units, compared.baseline
+    verb, label = "beats" if view.analysis.better else "is above", quoted(view.labels[unit])
+    probability, reference = compared.chance[unit], quoted(view.labels[baseline])
+    if compared.sides[unit] > 0:
+        yield f"{label} {verb} the baseline, {reference}, with probability {chance(probability)}."
+    else:
+        anyone = f"No {view.groups.noun.one} clearly" if others else f"{label} does not clearly"
+        beat = ("beat" if view.analysis.better else "exceed") + "s" * bool(others)
+        whose = f"the nearest, {label}, does" if others else "it does"
+        yield (
+            f"{anyone} {beat} the baseline, {reference}: {whose} with probability "
+            f"{chance(probability)}."
+        )
+    first, *second = filter(None, [compared.lift, compared.difference])
+    gaps = [f"a {first.name} of {first.text(unit, '95% interval ')}"]
+    gaps += [own.text(unit) for own in second]
+    own, base = (
+        quantity.scale.text(view.pooled(quantity).middle[at], view.decimals(quantity)[at])
+        for at in (unit, baseline)
     )
+    yield f"Its {quantity.name} is {own} against {base}: {', or '.join(gaps)}."
+    for side, word in compared.words.items():
+        if clear := [at for at in others[::side] if compared.sides[at] == side]:
+            named = [f"{quoted(view.labels[at])} ({first.middle_text(at)})" for at in clear]
+            also = "also " * bool(compared.sides[unit] == side)
+            yield f"{capital(also + 'clearly')} {word} than the baseline: {listed(named, 3)}."
 
 
-def _against_threshold(view: FitView) -> str:
+def against_threshold(view: FitView) -> Iterator[str]:
+    if view.analysis.threshold_in_tables is None:
+        return
     above = view.rows(view.headline)["p_above_threshold"].iloc[view.groups.units]
     over, under = _clear_sides(above)
-    return (
+    yield (
         f"Against the threshold of {threshold_text(view)}, {view.groups.noun.are(over)} clearly "
         f"above, {tally(under)} clearly below, and {tally(len(above) - over - under)} could be on "
         "either side."
@@ -114,18 +121,9 @@ def _against_threshold(view: FitView) -> str:
 def pair_sentences(view: FitView) -> list[str]:
     quantity, pooled = view.headline, view.pooled(view.headline)
     first, second = (
-        f"{quantity.scale.estimate(pooled.at(unit), lead)} for {quoted(view.labels[unit])}"
+        f"{quantity.scale.estimate(pooled.at(unit), lead, view.decimals(quantity)[unit])} for "
+        f"{quoted(view.labels[unit])}"
         for unit, lead in zip(view.groups.units, ("95% interval ", ""), strict=True)
     )
     sentences = [capital(f"the {quantity.name} is {first} and {second}.")]
     return sentences if view.analysis.better else [*sentences, extreme_sentence(view, "highest")]
-
-
-def paragraphs(view: FitView) -> Iterator[Iterable[str]]:
-    """Only on what the config asks about."""
-    if (baseline := baseline_unit(view)) is not None:
-        yield _against_baseline(view, baseline)
-    if view.analysis.better:
-        yield _best(view)
-    if view.analysis.threshold_in_tables is not None:
-        yield [_against_threshold(view)]

@@ -9,9 +9,9 @@ from partialpool.figures.quantities import Quantity, is_adjusted
 from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Interval, amount, number
 from partialpool.figures.view import FitView, Level, extremes
 from partialpool.figures.words import capital
-from partialpool.report.table import TEXT, Column, Table, estimate_columns, written
+from partialpool.report.table import TEXT, Column, Table, bracketed, estimate_columns, written
 
-BUDGET = 3_400_000  # bytes for all such tables of a page, which keeps it under 5 MB
+BUDGET = 3_400_000  # bytes for all such tables of a page, which keeps it to about 5 MB
 _ROW_BYTES = 230  # besides the label
 _MOST_EXTREMES = 1000
 _LONGEST_LABEL = 300
@@ -28,7 +28,11 @@ def affordable_rows(labels: list[str], budget: float) -> int:
 
 def units_shown(view: FitView, quantity: Quantity, level: Level) -> tuple[Ints, list[str]]:
     """From the highest down, and a note if some are left out."""
-    share = len(level.units) / len(view.labels) / (len(view.quantities) + 1)
+    share = (
+        len(level.units)
+        / len(view.labels)
+        / (len(view.quantities) + 1 + (view.baseline is not None))
+    )
     most = affordable_rows([view.labels[unit] for unit in level.units], BUDGET * share)
     units = extremes(level.units, view.pooled(quantity).middle, most)
     note = (
@@ -39,9 +43,9 @@ def units_shown(view: FitView, quantity: Quantity, level: Level) -> tuple[Ints, 
 
 
 def label_column(view: FitView, level: Level, units: Ints) -> Column:
-    heading = level.column
+    heading = level.heading
     if view.parents and level is view.groups:
-        heading = f"{view.parents.column} / {heading}"
+        heading = f"{view.parents.heading} / {heading}"
     labels = (view.labels[unit] for unit in units)
     cells = [
         text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…" for text in labels
@@ -52,9 +56,13 @@ def label_column(view: FitView, level: Level, units: Ints) -> Column:
 def _data_columns(view: FitView, units: Ints) -> Iterator[Column]:
     names, data = view.analysis.names(), view.data
     if view.model.likelihood.is_count:
-        size = names.size if view.analysis.size_column or view.analysis.simulate else "Rows"
+        size = (
+            view.titled(names.size)
+            if view.analysis.size_column or view.analysis.simulate
+            else "Rows"
+        )
         yield written(size, view.totals(data.size)[units], amount)
-        yield written(names.outcome, view.totals(data.outcome)[units], amount)
+        yield written(view.titled(names.outcome), view.totals(data.outcome)[units], amount)
     elif (arms := data.arms) is not None:
         for arm, events, trials in zip(
             ("Treated", "Control"), arms.events, arms.trials, strict=True
@@ -68,11 +76,12 @@ def _data_columns(view: FitView, units: Ints) -> Iterator[Column]:
 def estimate_table(view: FitView, quantity: Quantity, level: Level) -> Table:
     (units, notes), scale = units_shown(view, quantity, level), quantity.scale
     pooled, rows = view.pooled(quantity).at(units), view.rows(quantity).iloc[units]
-    raw = zip(view.raw(quantity).middle[units], scale.common_decimals(pooled), strict=True)
+    decimals = view.decimals(quantity)[units]
+    raw = zip(view.raw(quantity).middle[units], decimals, strict=True)
     shrinkage = view.method_rows(quantity, "hierarchical")["shrinkage"].iloc[units]
     columns = [
         label_column(view, level, units),
-        *estimate_columns("Pooled estimate", scale, pooled),
+        *estimate_columns("Pooled estimate", scale, pooled, decimals),
         Column("Stands out", list(rows["stands_out"]), TEXT),
         Column("Own data alone", [scale.text(*pair) for pair in raw]),
         written("Shrinkage", shrinkage, lambda share: PERCENT.text(share, 0)),
@@ -91,14 +100,14 @@ def estimate_table(view: FitView, quantity: Quantity, level: Level) -> Table:
         columns.append(written("Expected", expected, lambda count: number(count, 1)))
         notes.append(f"Expected is the count that {typical} would have on the same cases.")
     if "expected_outside" in rows:
-        heading = f"Expected by {view.analysis.expected}"
+        heading = f"Expected by {view.titled(str(view.analysis.expected))}"
         columns.append(written(heading, rows["expected_outside"], lambda count: number(count, 1)))
     if "oe_ratio_q50" in rows and (view.analysis.expected or "odds_ratio_q50" not in rows):
         ratios = rows[[f"oe_ratio_{q}" for q in ("q50", "q2.5", "q97.5")]].to_numpy().T
-        columns += estimate_columns("Ratio to expected", PLAIN, Interval(*ratios))
+        columns.append(bracketed("Ratio to expected", PLAIN, Interval(*ratios)))
         notes.append("The ratio to the last expected count is pooled, like the estimate.")
     elif "odds_ratio_q50" in rows:
         ratios = np.log(rows[[f"odds_ratio_{q}" for q in ("q50", "q2.5", "q97.5")]].to_numpy().T)
-        columns += estimate_columns("Odds ratio", RATIO, Interval(*ratios))
+        columns.append(bracketed("Odds ratio", RATIO, Interval(*ratios)))
         notes.append(f"Odds ratios are against {typical}{' of the same kind' * view.moderated}.")
     return Table(f"{capital(quantity.name)}, by {level.noun.one}", columns, notes, searchable=True)

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from partialpool.checks.results import Findings
+from partialpool.checks.trends import GROUP_SIZE
 from partialpool.compare.results import Classical
 from partialpool.figures.quantities import Quantity
 from partialpool.figures.scales import (
     MISSING,
     PLAIN,
-    RATIO,
-    Interval,
     amount,
     decimals_for,
+    median_of,
     number,
     p_value,
     summary_of,
@@ -32,9 +32,11 @@ def _flag(flagged: Any) -> str:
 def coefficients(view: FitView) -> Iterator[Table]:
     if not view.data.covariates:
         return
-    ratio = capital(view.model.likelihood.ratio_name or "")
-    scale = RATIO if ratio else view.headline.scale.of_differences
-    heading = ratio or (f"Factor on the {view.headline.short}" if scale.is_ratio else "Difference")
+    scale = view.parameters[f"coef[{view.data.covariates[0].name}]"].scale
+    heading = capital(view.model.likelihood.ratio_name or "")
+    heading = heading or (
+        f"Factor on the {view.headline.short}" if scale.is_ratio else "Difference"
+    )
     rows = []
     for covariate in view.data.covariates:
         effect, change = view.parameter(f"coef[{covariate.name}]"), "one unit more"
@@ -42,7 +44,7 @@ def coefficients(view: FitView) -> Iterator[Table]:
             change = contrast(covariate)
         rows.append(
             [
-                covariate.column,
+                view.titled(covariate.column),
                 change,
                 scale.text(effect.middle, scale.decimals(effect)),
                 scale.span(effect),
@@ -60,17 +62,16 @@ def population(view: FitView) -> Table:
         row, chains = view.population_row(name), ["", ""]
         if name in diagnostics.index:
             chains = [f"{diagnostics['r_hat'][name]:.3f}", f"{diagnostics['ess_bulk'][name]:,.0f}"]
-        decimals = decimals_for(3 * (row["q75"] - row["q25"]))
-        numbers = [number(float(row[column]), decimals) for column in ("mean", "sd", "q50")]
-        span = PLAIN.span(summary_of(row), decimals)
-        true = number(truth[name], decimals) if name in truth else ""
-        rows.append([name, *numbers, span, true, *chains])
-    headings = dict.fromkeys(
-        ("Mean", "sd", "Median", "95% interval", "True value", "R-hat", "Bulk ESS"), ""
+        parameter, found = view.parameters[name], median_of(row)
+        scale, decimals = parameter.scale, parameter.scale.decimals(found)
+        true = scale.text(truth[name], decimals) if name in truth else ""
+        held = PLAIN.estimate(found) if scale.held_as else ""
+        estimate = [scale.text(found.middle, decimals), scale.span(found)]
+        rows.append([name, capital(parameter.words), *estimate, true, held, *chains])
+    headings = {"Meaning": PROSE} | dict.fromkeys(
+        ("Median", "95% interval", "True value", "On the model's scale", "R-hat", "Bulk ESS"), ""
     )
-    notes = ["As in population.csv, on the model's own scale. R-hat and ESS are of Stan's chains."]
-    if any(MISSING in row[1:3] for row in rows):
-        notes.append("A dash is a moment that does not exist, as the posterior's tail is too long.")
+    notes = ["population.csv has them on the model's scale. R-hat and ESS are of Stan's chains."]
     return Table(
         "The population's parameters",
         from_rows({"Parameter": TEXT} | headings, rows),
@@ -80,19 +81,19 @@ def population(view: FitView) -> Table:
 
 
 def _method_row(view: FitView, quantity: Quantity, method: str) -> list[str]:
-    units, factor = view.groups.units, quantity.scale.factor
+    units, scale = view.groups.units, quantity.scale.of_spreads
     found = summary_of(view.method_rows(quantity, method)).at(units)
     known = np.isfinite(found.middle + found.low + found.high)
     if not known.any():
         return [METHOD_NAMES[method], "0", *[MISSING] * 2, *[MISSING * bool(view.data.truth)] * 2]
     middle, low, high = found.at(known)
     pooled = view.pooled(quantity).at(units)
-    decimals = 1 + decimals_for(factor * float(np.median(pooled.high - pooled.low)))
+    decimals = 1 + decimals_for(scale.factor * float(np.median(pooled.high - pooled.low)))
     row = [
         METHOD_NAMES[method],
         f"{known.sum():,}",
-        number(factor * middle.std(), decimals),
-        number(factor * np.median(high - low), decimals),
+        scale.bare(middle.std(), decimals),
+        scale.bare(np.median(high - low), decimals),
     ]
     if view.data.truth is None:
         return [*row, "", ""]
@@ -100,25 +101,26 @@ def _method_row(view: FitView, quantity: Quantity, method: str) -> list[str]:
     error = np.sqrt(np.mean((middle - true) ** 2))
     return [
         *row,
-        number(factor * error, decimals),
+        scale.bare(error, decimals),
         f"{np.mean((low <= true) & (true <= high)):.0%}",
     ]
 
 
 def methods(view: FitView) -> Iterator[Table]:
-    measures = (
-        "Groups estimated",
-        "sd of the estimates",
-        "Median interval width",
-        "Error from the truth (RMSE)",
-        "Intervals that hold the truth",
-    )
     for quantity in view.quantities:
+        distances = (
+            "sd of the estimates",
+            "Median interval width",
+            "Error from the truth, as RMSE",
+        )
+        measures = (
+            capital(f"{view.groups.noun.many} estimated"),
+            *map(quantity.scale.of_spreads.headed, distances),
+            "Intervals that hold the truth",
+        )
         rows = [_method_row(view, quantity, method) for method in METHOD_NAMES]
-        notes = ["Spreads and widths are in percentage points."] * bool(quantity.scale.suffix)
-        notes += ["Spreads and widths are those of the log ratio."] * quantity.scale.is_ratio
         columns = from_rows({"Method": TEXT} | dict.fromkeys(measures, ""), rows)
-        yield Table(f"The {quantity.name}, by method", columns, notes)
+        yield Table(f"The {quantity.name}, by method", columns)
 
 
 def classical(test: Classical) -> Table:
@@ -146,10 +148,11 @@ def _four(value: float) -> str:
     return number(value, decimals_for(0.03 * abs(value)))
 
 
-def predictive_checks(findings: Findings) -> Table:
+def predictive_checks(view: FitView, findings: Findings) -> Table:
+    noun = view.groups.noun
     rows = [
         [
-            capital(row["description"]),
+            capital(row["description"].format(group=noun.one, groups=noun.many)),
             number(row["observed"]),
             f"{number(row['q2.5'])} to {number(row['q97.5'])}",
             p_value(row["p_value"]),
@@ -161,18 +164,21 @@ def predictive_checks(findings: Findings) -> Table:
     return Table("Predictive checks", from_rows(headings, rows))
 
 
-def trends(findings: Findings) -> Table:
+def trends(view: FitView, findings: Findings) -> Table:
+    shorts = {quantity.term.name: quantity.short for quantity in view.quantities}
+    traits = {name: view.titled(name) for name in view.data.traits}
+    traits.setdefault(GROUP_SIZE, capital(f"{view.groups.noun.one} size"))
     rows = [
         [
-            row["against"],
-            row["parameter"],
+            traits.get(row["against"], capital(row["against"])),
+            shorts.get(row["parameter"], view.headline.short),
             number(row["correlation"], 2),
             p_value(row["p_value"]),
             _flag(row["flagged"]),
         ]
         for _, row in findings.trends.iterrows()
     ]
-    headings = {"Against": TEXT, "Parameter": TEXT, "Correlation": "", "p": "", "Result": TEXT}
+    headings = {"Against": TEXT, "Quantity": TEXT, "Correlation": "", "p": "", "Result": TEXT}
     return Table("Trends", from_rows(headings, rows))
 
 
@@ -201,31 +207,6 @@ def held_out(view: FitView) -> Table:
     note = f"Outlying means p below {two_digits(found.threshold)}."
     return Table(
         f"The most surprising {view.groups.noun.many}",
-        from_rows(headings, rows, [view.groups.column]),
+        from_rows(headings, rows, [view.groups.heading]),
         [note],
     )
-
-
-def sensitivity(findings: Findings) -> Table:
-    def estimate(row: Any, prefix: str) -> str:
-        return PLAIN.estimate(Interval(*(row[prefix + q] for q in ("q50", "q2.5", "q97.5"))))
-
-    rows = [
-        [
-            capital(row["quantity"]),
-            estimate(row, ""),
-            f"{row['prior']} {row['change']}",
-            estimate(row, "changed_"),
-            _flag(row["flagged"]),
-        ]
-        for _, row in findings.sensitivity.iterrows()
-    ]
-    headings = {
-        "Answer": TEXT,
-        "As fitted": "",
-        "Prior that moves it most": TEXT,
-        "Under that prior": "",
-        "Result": TEXT,
-    }
-    note = "Medians and 95% intervals, on the model's own scale."
-    return Table("Prior sensitivity", from_rows(headings, rows), [note])

@@ -1,18 +1,21 @@
 """The content of the page for a `by` analysis: a verdict and an answer for each value."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
-from partialpool.config import Analysis
-from partialpool.figures.scales import MISSING
-from partialpool.figures.view import FitView, extremes
-from partialpool.figures.words import capital, noun_for
+from partialpool.figures.baseline import CLEAR, AgainstBaseline
+from partialpool.figures.scales import MISSING, chance
+from partialpool.figures.view import FitView, extremes, views_of
+from partialpool.figures.words import capital, listed, quoted, titled
 from partialpool.record import AnalysisRecord, FitRecord
-from partialpool.report import answer, trust
+from partialpool.report import answer, choices, trust
+from partialpool.report.decision_table import LOSS_NOTE, baseline_columns
 from partialpool.report.group_tables import BUDGET, affordable_rows, label_column
-from partialpool.report.table import TEXT, Column, Table, estimate_columns, from_rows
+from partialpool.report.table import TEXT, Column, Table, estimate_columns
 
 _ENTRY_BYTES = 2500
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -26,60 +29,108 @@ class Entry:
     notes: tuple[str, ...]
 
 
-def _summary_row(entry: Entry, view: FitView | None) -> list[str]:
+@dataclass
+class _Stack:
+    """A table that grows by one value's rows at a time. A column that a value lacks has dashes."""
+
+    labels: int  # columns, which the user named and so may share a heading with any other
+    columns: dict[int | str, tuple[Column, list[str]]] = field(default_factory=dict)
+    length: int = 0
+
+    def add(self, columns: list[Column]) -> None:
+        for place, column in enumerate(columns):
+            key = place if place < self.labels else column.heading
+            self.columns.setdefault(key, (column, [MISSING] * self.length))[1].extend(column.cells)
+        self.length += len(columns[0].cells)
+        for _, cells in self.columns.values():
+            cells += [MISSING] * (self.length - len(cells))
+
+    def table(self, title: str, notes: list[str]) -> Table:
+        columns = [Column(own.heading, cells, own.kind) for own, cells in self.columns.values()]
+        return Table(title, columns or [Column("", [])], notes, True, self.labels)
+
+
+def _summary(entry: Entry, view: FitView | None) -> list[Column]:
+    verdict = "FAILED" if view is None else "incomplete" if entry.reasons else "verified"
+    columns = [Column("Verdict", [verdict], TEXT)]
     if view is None:
-        return [entry.value, "FAILED", "", *[MISSING] * 7]
-    quantity, scale = view.headline, view.headline.scale
+        return columns
+    quantity, scale, noun = view.headline, view.headline.scale.spelled, view.groups.noun
     overall, sides = view.overall(quantity), view.standing_out(quantity)[view.groups.units]
-    return [
-        entry.value,
-        "incomplete" if entry.reasons else "verified",
-        quantity.name,
-        scale.text(overall.middle, scale.decimals(overall)),
-        scale.span(overall),
-        "yes" if answer.clearly_differ(view, quantity, view.levels[0]) else "not clearly",
-        *(f"{count:,}" for count in (len(sides), sum(sides > 0), sum(sides < 0))),
-        str(len(entry.cautions)),
+    differ = "yes" if answer.clearly_differ(view, quantity, view.levels[0]) else "not clearly"
+    columns += [
+        Column("Overall", [scale.text(overall.middle, scale.decimals(overall))]),
+        Column("95% interval", [scale.span(overall)]),
+        Column(capital(f"{view.levels[0].noun.many} differ"), [differ], TEXT),
+        Column(f"Number of {noun.many}", [f"{len(sides):,}"]),
     ]
+    if view.baseline is None:
+        columns.append(Column("Clearly above overall", [f"{sum(sides > 0):,}"]))
+        columns.append(Column("Clearly below overall", [f"{sum(sides < 0):,}"]))
+    if view.analysis.better:
+        unit, probability = choices.leader(view, "p_best")
+        columns.append(Column("Likeliest best", [quoted(view.labels[unit])[1:-1]], TEXT))
+        columns.append(Column("Chance best", [chance(probability)]))
+    return [*columns, Column("Cautions", [str(len(entry.cautions))])]
 
 
-def _summary_table(analysis: Analysis, rows: list[list[str]]) -> Table:
-    notes = ["Each value is fitted on its own, and borrows nothing from the others."]
-    if len(names := {row[2] for row in rows} - {""}) == 1:  # otherwise each row says its own unit
-        rows = [[*row[:2], "", *row[3:]] for row in rows]
-        notes.append(f"Estimates are of the {names.pop()}.")
-    outer = noun_for(analysis.names().parent or "group").many
-    headings = {"Verdict": TEXT, "Quantity": TEXT, "Overall": "", "95% interval": ""}
-    headings[capital(f"{outer} differ")] = TEXT
-    headings |= dict.fromkeys(("Groups", "Clearly above", "Clearly below", "Cautions"), "")
-    columns = from_rows(headings, rows, [" / ".join(analysis.by)])
-    return Table("A verdict for each value", columns, notes, searchable=True)
-
-
-def _group_table(analysis: Analysis, rows: list[tuple[str, ...]], total: int) -> Table:
-    headings = {"Pooled estimate": "", "95% interval": "", "Stands out": TEXT}
-    notes = ["Estimates are in the units of the table above."]
-    if len(rows) < total:
-        notes.append("Shown are the extremes of each value; groups.csv has them all.")
-    columns = from_rows(headings, rows, [" / ".join(analysis.by), analysis.names().group])
-    return Table("The groups", columns, notes, searchable=True)
-
-
-def _group_rows(view: FitView, budget: float) -> list[tuple[str, ...]]:
+def _groups(view: FitView, budget: float) -> list[Column]:
     quantity, level, pooled = view.headline, view.groups, view.pooled(view.headline)
     units = extremes(level.units, pooled.middle, affordable_rows(view.labels, budget))
-    columns = [
-        Column("", [str(view.fit.outcome.value)] * len(units)),
+    if view.baseline is not None:
+        return baseline_columns(view, view.best_first(units))
+    decimals = view.decimals(quantity)[units]
+    return [
         label_column(view, level, units),
-        *estimate_columns("", quantity.scale, pooled.at(units)),
-        Column("", list(view.rows(quantity)["stands_out"].iloc[units])),
+        *estimate_columns("Pooled estimate", quantity.scale.spelled, pooled.at(units), decimals),
+        Column("Stands out", list(view.rows(quantity)["stands_out"].iloc[units]), TEXT),
     ]
-    return list(Table("", columns).rows())
+
+
+class _Leads:
+    """What leads, over all the values."""
+
+    def __init__(self) -> None:
+        self._clear: dict[str, list[str]] = defaultdict(list)  # by the start of a sentence
+        self._levels: list[tuple[float, str]] = []
+        self._name, self._otherwise = "", ""
+
+    def add(self, view: FitView) -> None:
+        value, noun = quoted(str(view.fit.outcome.value)), view.groups.noun
+        doubt = ", though its intervals are too narrow" * bool(trust.too_narrow(view))
+        if view.baseline is not None:
+            compared = AgainstBaseline(view)
+            self._otherwise = f"No {noun.one} clearly differs from the baseline in any of them."
+            for side, word in compared.words.items():
+                self._clear[f"Clearly {word} than the baseline"] += [
+                    f"{quoted(view.labels[unit])} in {value} "
+                    f"({(compared.lift or compared.difference).middle_text(unit)}{doubt})"
+                    for unit in compared.units[compared.sides[compared.units] == side]
+                ]
+            return
+        if view.analysis.better:
+            unit, probability = choices.leader(view, "p_best")
+            self._otherwise = f"No {noun.one} is clearly the best in any of them."
+            named = f"{quoted(view.labels[unit])} in {value} ({chance(probability)}{doubt})"
+            self._clear["Clearly the best, with its probability"] += [named] * (probability > CLEAR)
+        overall, self._name = view.overall(view.headline), view.headline.name
+        text = view.headline.scale.text(overall.middle, view.headline.scale.decimals(overall))
+        self._levels.append((overall.middle, f"{text} in {value}"))
+
+    def sentences(self) -> list[str]:
+        found = [
+            f"{start}: {listed(own, _MOST_NAMED)}." for start, own in self._clear.items() if own
+        ]
+        found = found or [self._otherwise] * bool(self._otherwise)
+        if len(self._levels) > 1:
+            lowest, highest = min(self._levels)[1], max(self._levels)[1]
+            found.insert(0, f"The overall {self._name} runs from {lowest} to {highest}.")
+        return found
 
 
 def _entry(position: int, fit: FitRecord, view: FitView | None, in_full: bool) -> Entry:
     cautions = [text for _, text in trust.coded_cautions(view)] if view else []
-    paragraphs = answer.answer(view) if view and in_full else []
+    paragraphs = answer.answer(view).paragraphs if view and in_full else []
     outcome = fit.outcome
     notes = tuple(note for note in outcome.notes if note not in cautions)
     stem = outcome.file_stem(position)
@@ -89,19 +140,31 @@ def _entry(position: int, fit: FitRecord, view: FitView | None, in_full: bool) -
 
 
 def overview_content(record: AnalysisRecord) -> dict[str, Any]:
-    """Fits are visited once and let go, however many there are."""
-    count, by = len(record.verification["fits"]), " / ".join(record.analysis.by)
+    """Fits are visited in turn and let go, however many there are."""
+    analysis, count = record.analysis, len(record.verification["fits"])
+    by = " / ".join(titled(analysis, column) for column in analysis.by)
     in_full = count * _ENTRY_BYTES < BUDGET / 2
-    entries, summaries, groups, total = [], [], [], 0
-    for position, fit in enumerate(record.fits()):
-        view = None if fit.answer is None else FitView(record.analysis, fit)
-        entries.append(_entry(position, fit, view, in_full))
-        summaries.append(_summary_row(entries[-1], view))
-        if view and in_full:
+    entries, summaries, groups, leads = [], _Stack(1), _Stack(2), _Leads()
+    total, notes, is_choice = 0, list[str](), False
+    for position, (fit, view) in enumerate(views_of(record)):
+        entries.append(entry := _entry(position, fit, view, in_full))
+        summaries.add([Column(by, [entry.value], TEXT), *_summary(entry, view)])
+        if view is None:
+            continue
+        leads.add(view)
+        notes, is_choice = [f"Estimates are of the {view.headline.name}."], view.is_choice
+        if in_full or analysis.baseline:
             total += len(view.groups.units)
-            groups += _group_rows(view, BUDGET / 2 / count)
-    tables = [
-        _summary_table(record.analysis, summaries),
-        _group_table(record.analysis, groups, total),
-    ]
-    return {"by": by, "entries": entries, "tables": tables, "in_full": in_full}
+            columns = _groups(view, BUDGET / 2 / count)
+            groups.add([Column(by, [entry.value] * len(columns[0].cells), TEXT), *columns])
+    alone = "Each value is fitted on its own, and borrows nothing from the others."
+    verdicts = summaries.table("A verdict for each value", [alone, *notes])
+    notes += ["Shown are the extremes of each value; groups.csv has them all."] * (
+        groups.length < total
+    )
+    tables = [verdicts, groups.table("The groups", notes)]
+    if analysis.baseline:
+        notes = [*notes, "Brackets hold 95% intervals.", *[LOSS_NOTE] * is_choice]
+        tables = [groups.table("Scorecard", notes), verdicts]
+    found = {"by": by, "entries": entries, "tables": tables, "in_full": in_full}
+    return found | {"leads": leads.sentences()}

@@ -4,40 +4,49 @@ from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
+from partialpool.compare.model_scores import model_score
 from partialpool.figures.drawn import Drawn
 from partialpool.figures.view import FitView
 from partialpool.figures.words import listed, quoted
 from partialpool.record import AnalysisRecord, FitRecord
-from partialpool.report import choices, group_tables, methods, model_tables, provenance, trust
+from partialpool.report import (
+    choices,
+    group_tables,
+    methods,
+    model_tables,
+    priors,
+    provenance,
+    trust,
+)
 from partialpool.report.answer import answer
-from partialpool.report.decision_table import decision_table
+from partialpool.report.decision_table import baseline_table, decision_table
 from partialpool.report.index import Summary
 from partialpool.report.overview import overview_content
 from partialpool.report.prediction_table import prediction_table
 from partialpool.report.rendering import render
+from partialpool.report.table import Table
+from partialpool.stacking import PUBLISHED
 
 Content = dict[str, Any]
-_PREVIEW = 2  # paragraphs of the answer that the index repeats
 
 
 def _of_the_model(view: FitView) -> Content:
     """The checks of the model and the comparison of methods, as far as their steps finished."""
     findings, pooling = view.fit.findings, view.fit.pooling
-    checks = []
+    checks: list[tuple[str, list[tuple[bool, str]], Table | None]] = []
     if findings:
+        of_fit = trust.findings_on(view, "fit") + [(True, text) for text in trust.below_floor(view)]
+        of_trends = trust.findings_on(view, "exchangeability")
         checks += [
-            (
-                "predictive_checks",
-                trust.findings_on(view, "fit"),
-                model_tables.predictive_checks(findings),
-            ),
-            ("trends", trust.findings_on(view, "exchangeability"), model_tables.trends(findings)),
-            ("prior", trust.findings_on(view, "prior"), model_tables.sensitivity(findings)),
+            ("predictive_checks", of_fit, model_tables.predictive_checks(view, findings)),
+            ("trends", of_trends, model_tables.trends(view, findings)),
         ]
+    if of_small_studies := trust.small_study_findings(view):
+        checks.append(("small_studies", of_small_studies, None))
     if pooling:
-        checks.insert(
-            2, ("held_out", list(trust.held_out_findings(view)), model_tables.held_out(view))
-        )
+        checks.append(("held_out", [*trust.held_out_findings(view)], model_tables.held_out(view)))
+    if findings:
+        checks.append(("prior", trust.findings_on(view, "prior"), priors.sensitivity_table(view)))
     return {
         "model_checks": checks,
         "pooling": pooling
@@ -50,7 +59,7 @@ def _of_the_model(view: FitView) -> Content:
 
 def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
     view, warnings = FitView(record.analysis, fit), trust.design_warnings(record.analysis, fit)
-    paragraphs, cautions = answer(view), trust.cautions(view)
+    said, cautions = answer(view), [text for _, text in trust.cautions(view)]
     estimates = [
         group_tables.estimate_table(view, quantity, level)
         for level in view.levels
@@ -60,16 +69,18 @@ def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
     return "answer.html", _of_the_model(view) | {
         "passed": not fit.outcome.reasons,
         "verdict": "Verified, but incomplete" if fit.outcome.reasons else "Verified",
-        "sentences": [*fit.outcome.reasons, *warnings, *paragraphs[:_PREVIEW]],
-        "headline": paragraphs[0],
+        "sentences": [*fit.outcome.reasons, *warnings, *said.preview],
+        "headline": said.paragraphs[0],
         "all_cautions": [text for _, text in trust.coded_cautions(view)],
         "warnings": warnings,
-        "paragraphs": paragraphs,
+        "paragraphs": said.paragraphs,
+        "baseline_table": None if view.baseline is None else baseline_table(view),
         "cautions": cautions,
         "notes": [note for note in fit.outcome.notes if note not in warnings],
         "groups": view.groups.noun.many,
         "group_tables": [*estimates, *model_tables.coefficients(view)],
-        "extremes": [choices.extreme_sentence(view, side) for side in ("highest", "lowest")],
+        "extremes": trust.too_narrow(view)
+        + [choices.extreme_sentence(view, side) for side in ("highest", "lowest")],
         "decision_tables": [*decisions, *filter(None, [prediction_table(view)])],
         "methods": methods.paragraph(view, record.verification["versions"]),
         "population": model_tables.population(view),
@@ -97,8 +108,12 @@ def _overview_page(record: AnalysisRecord) -> tuple[str, Content]:
     return "overview.html", content | {
         "passed": not failed,
         "verdict": f"Failed for {len(failed):,} of {len(entries):,}" if failed else "All verified",
-        "sentences": [sentence, *[f"Failed: {listed(failed, 8)}."] * bool(failed)],
-        "headline": sentence,
+        "sentences": [
+            *content["leads"],
+            sentence,
+            *[f"Failed: {listed(failed, 8)}."] * bool(failed),
+        ],
+        "headline": " ".join([*content["leads"], sentence]),
         "all_cautions": [f"[{own.value}] {text}" for own in entries for text in own.cautions],
     }
 
@@ -111,14 +126,29 @@ def opening(record: AnalysisRecord) -> Content:
         cautions = content["all_cautions"]
     else:
         view = FitView(record.analysis, next(record.fits()))
-        verdict, paragraphs = "Verified", answer(view)
+        verdict, paragraphs = "Verified", answer(view).paragraphs
         cautions = [text for _, text in trust.coded_cautions(view)]
     subject = provenance.subject(record)
     return {"verdict": verdict, "subject": subject, "paragraphs": paragraphs, "cautions": cautions}
 
 
-def write_report(record: AnalysisRecord, figures: list[Drawn] | None, path: Path) -> Summary:
-    """`figures` is None if they could not be drawn."""
+def _links(record: AnalysisRecord, folder: str) -> dict[str, str]:
+    """By their text. `folder` leads from the page to the analysis's folder."""
+    files = dict.fromkeys(["verification.json"])
+    for fit in record.fits():
+        if fit.answer:
+            own = [f"{stem}.csv" for stem, table in PUBLISHED.items() if table(fit) is not None]
+            files = dict.fromkeys(["results.xlsx", *own, *files])
+            break
+    overview = {"All values": f"{folder}report.html"} if folder else {}
+    return {"All analyses": f"{folder}../index.html", **overview} | {n: folder + n for n in files}
+
+
+def write_report(
+    record: AnalysisRecord, figures: list[Drawn] | None, path: Path, folder: str | None = None
+) -> Summary:
+    """`figures` is None if they could not be drawn. `folder` is the relative address of the
+    analysis's other files, with its closing slash, or None if the page stands alone."""
     if record.has_many_fits:
         template, content = _overview_page(record)
     else:
@@ -134,10 +164,13 @@ def write_report(record: AnalysisRecord, figures: list[Drawn] | None, path: Path
         template,
         path,
         name=record.name,
+        title=record.analysis.title or record.name,
+        date=provenance.run_date(record),
+        links={} if folder is None else _links(record, folder),
         subject=subject,
         adjustment=trust.adjustment(record.analysis),
         figures=figures or [],
-        image=lambda figure: f"data:image/svg+xml;base64,{b64encode(figure.svg.encode()).decode()}",
+        image=lambda svg: f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}",
         config=provenance.config_text(record),
         provenance=provenance.run_table(record),
         **content,
@@ -150,4 +183,7 @@ def write_report(record: AnalysisRecord, figures: list[Drawn] | None, path: Path
         headline=content["headline"],
         cautions=len(content["all_cautions"]),
         caution_texts=content["all_cautions"],
+        title=record.analysis.title or "",
+        date=provenance.run_date(record),
+        score=model_score(record.fits()),
     )

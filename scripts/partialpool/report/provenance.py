@@ -1,10 +1,11 @@
 """What was analysed, how it was checked, and all that is needed to repeat it."""
 
+from datetime import date
 from typing import Any
 
 import yaml
 
-from partialpool.figures.words import quoted
+from partialpool.figures.words import called, quoted
 from partialpool.privacy import shown_path
 from partialpool.record import AnalysisRecord
 from partialpool.report.table import PROSE, TEXT, Table, from_rows
@@ -13,13 +14,25 @@ from partialpool.report.table import PROSE, TEXT, Table, from_rows
 def subject(record: AnalysisRecord) -> str:
     """One line on what was analysed."""
     analysis, names = record.analysis, record.analysis.names()
-    groups = " within ".join(quoted(name) for name in (names.group, names.parent) if name)
-    each = f", for each {quoted(' / '.join(analysis.by))}" if analysis.by else ""
-    outcome = f"the {names.outcome}" if analysis.measure else quoted(names.outcome)
+    groups = " within ".join(called(analysis, name) for name in (names.group, names.parent) if name)
+    by = " / ".join(called(analysis, column) for column in analysis.by)
+    each = f", for each {by}" if by else ""
+    outcome = f"the {names.outcome}" if analysis.measure else called(analysis, names.outcome)
     if not record.has_many_fits and (value := next(record.fits()).outcome.value):
-        each = f", where {quoted(' / '.join(analysis.by))} is {quoted(value)}"
+        each = f", where {by} is {quoted(value)}"
     source = shown_path(analysis.data) if analysis.data else "simulated data"
     return f"Hierarchical {analysis.model} model of {outcome} by {groups}{each}, from {source}."
+
+
+_MONTHS = """January February March April May June July August September October November
+December"""  # strftime would follow the machine's locale, and the page is in English
+
+
+def run_date(record: AnalysisRecord) -> str:
+    if "date" not in record.verification:
+        return ""
+    day = date.fromisoformat(record.verification["date"])
+    return f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year}"
 
 
 def check_table(checks: list[dict[str, Any]]) -> Table:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from partialpool.figures.scales import Interval, Scale
+import numpy as np
+
+from partialpool.figures.scales import MISSING, Interval, Scale
 
 TEXT, PROSE = "text", "text prose"  # kinds of column, as CSS classes; the default is numbers
 
@@ -17,7 +19,7 @@ class Column:
     @property
     def least_width(self) -> int:
         """In characters. Text wraps, but a narrow screen must not squeeze it to a sliver."""
-        return min(24, 4 + max(map(len, self.cells), default=0)) if self.kind == TEXT else 0
+        return min(24, 4 + max(map(len, self.cells), default=0)) if self.kind else 0
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Table:
     columns: Sequence[Column]
     notes: Sequence[str] = ()
     searchable: bool = False
+    labels: int = 1  # the columns that name a row, which stay in sight as the rest scroll
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
@@ -49,10 +52,21 @@ def written(heading: str, values: Iterable[float], write: Callable[[float], str]
     return Column(heading, [write(value) for value in values])
 
 
-def estimate_columns(heading: str, scale: Scale, found: Interval) -> list[Column]:
-    decimals = scale.common_decimals(found)
-    middles = [
-        scale.text(value, places) for value, places in zip(found.middle, decimals, strict=True)
-    ]
-    spans = [scale.span(found.at(row), places) for row, places in enumerate(decimals)]
+def estimate_columns(
+    heading: str, scale: Scale, found: Interval, decimals: Iterable[int]
+) -> list[Column]:
+    rows = list(enumerate(decimals))
+    middles = [scale.text(found.middle[row], places) for row, places in rows]
+    spans = [scale.span(found.at(row), places) for row, places in rows]
     return [Column(heading, middles), Column("95% interval", spans)]
+
+
+def bracketed(heading: str, scale: Scale, found: Interval) -> Column:
+    """Estimates with their intervals in one column, and the unit in its heading."""
+    cells = [
+        MISSING
+        if np.isnan(found.low[row])
+        else f"{scale.bare(found.middle[row], places)} ({scale.span(found.at(row), places)})"
+        for row, places in enumerate(scale.common_decimals(found))
+    ]
+    return Column(scale.headed(heading), cells)

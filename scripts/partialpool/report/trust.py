@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 
+from partialpool.checks.results import Finding
+from partialpool.checks.sensitivity import DRIVEN
+from partialpool.checks.small_studies import FEWEST_STUDIES
 from partialpool.config import Analysis
-from partialpool.figures.scales import number, p_value, two_digits
+from partialpool.figures.nouns import noun_of
+from partialpool.figures.scales import Interval, number, stated_p, two_digits
 from partialpool.figures.view import FitView
-from partialpool.figures.words import listed, quoted
+from partialpool.figures.words import called, listed, quoted
 from partialpool.record import FitRecord
+from partialpool.report import priors
 
+_WEAK_EVIDENCE = 0.1  # the p below which a small-study trend is worth a word
 STEPS = {
     "ingest": "reading the data",
     "simulate": "simulating the data",
@@ -36,14 +42,17 @@ def design_warnings(analysis: Analysis, fit: FitRecord) -> tuple[str, ...]:
 
 
 def adjustment(analysis: Analysis) -> str:
-    columns = [quoted(column) for column in analysis.covariates]
+    columns = [called(analysis, column) for column in analysis.covariates]
     if analysis.expected:
-        columns.append(f"the risks in {quoted(analysis.expected)}")
+        columns.append(f"the risks in {called(analysis, analysis.expected)}")
     if columns:
         return f"{listed(columns)}. Other differences in cases may still be at work."
-    allowed = [quoted(column) for column in (analysis.slope, analysis.exposure) if column]
+    allowed = [called(analysis, column) for column in (analysis.slope, analysis.exposure) if column]
     but = f" but {listed(allowed)}" if allowed else ""
-    return f"Nothing{but}. Differences between groups may reflect differences in their cases."
+    noun = noun_of(analysis, analysis.names().group)
+    if noun.is_option:
+        return f"Nothing{but}. That is sound if the {noun.many} were assigned at random."
+    return f"Nothing{but}. Differences between {noun.many} may reflect differences in their cases."
 
 
 def outlier_sentence(view: FitView) -> str | None:
@@ -59,29 +68,91 @@ def outlier_sentence(view: FitView) -> str | None:
     )
 
 
-def cautions(view: FitView) -> list[str]:
-    texts = [finding.text for finding in view.fit.findings.flags] if view.fit.findings else []
+def _worded(view: FitView, finding: Finding) -> str:
+    if finding.template == DRIVEN:
+        return priors.driven_sentences(view)
+    return finding.worded(view.groups.noun.one, view.groups.noun.many, view.called)
+
+
+def too_narrow(view: FitView) -> list[str]:
+    """To go before any group is named, if a check found that intervals are too narrow."""
+    flags = view.fit.findings.flags if view.fit.findings else ()
+    text = (
+        f"A check finds that intervals are too narrow here, so the {view.groups.noun.many} named "
+        "below may differ only by chance, and the probabilities are too sure."
+    )
+    return [text] * any(flag.too_narrow for flag in flags)
+
+
+def below_floor(view: FitView) -> list[str]:
+    new, outcome = view.new_group(view.headline), view.called(view.analysis.names().outcome)
+    if new is None or new.low >= view.headline.floor:
+        return []
+    return [
+        f"The model allows a new {view.groups.noun.one} a mean {outcome} below 0, though the data "
+        "have no such value, so predictions give only their upper limit. If it cannot be "
+        "negative, its logarithm will suit the model better."
+    ]
+
+
+def small_study_findings(view: FitView) -> list[tuple[bool, str]]:
+    if view.fit.findings is None or view.data.se is None:
+        return []
+    found, many = view.fit.findings.small_studies, view.groups.noun.many
+    if found is None:
+        return [
+            (
+                False,
+                f"There is no test: it needs {FEWEST_STUDIES} {many}, one more for each covariate, "
+                "and standard errors that differ and are not themselves a covariate.",
+            )
+        ]
+    quantity = view.headline
+    test = f"Egger's regression test: z = {number(found.z, 2)}, {stated_p(found.p_value)}"
+    seen = f"Less precise {many} report {'higher' if found.z > 0 else 'lower'} values ({test})."
+    if found.flagged:
+        text = (
+            f"{seen} Small {many} with unwelcome results may have gone unpublished, or small ones "
+            f"may differ in some other way, so the overall {quantity.short} may mislead. The trend "
+            f"points to {quantity.scale.estimate(Interval(*found.limit), '95% interval ')} for a "
+            "very large one."
+        )
+    elif found.p_value >= _WEAK_EVIDENCE:
+        text = f"Less precise {many} do not clearly differ from more precise ones ({test})."
+    elif found.p_by_size is not None and found.p_by_size >= _WEAK_EVIDENCE:
+        text = (
+            f"{seen} With counts, chance can tie an effect to its standard error, and there is no "
+            f"clear trend with the sizes of the arms ({stated_p(found.p_by_size)})."
+        )
+    else:
+        text = f"{seen} That is weak evidence, so look at the funnel plot."
+    return [(found.flagged, text)]
+
+
+def cautions(view: FitView) -> list[tuple[str, str]]:
+    """Those beside the answer, each after a code for its kind."""
+    flags = view.fit.findings.flags if view.fit.findings else ()
+    found = [("small_studies", text) for flagged, text in small_study_findings(view) if flagged]
+    named: list[str] = []
     if view.fit.pooling and (outliers := outlier_sentence(view)):
+        found.append(("outlier", outliers))
         # The predictive check of the extremes tends to name the same group again.
-        named = [f'"{label}" is ' for label in view.fit.pooling.held_out.outliers["group"][:5]]
-        return [outliers, *(text for text in texts if not any(name in text for name in named))]
-    return texts
+        named = [f"“{label}” is " for label in view.fit.pooling.held_out.outliers["group"][:5]]
+    worded = ((flag.topic, _worded(view, flag)) for flag in flags)
+    found += [(code, text) for code, text in worded if not any(name in text for name in named)]
+    return found + [("fit", text) for text in below_floor(view)]
 
 
 def coded_cautions(view: FitView) -> list[tuple[str, str]]:
-    """Every caution of the report, after a code for its kind."""
+    """Every caution of the report."""
     warnings = design_warnings(view.analysis, view.fit)
-    topics = (
-        {flag.text: flag.topic for flag in view.fit.findings.flags} if view.fit.findings else {}
-    )
-    coded = [(topics.get(text, "outlier"), text) for text in cautions(view)]
-    return [*(("design", text) for text in warnings), *coded]
+    return [*(("design", text) for text in warnings), *cautions(view)]
 
 
 def findings_on(view: FitView, topic: str) -> list[tuple[bool, str]]:
     """Each sentence, and whether it is a flag."""
     found = view.fit.findings.sentences if view.fit.findings else ()
-    return [(finding.flagged, finding.text) for finding in found if finding.topic == topic]
+    return [(own.flagged, _worded(view, own)) for own in found if own.topic == topic]
 
 
 def held_out_findings(view: FitView) -> Iterator[tuple[bool, str]]:
@@ -104,6 +175,8 @@ def held_out_findings(view: FitView) -> Iterator[tuple[bool, str]]:
             f"and {number(found.log_score_complete, 1)} (complete); their difference has a "
             f"standard error of {two_digits(found.difference_se)}."
         )
+        if found.favours and abs(found.difference) < 2 * found.difference_se:
+            scores += " A few large gaps make that error, and they lie on the same side."
         yield False, f"{verdict} {scores}"
     yield from ((False, note) for note in found.notes)
 
@@ -113,8 +186,7 @@ def classical_sentence(view: FitView) -> str:
     test, noun = view.fit.pooling.classical, view.groups.noun
     if test.choice is None:
         return ""
-    p = p_value(test.table["p_value"].iloc[0])
-    stated = f"p {p[0]} {p[1:]}" if p.startswith("<") else f"p = {p}"
+    stated = stated_p(test.table["p_value"].iloc[0])
     if test.i_squared is not None:
         stated += f"; I² = {test.i_squared:.0%}"
     outcome = (

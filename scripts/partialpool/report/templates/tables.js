@@ -8,7 +8,9 @@ function numberIn(text) {
   return nudge ? nudge * parseFloat(plain.slice(1)) : parseFloat(plain);
 }
 
-const folded = (text) => text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+// Without accents, capitals, apostrophes or quotes, and with spaces for other punctuation.
+const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f'‘’‛ʼ`´′"“”„.]/g, "")
+  .replace(/[\p{P}\s]+/gu, " ").toLowerCase().trim();
 
 for (const holder of document.querySelectorAll(".searchable")) {
   const body = holder.querySelector("tbody");
@@ -17,8 +19,8 @@ for (const holder of document.querySelectorAll(".searchable")) {
 
   headings.forEach((heading, column) => {
     const button = document.createElement("button");
-    button.append(...heading.childNodes);
-    heading.append(button);
+    button.append(...heading.firstChild.childNodes);
+    heading.firstChild.append(button);
     heading.addEventListener("click", () => {
       const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
       headings.forEach((other) => other.removeAttribute("aria-sort"));
@@ -37,13 +39,18 @@ for (const holder of document.querySelectorAll(".searchable")) {
   });
 
   const words = rows.map((row) =>
-    folded([...row.querySelectorAll(".text")].map((cell) => cell.textContent).join("\n")));
+    [...row.querySelectorAll(".text")].map((cell) => folded(cell.textContent)).join("\n"));
   const search = holder.querySelector("input");
   const filter = () => {
-    const wanted = folded(search.value.trim());
-    rows.forEach((row, place) => { row.hidden = !words[place].includes(wanted); });
+    // The whole phrase if some row has it, and otherwise its words, from any columns.
+    const phrase = folded(search.value);
+    const wanted = words.some((own) => own.includes(phrase)) ? [phrase] : phrase.split(" ");
+    rows.forEach((row, place) => { row.hidden = !wanted.every((word) => words[place].includes(word)); });
     const shown = rows.filter((row) => !row.hidden).length;
-    holder.querySelector("output").value = `${shown} of ${rows.length} rows`;
+    const count = `${shown} of ${rows.length} rows`;
+    holder.querySelector("output").value = count;
+    holder.querySelector(".searched").textContent =
+      shown < rows.length ? `Only the ${count} that match “${search.value.trim()}” are printed.` : "";
   };
   search.addEventListener("input", filter);
   filter();

@@ -9,4 +9,4 @@ from partialpool.workflow.steps.records import analysis_record
 def report(job: Job) -> None:
     fits = Fits(job)
     record, figures = analysis_record(job, fits), fits[0].load("figures")
-    job.facts["summary"] = write_report(record, figures, job.output("report.html"))
+    job.facts["summary"] = write_report(record, figures, job.output("report.html"), folder="")

@@ -8,6 +8,7 @@ from partialpool.report.page import write_report
 from partialpool.verdicts import describe_verdicts
 from partialpool.workflow.fits import Fits
 from partialpool.workflow.job import Job
+from partialpool.workflow.steps.records import analysis_record
 
 
 def value_report(job: Job) -> None:
@@ -20,5 +21,6 @@ def value_report(job: Job) -> None:
         )
     fit = fits[position]
     verdict = describe_verdicts([fit], job.analysis.seed, ())
+    verdict["date"] = analysis_record(job, fits).verification["date"]  # of the fit, not of the page
     record = AnalysisRecord(job.name, job.analysis, verdict, lambda: iter([fit]))
-    write_report(record, draw_figures(record), job.output(f"reports/{job.part}.html"))
+    write_report(record, draw_figures(record), job.output(f"reports/{job.part}.html"), "../")
