@@ -150,6 +150,7 @@ def test_small_trials_that_flatter_a_drug_raise_a_caution(analyse, publish):
     opening = page.text("answer")
     assert opening.startswith("Across 16 studies") and "No cautions" not in opening
     assert "But small studies report lower values" in opening and "z = −4.67, p < 0.001" in opening
+    assert "the normal approximation can itself cause" in opening
     for step in (
         "modelled as normal",
         "0.5 was added to all four cells",

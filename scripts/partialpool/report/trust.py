@@ -117,6 +117,11 @@ def small_study_findings(view: FitView) -> list[tuple[bool, str]]:
             f"points to {quantity.scale.estimate(Interval(*found.limit), '95% interval ')} for a "
             "very large one."
         )
+        if view.analysis.likelihood == "normal":
+            text += (
+                " With few events, the normal approximation can itself cause such a trend. Remove "
+                "`likelihood: normal` for a test that allows for this."
+            )
     elif found.p_value >= _WEAK_EVIDENCE:
         text = f"Less precise {many} do not clearly differ from more precise ones ({test})."
     elif found.p_by_size is not None and found.p_by_size >= _WEAK_EVIDENCE:
