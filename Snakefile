@@ -102,7 +102,7 @@ rule analytic:
 
 
 rule verify:
-    """Hold the two routes to each other, and to the rows."""
+    """Hold the two routes to each other, and to the rows. In doubt, it samples afresh."""
     input:
         steps.needs("verify", "data", "sample", "analytic"),
     output:
@@ -110,8 +110,9 @@ rule verify:
         shown(result("verification.json")),
     log:
         log_of("verify"),
+    threads: plan.threads("verify")
     resources:
-        **plan.resources(),
+        **plan.resources(FITTING),
     run:
         steps.run("verify", wildcards, threads, log)
 
@@ -124,7 +125,7 @@ rule decide:
         stamp_of("decide"),
     log:
         log_of("decide"),
-    priority: 1  # groups.csv comes first
+    priority: 2  # groups.csv comes first, and then all that the report needs
     resources:
         **plan.resources(),
     run:
@@ -139,6 +140,7 @@ rule pooling:
         stamp_of("pooling"),
     log:
         log_of("pooling"),
+    priority: 1
     resources:
         **plan.resources(),
     run:
@@ -153,6 +155,7 @@ rule findings:
         stamp_of("findings"),
     log:
         log_of("findings"),
+    priority: 1
     resources:
         **plan.resources(),
     run:
@@ -167,6 +170,7 @@ rule figures:
         shown(result_folder("figures"), patterns=["{name}.png"], subcategory="figures"),
     log:
         log_of("figures"),
+    priority: 1
     threads: plan.threads("figures")
     resources:
         **plan.resources(),
@@ -182,6 +186,7 @@ rule report:
         shown(result("report.html")),
     log:
         log_of("report"),
+    priority: 1
     resources:
         **plan.resources(),
     run:

@@ -39,17 +39,17 @@ def compile_programs(folder: Path) -> None:
 
 
 def small(folder: Path, options: argparse.Namespace) -> None:
-    """The two take turns, so that a change in the machine's load falls on both alike."""
+    """The commands take turns, so that a change in the machine's load falls on all alike."""
     write_project(CASES["rat tumours"].make(), folder)
-    commands = (PARTIALPOOL, bambi_command("rat tumours"))
+    report_only = [*PARTIALPOOL, "results/case/report.html"]
+    commands = (report_only, PARTIALPOOL, bambi_command("rat tumours"))
     _warming, *runs = (
         [afresh(command, folder) for command in commands] for _ in range(1 + options.repeats)
     )
-    ours, bambi = map(median, zip(*runs, strict=True))
+    *ours, bambi = map(median, zip(*runs, strict=True))
     show("rat tumours: Bambi's bare fit", bambi)
-    show(
-        "rat tumours: file to report, and every other result", ours, f"{ours / bambi:.0%} of Bambi"
-    )
+    for extent, seconds in zip(("alone", "and every other result"), ours, strict=True):
+        show(f"rat tumours: file to report, {extent}", seconds, f"{seconds / bambi:.0%} of Bambi")
 
 
 def examples(folder: Path, options: argparse.Namespace) -> None:
@@ -76,11 +76,10 @@ def by(folder: Path, options: argparse.Namespace) -> None:
     write_project(
         (pd.DataFrame(rows), keys | {"by": "metric", "sampler": {"draws": options.draws}}), folder
     )
-    # Among so many fits, chance alone sometimes fails one.
-    answer = run_command([*PARTIALPOOL, "results/case/groups.csv"], folder, check=False).seconds
+    answer = run_command([*PARTIALPOOL, "results/case/groups.csv"], folder).seconds
     verified = f"{pd.read_csv(folder / 'results/case/groups.csv')['metric'].nunique()} verified"
     show(f"{count} fits through `by`, to the verified groups.csv, each", answer / count, verified)
-    rest = run_command(PARTIALPOOL, folder, check=False).seconds
+    rest = run_command(PARTIALPOOL, folder).seconds
     show("with their checks, draws and report, each", (answer + rest) / count)
 
 

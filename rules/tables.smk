@@ -10,7 +10,7 @@ rule publish:
         shown(result("population.csv")),
     log:
         log_of("publish"),
-    priority: 1
+    priority: 2
     retries: 0
     localrule: True
     run:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from partialpool.model.design import Cases
     from partialpool.model.simulation_plan import SimulationPlan
     from partialpool.record import FitRecord
+    from partialpool.results import Sample
     from partialpool.sampler.settings import SamplerSettings
 
     Source = Path | pd.DataFrame
@@ -163,11 +164,22 @@ def analytic(fit: FitRecord, context: Context, model: Model, seed: int) -> Resul
     return Result({"engine": engine, "solution": solution, "priors": priors})
 
 
-def verify(fit: FitRecord, _: Context) -> Result:
-    from partialpool.verify import agreement
+def verify(fit: FitRecord, context: Context) -> Result:
+    """If it samples afresh, its draws take the place of the first for all later steps."""
+    from partialpool.engines.choice import choose_engine
+    from partialpool.sampler.sampling import sample_afresh
+    from partialpool.verify.second_opinion import settle
 
-    verdict = agreement.verify(fit.load("engine"), fit.load("sample"), fit.load("solution"))
-    return Result({"verdict": verdict}, verdict.notes, verdict.reasons)
+    engine, first, how = fit.load("engine"), fit.load("sample"), fit.load("sampling")
+
+    def resample(earlier: Sample, times: int) -> Sample:
+        program = context.program(choose_engine(engine.model).program)
+        return sample_afresh(engine, program.executable, how["seed"], context.cores, earlier, times)
+
+    drawn, verdict = settle(engine, first, fit.load("solution"), resample)
+    how = how | {"settings": drawn.settings | {"sampled_afresh": drawn is not first}}
+    parts = {"verdict": verdict, "sampling": how} | ({} if drawn is first else {"sample": drawn})
+    return Result(parts, verdict.notes, verdict.reasons)
 
 
 def decide(fit: FitRecord, _: Context, baseline: tuple[str, ...], **choices: Any) -> Result:

@@ -1,6 +1,7 @@
 """The `partialpool` command: lay out a project, or run the packaged workflow with Snakemake."""
 
 import argparse
+import gc
 import os
 import platform
 import shutil
@@ -12,7 +13,7 @@ from partialpool.errors import UserError
 from partialpool.locations import workflow_folder
 from partialpool.sampler.toolchain.errors import NO_WINDOWS
 from partialpool.version import VERSION
-from partialpool.workflow.client import launch_ahead
+from partialpool.workflow.client import ONE_THREAD, SERVER
 
 STARTER_FILES = (
     "config/config.yaml",
@@ -42,9 +43,12 @@ def init(folder: Path) -> None:
 
 
 def run(arguments: list[str]) -> None:
-    """Snakemake takes this process's place, so signals and the exit status are its own."""
+    """Snakemake runs in this process, so signals and the exit status are its own."""
     if platform.system() == "Windows":
         sys.exit(NO_WINDOWS)
+    SERVER.start()  # first of all, so that it and Snakemake make their imports side by side
+    os.environ.update(ONE_THREAD)  # Snakemake imports NumPy, whose idle threads would spin
+    gc.disable()  # imports leave no garbage worth the search
     # Snakemake reads these before the Snakefile can, and would not say on which line they fail.
     finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     finder.add_argument("--configfile", "--configfiles", nargs="*", default=[])
@@ -55,9 +59,12 @@ def run(arguments: list[str]) -> None:
             read_config_file(path)
     except UserError as error:
         sys.exit(str(error))
-    command = [sys.executable, "-m", "snakemake", f"--snakefile={snakefile()}", *arguments]
-    launch_ahead()
-    os.execv(sys.executable, command)
+    from snakemake import cli
+
+    gc.freeze()
+    gc.enable()
+    sys.argv = ["snakemake", f"--snakefile={snakefile()}", *arguments]
+    cli.main()
 
 
 def main() -> None:

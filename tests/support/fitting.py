@@ -1,6 +1,8 @@
 """Engines from plain arrays, and one default fit of each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,10 @@ from partialpool.model.design import Design, Predictor
 from partialpool.model.keys import named_model
 from partialpool.model.simulation_plan import SimulationPlan
 from partialpool.results import Sample, Solution, Verdict
-from partialpool.sampler.sampling import sample
+from partialpool.sampler.sampling import sample, sample_afresh
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.toolchain.programs import compile_program
-from partialpool.verify.agreement import verify
+from partialpool.verify.second_opinion import settle
 
 STAN = Path(__file__).parents[2] / "stan"
 
@@ -113,12 +115,20 @@ class Fit:
     verdict: Verdict
 
 
+def _executable(engine: Engine, stan: Path) -> Path:
+    return compile_program(stan / f"{choose_engine(engine.model).program}.stan")
+
+
 def sampled(engine: Engine, seed: int = 1, stan: Path = STAN, **settings: Any) -> Sample:
-    executable = compile_program(stan / f"{choose_engine(engine.model).program}.stan")
-    return sample(engine, executable, SamplerSettings(**settings), seed, 1)
+    return sample(engine, _executable(engine, stan), SamplerSettings(**settings), seed, 1)
 
 
-def fit(engine: Engine, seed: int = 1, stan: Path = STAN) -> Fit:
+def resampler(engine: Engine, seed: int = 1, stan: Path = STAN) -> Callable[[Sample, int], Sample]:
+    return partial(sample_afresh, engine, _executable(engine, stan), seed, 1)
+
+
+def fit(engine: Engine, seed: int = 1, stan: Path = STAN, **settings: Any) -> Fit:
     require_proper(engine)
-    drawn, solution = sampled(engine, seed, stan), solve(engine, seed)
-    return Fit(drawn, solution, verify(engine, drawn, solution))
+    first, solution = sampled(engine, seed, stan, **settings), solve(engine, seed)
+    drawn, verdict = settle(engine, first, solution, resampler(engine, seed, stan))
+    return Fit(drawn, solution, verdict)

@@ -1,4 +1,4 @@
-"""Bugs planted in each route."""
+"""Bugs planted in each route. Each fit has the draws of a value of `by`, the fewest by default."""
 
 import shutil
 from collections.abc import Callable
@@ -16,9 +16,9 @@ from partialpool.engines.analytic.solution import solve
 from partialpool.engines.protocol import Engine
 from partialpool.integrate import effect_integral, importance, quadrature
 from partialpool.model.rows_table import as_table
-from partialpool.results import SUMMARY_COLUMNS, Solution, Tables, Verdict
-from partialpool.verify.agreement import verify
-from tests.support.fitting import STAN, fit, simulated
+from partialpool.results import QUANTILE_COLUMNS, SUMMARY_COLUMNS, Solution, Tables, Verdict
+from partialpool.verify.second_opinion import settle
+from tests.support.fitting import STAN, fit, resampler, sampled, simulated
 
 _LINES = {"mu": 1.0, "tau": 1.0, "sigma": 1.0, "rho": 0.5}
 _VANISHING = {"tau": "gamma(2, 0.2)"}  # at 0, so the posterior is proper even without its Jacobian
@@ -44,11 +44,19 @@ def in_stan(file: str, right: str, wrong: str, engine: Engine) -> Verdict:
         text = (stan / file).read_text()
         assert right in text, f"{file} no longer has {right!r}"
         (stan / file).write_text(text.replace(right, wrong))
-        return fit(engine, stan=stan).verdict
+        return fit(engine, stan=stan, is_one_of_many=True).verdict
+
+
+def shifted(solution: Solution, name: str, rows: list[int], bias: float) -> Solution:
+    """With these rows of the table `name` moved by so many of their sds."""
+    table = getattr(solution.tables, name).copy()
+    table.loc[rows, ["mean", *QUANTILE_COLUMNS]] += bias * table.loc[rows, ["sd"]].to_numpy()
+    return replace(solution, tables=replace(solution.tables, **{name: table}))
 
 
 def _in_analytic(solver: Callable[[Engine], Solution], engine: Engine) -> Verdict:
-    return verify(engine, fit(engine).sample, solver(engine))
+    first = sampled(engine, is_one_of_many=True)
+    return settle(engine, first, solver(engine), resampler(engine))[1]
 
 
 def _patched(owner: Any, name: str, wrap: Callable[..., Any], engine: Engine) -> Solution:
@@ -84,14 +92,14 @@ def _in_shared_statistics(engine: Engine) -> Verdict:
     """Both routes read the faulty statistics, so only the audit can object."""
     faulty = _without_top_group(engine)
     faulty.data = replace(faulty.data, table=as_table(engine.data, engine.model))
-    return fit(faulty).verdict
+    return fit(faulty, is_one_of_many=True).verdict
 
 
 def _wrong_conditional(engine: Engine) -> Verdict:
     """The Python conditional is wrong wherever it is used, so only Stan's own draws can object."""
     right = engine._updated
     with patch.object(engine, "_updated", lambda a, b, units: right(a + 1, b, units)):
-        return fit(engine).verdict
+        return fit(engine, is_one_of_many=True).verdict
 
 
 def _narrow_proposal(right: Callable[..., Any], *arguments: Any) -> Any:

@@ -19,7 +19,7 @@ def test_a_stan_program_without_its_jacobian_is_rejected(schools):
     assert fit(schools(**priors)).verdict.passed
     verdict = planted_bugs.JACOBIAN_DROPPED(schools(**priors))
     assert "hyperparameters" in failed(verdict)
-    assert verdict.notes == ()  # disagreement is never a reason to sample again
+    assert verdict.notes == ()  # a disagreement beyond chance is no reason to sample again
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,15 @@ def test_poor_diagnostics_lead_to_one_stricter_run(schools, executable):
     assert (found.settings["draws"], found.settings["adapt_delta"]) == (120, 0.99)
     assert "second time" in found.notes[0]
     assert "effective sample size" in found.notes[0]
+
+
+def test_one_of_many_fits_starts_with_fewer_draws_but_is_retried_like_any(schools, executable):
+    def draws(**asked):
+        settings = SamplerSettings(is_one_of_many=True, **asked)
+        return sample(schools(), executable("normal"), settings, 1, 1).settings["draws"]
+
+    assert (draws(), draws(draws=1200)) == (1000, 1200)
+    assert draws(adapt_delta=0.4) == 5000  # its long steps diverge
 
 
 def test_cores_do_not_change_the_draws(rats, executable):

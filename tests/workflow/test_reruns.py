@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+import xarray as xr
 
 from partialpool.sampler.toolchain.sources import program_files
 
@@ -78,6 +79,17 @@ def test_new_ranks_hide_no_other_outdated_step(finished):
     finished.configure(lambda config: config["analyses"]["eight_schools"].update(threshold=5))
     append_comment(finished / "scripts/partialpool/sampler/posterior_file.py")
     assert finished.planned()["eight_schools"] == DECISIONS | {"posterior"}
+
+
+def test_draws_that_verify_makes_afresh_are_the_ones_delivered(finished):
+    module = finished / "scripts/partialpool/verify/second_opinion.py"
+    module.write_text(f"{module.read_text('utf-8')}\ndoubts = lambda found: found.checks[-2:-1]\n")
+    finished.run("results/eight_schools/posterior.nc")
+    verification = finished.verification("eight_schools")
+    assert verification["passed"] and "afresh" in verification["notes"][0]
+    assert verification["sampler"]["sampled_afresh"] and verification["sampler"]["draws"] == 10_000
+    with xr.open_datatree(finished / "results/eight_schools/posterior.nc") as tree:
+        assert tree["posterior"].sizes["draw"] == 10_000
 
 
 def test_deleted_work_is_made_again(finished):

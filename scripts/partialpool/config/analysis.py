@@ -201,7 +201,7 @@ class Analysis(Reading):
         )
 
     def sampler_settings(self) -> SamplerSettings:
-        return SamplerSettings(**self.sampler.model_dump())
+        return SamplerSettings(**self.sampler.model_dump(), is_one_of_many=bool(self.by))
 
     def simulation_plan(self) -> SimulationPlan | None:
         if self.simulate is None:

@@ -90,6 +90,8 @@ def _survey(file: TextFile) -> tuple[int, bytes]:
 
 
 def _encoding(path: Path, sample: bytes) -> str:
+    if re.fullmatch(rb"[\t\n\r -~]*", sample):  # plain ASCII; chardet is slow to load its models
+        return "utf8"
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
     name = codecs.lookup(found["encoding"]).name if found["encoding"] else None
     start = sample[:4096].decode(name or "latin-1", "replace")

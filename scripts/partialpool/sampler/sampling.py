@@ -31,10 +31,11 @@ USUAL_ADAPT_DELTA = 0.9
 _SPOTS = 50  # units that Stan draws itself
 _DENSE_UP_TO = 20
 _COSTLY = 300_000  # terms in the density, past which the default is fewer draws
+_FEWER_DRAWS = 1000  # a chain, for a costly fit or one of many
 _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
 
 
-def _first_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
+def _usual_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
     costly = engine.cost > _COSTLY
     metric = (
         "dense_e" if len(engine.coordinates) + engine.latent_count <= _DENSE_UP_TO else "diag_e"
@@ -44,7 +45,7 @@ def _first_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
     standard = engine.latent_count >= (1 if costly else MANY_EFFECTS)
     return {
         "chains": asked.chains,
-        "draws": asked.draws or (1000 if costly else 2500),
+        "draws": asked.draws or (_FEWER_DRAWS if costly else 2500),
         "warmup": (100 if standard else 250) if asked.warmup is None else asked.warmup,
         "adapt_delta": asked.adapt_delta or (0.8 if standard else USUAL_ADAPT_DELTA),
         "max_treedepth": 10,
@@ -65,15 +66,15 @@ def stricter(settings: dict[str, Any]) -> dict[str, Any]:
 def sample_until_trusted(
     run: Callable[[dict[str, Any]], Chains],
     assess: Callable[[Chains], pd.DataFrame],
+    first: dict[str, Any],
     settings: dict[str, Any],
 ) -> tuple[Chains, pd.DataFrame, dict[str, Any], tuple[str, ...]]:
-    """Run once, and once more with stricter settings if a diagnostic falls short."""
-    chains = run(settings)
+    """Run with the `first` settings, and once more with the others if a diagnostic falls short."""
+    chains = run(first)
     diagnostics = assess(chains)
     failed = [c.detail for c in diagnostic_checks(diagnostics, chains.statistics) if not c.passed]
     if not failed:
-        return chains, diagnostics, settings, ()
-    settings = stricter(settings)
+        return chains, diagnostics, first, ()
     note = (
         f"Stan was run a second time, with adapt_delta {settings['adapt_delta']:g}, "
         f"{settings['warmup']:,} warm-up iterations and {settings['draws']:,} draws a chain, "
@@ -121,6 +122,29 @@ def _assess(engine: Engine, chains: Chains) -> pd.DataFrame:
 def sample(
     engine: Engine, executable: Path, settings: SamplerSettings, seed: int, cores: int
 ) -> Sample:
+    usual = _usual_settings(engine, settings)
+    # One of many fits starts with fewer draws. If they fall short, it gets as many as a lone fit.
+    fewer = {"draws": settings.draws or _FEWER_DRAWS} if settings.is_one_of_many else {}
+    return _sample(engine, executable, usual | fewer, stricter(usual), seed, cores)
+
+
+def sample_afresh(
+    engine: Engine, executable: Path, seed: int, cores: int, earlier: Sample, times: int
+) -> Sample:
+    """`times` as many draws as the `earlier` sample from this seed has, and independent of them."""
+    longer = earlier.settings | {"draws": times * earlier.settings["draws"]}
+    fresh = int(np.random.default_rng([seed, *b"afresh"]).integers(2**31))
+    return _sample(engine, executable, longer, stricter(longer), fresh, cores)
+
+
+def _sample(
+    engine: Engine,
+    executable: Path,
+    first: dict[str, Any],
+    second: dict[str, Any],
+    seed: int,
+    cores: int,
+) -> Sample:
     spot = spread_of_units(engine, _SPOTS)
     stan_seed = seed % 2**31
     with TemporaryDirectory(prefix="partialpool-") as folder:
@@ -129,7 +153,8 @@ def sample(
         chains, diagnostics, used, notes = sample_until_trusted(
             lambda chosen: run.chains(chosen, stan_seed, cores),
             lambda found: _assess(engine, found),
-            _first_settings(engine, settings),
+            first,
+            second,
         )
     state: dict[str, Floats] = dict(zip(engine.population, chains["hyper"].T.copy(), strict=True))
     if engine.latent_count:

@@ -9,3 +9,4 @@ class SamplerSettings:
     draws: int | None = None  # None leaves the choice to the sampler
     warmup: int | None = None
     adapt_delta: float | None = None
+    is_one_of_many: bool = False  # a value of `by`

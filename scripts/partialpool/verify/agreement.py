@@ -3,11 +3,13 @@
 Each comparison is a z-score, and one limit holds for all of them together.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from partialpool.arrays import Floats
+from partialpool.arrays import Floats, Ints
 from partialpool.engines.protocol import Engine
 from partialpool.model.draws import stacked
 from partialpool.results import (
@@ -23,7 +25,7 @@ from partialpool.tabulation import population_draws
 from partialpool.verify.audit.identity import audit
 from partialpool.verify.diagnostics import diagnostic_checks, ess_of_means
 
-FALSE_ALARM_RATE = 3e-4  # per analysis, if the z-scores were exactly normal
+FALSE_ALARM_RATE = 3e-4  # per run of the sampler, if the z-scores were exactly normal
 _STABLE_KURTOSIS = 20  # past it, a sample's mean is far from normal; its sd, past half of it
 _ERROR_LIMIT = {"quadrature": 0.005, "importance sampling": 0.02}  # in posterior sds
 _EDGE_LIMIT = {"quadrature": 1e-4, "importance sampling": 0.01}
@@ -34,6 +36,12 @@ _SETS = {
     "sampled_groups": "the groups that the sampler drew itself",
     "all_groups": "the means of all groups",
 }
+
+
+def z_limit(rate: float, comparisons: int) -> float:
+    """Bonferroni's limit for one set of comparisons, if all sets together may pass theirs at this
+    rate by chance. Each gets an equal share, so many groups do not blunt the other checks."""
+    return float(-ndtri(rate / len(_SETS) / comparisons / 2))
 
 
 def _impossible_rows(table: pd.DataFrame) -> int:
@@ -87,16 +95,26 @@ def _accuracy_checks(accuracy: Accuracy, solution: Solution) -> list[Check]:
     ]
 
 
-def _rows(
-    table: pd.DataFrame, statistic: str, analytic: Floats | float, sampled: Floats, error: Floats
-) -> pd.DataFrame:
+class _Rows(NamedTuple):
+    """The comparisons of one statistic, at these rows of a table."""
+
+    at: Ints
+    statistic: str
+    analytic: Floats
+    sampled: Floats
+    error: Floats
+
+
+def _comparisons(table: pd.DataFrame, parts: list[_Rows]) -> pd.DataFrame:
+    places, statistics, *numbers = zip(*parts, strict=True)
+    at, (analytic, sampled, error) = np.concatenate(places), map(np.concatenate, numbers)
     with np.errstate(all="ignore"):
         z = np.where(sampled == analytic, 0, (sampled - analytic) / error)
     return pd.DataFrame(
         {
-            "parameter": table["parameter"].to_numpy(),
-            "group": table["group"].to_numpy() if "group" in table else "",
-            "statistic": statistic,
+            "parameter": table["parameter"].array[at],
+            "group": table["group"].array[at] if "group" in table else "",
+            "statistic": np.repeat(statistics, list(map(len, places))),
             "analytic": analytic,
             "sampled": sampled,
             "z": np.where(np.isnan(z), np.inf, z),
@@ -106,9 +124,9 @@ def _rows(
 
 def _compare_draws(
     table: pd.DataFrame, kurtosis: Floats, draws: Floats, chains: int, accuracy: Accuracy
-) -> list[pd.DataFrame]:
+) -> pd.DataFrame:
     """The share of draws below each analytic quantile and, where they are stable, mean and sd."""
-    parts = []
+    parts, rows = [], np.arange(len(table))
     cdf_error = max(accuracy.cdf_error, 0.4 * accuracy.error)
     for column in QUANTILE_COLUMNS:
         p = float(column[1:]) / 100  # what the heading promises, not what was solved for
@@ -118,7 +136,8 @@ def _compare_draws(
         below = draws < quantile - rounding
         share = np.clip(p, below.mean(axis=0), (draws <= quantile + rounding).mean(axis=0))
         variance = p * (1 - p) * (1 / ess_of_means(below * 1.0, chains) + 4 * cdf_error**2)
-        parts.append(_rows(table, f"share below {column}", p, share, np.sqrt(variance)))
+        wanted = np.full(len(table), p)
+        parts.append(_Rows(rows, f"share below {column}", wanted, share, np.sqrt(variance)))
     mean, sd = table["mean"].to_numpy(), table["sd"].to_numpy()
     with np.errstate(all="ignore"):
         standard = (draws - mean) / sd
@@ -128,15 +147,15 @@ def _compare_draws(
     if stable.any():
         error = np.sqrt(1 / ess_of_means(standard[:, stable], chains) + accuracy.error**2)
         sampled = (mean + sd * standard.mean(axis=0))[stable]
-        parts.append(_rows(table[stable], "mean", mean[stable], sampled, sd[stable] * error))
+        parts.append(_Rows(rows[stable], "mean", mean[stable], sampled, sd[stable] * error))
     stable &= fourth < _STABLE_KURTOSIS / 2
     if stable.any():
         squares = squares[:, stable]
         variance = np.maximum(fourth[stable] - 1, 0.5) / 4 / ess_of_means(squares, chains)
         error = np.sqrt(variance + accuracy.error**2)
         sampled = sd[stable] * np.sqrt(squares.mean(axis=0))
-        parts.append(_rows(table[stable], "sd", sd[stable], sampled, sd[stable] * error))
-    return parts
+        parts.append(_Rows(rows[stable], "sd", sd[stable], sampled, sd[stable] * error))
+    return _comparisons(table, parts)
 
 
 def _compare_all_groups(sample: Sample, solution: Solution) -> pd.DataFrame:
@@ -149,7 +168,8 @@ def _compare_all_groups(sample: Sample, solution: Solution) -> pd.DataFrame:
     ess = min(sample.group_draw_count, sample.diagnostics["ess_bulk"].min())
     error = sd * np.sqrt(1 / ess + solution.accuracy.error**2)
     sampled = sample.tables.groups["mean"].to_numpy()
-    return _rows(table[stable], "mean", mean[stable], sampled[stable], error[stable])
+    at = np.flatnonzero(stable)
+    return _comparisons(table, [_Rows(at, "mean", mean[at], sampled[at], error[at])])
 
 
 def _agreement(name: str, rows: pd.DataFrame, limit: float) -> Check:
@@ -174,19 +194,16 @@ def verify(engine: Engine, sample: Sample, solution: Solution) -> Verdict:
     spot_draws = np.hstack([sample.spot_draws[term.name] for term in engine.model.estimands])
     spot_table, spot_kurtosis = tables.groups.iloc[spot_rows], kurtosis["groups"][spot_rows]
     sets = {
-        "hyperparameters": pd.concat(
-            _compare_draws(
-                tables.population, kurtosis["population"], hyper, sample.chains, accuracy
-            )
+        "hyperparameters": _compare_draws(
+            tables.population, kurtosis["population"], hyper, sample.chains, accuracy
         ),
-        "sampled_groups": pd.concat(
-            _compare_draws(spot_table, spot_kurtosis, spot_draws, sample.chains, accuracy)
+        "sampled_groups": _compare_draws(
+            spot_table, spot_kurtosis, spot_draws, sample.chains, accuracy
         ),
         "all_groups": _compare_all_groups(sample, solution),
     }
-    # Each set gets a third of the false alarms, so many groups do not blunt the other checks.
     agreement = [
-        _agreement(name, rows, float(-ndtri(FALSE_ALARM_RATE / len(sets) / len(rows) / 2)))
+        _agreement(name, rows, z_limit(FALSE_ALARM_RATE, len(rows)))
         for name, rows in sets.items()
         if len(rows)
     ]

@@ -16,7 +16,7 @@ from partialpool.sampler.toolchain.errors import ToolchainError
 from partialpool.sampler.toolchain.programs import is_provided, provide_program
 from partialpool.workflow import internals
 from partialpool.workflow.batches import read_batches
-from partialpool.workflow.client import Server
+from partialpool.workflow.client import SERVER
 from partialpool.workflow.closing import has_failures
 from partialpool.workflow.compiling import compile_ahead
 from partialpool.workflow.console import Console, StepFailed
@@ -41,7 +41,6 @@ BATCHED = ("sample", "analytic", "verify", "decide", "pooling", "findings")
 _GATHERED = BATCHED[:3]
 # These wait for `publish`, and so do not start if there is no answer.
 _AFTER_THE_ANSWER = ("publish_findings", "workbook", "posterior")
-_SERVER = Server()
 
 
 def stamp_of(name: str, analysis: str = "{analysis}") -> str:
@@ -133,7 +132,7 @@ class Dispatcher:
                 )
             self._force(stamp_of(own, name))
             if internals.will_run_jobs(self._workflow) and self._workflow.local_exec:
-                _SERVER.start()
+                SERVER.start()
         return bool(why)
 
     @cached_property
@@ -209,7 +208,7 @@ class Dispatcher:
             user_files=plan.user_files(),
             origin=" ".join([*configs, shown_path(analysis.data or "")]),
         )
-        for kind, text in _SERVER.run(job, imports(step, settings)):
+        for kind, text in SERVER.run(job, imports(step, settings)):
             self._console.hear(job, kind, text)
             if kind in ("refused", "failed", "interrupted"):
                 raise StepFailed(f"{name}: {step}: {text}")

@@ -27,7 +27,7 @@ class Fits:
     def __init__(self, job: Job) -> None:
         self._job = job
         self.outcomes = read_outcomes(job.folder, job.needs)
-        self._files = {
+        self._files = {  # a later step's part takes the place of an earlier one's
             path.name: path for name in job.needs for path in (job.folder / "work" / name).iterdir()
         }
 

@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection
 from partialpool.workflow.planning.settings import imports
 from partialpool.workflow.running import run
 
-_IDLE_SECONDS = 0.002
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # of garbage; Python's own 700 slows the figures
 _USUAL = (
     *("ingest", "analytic", "sample", "verify", "decide", "pooling", "findings"),
     *("figures", "report", "posterior", "workbook"),
@@ -32,7 +32,7 @@ def serve(descriptor: int) -> None:
     requests, children = socket.socket(fileno=descriptor), set[int]()
     later = list(dict.fromkeys(module for step in _USUAL for module in imports(step, {})))
     while True:
-        if later and not select.select([requests], [], [], _IDLE_SECONDS)[0]:
+        if later and not select.select([requests], [], [], 0)[0]:
             _preload([later.pop(0)])
             continue
         _, received, _, _ = socket.recv_fds(requests, 1, 1)
@@ -45,6 +45,7 @@ def serve(descriptor: int) -> None:
                 try:
                     requests.close()
                     os.chdir(folder)
+                    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
                     gc.enable()
                     run(connection.recv(), lambda *message: connection.send(message))
                 finally:

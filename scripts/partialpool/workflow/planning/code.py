@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -85,14 +86,13 @@ def _imported(path: Path) -> tuple[Path, ...]:
     return tuple({file for module in modules for file in _executed(module)})
 
 
-def _executed(module: str) -> Iterator[Path]:
+@cache
+def _executed(module: str) -> tuple[Path, ...]:
     """The files that importing this name runs: its packages' and, if it is a module, its own."""
-    parts = module.split(".")
-    for depth in range(len(parts)):
-        yield from _module_file(".".join(parts[: depth + 1]))
+    return (*_executed(module.rpartition(".")[0]), *_module_file(module)) if module else ()
 
 
 @cache
 def _module_file(module: str) -> tuple[Path, ...]:
-    place = PACKAGE.joinpath(*module.split(".")[1:])
-    return tuple(path for path in (place / "__init__.py", Path(f"{place}.py")) if path.is_file())
+    place = "/".join([str(PACKAGE), *module.split(".")[1:]])  # pathlib is several times slower
+    return tuple(map(Path, filter(os.path.isfile, (f"{place}/__init__.py", f"{place}.py"))))

@@ -56,12 +56,15 @@ def threads(step: str, analysis: Analysis, rows: float) -> int:
         # A small fit with closed forms is over at once, and leaves the cores to other jobs.
         is_latent = choose_engine(analysis.description()).module.startswith("latent.")
         return MOST_THREADS if is_latent or rows > LARGE_FIT else 1
+    if step == "verify":  # it seldom samples, so only a large fit is worth keeping cores for
+        return threads("sample", analysis, rows) if rows > LARGE_FIT else 1
     return 2 if step == "figures" else 1
 
 
 def batch_threads(step: str, rows: int, fits: int) -> int:
     """Small fits go quickest a core each."""
-    return MOST_THREADS if step in ("sample", "analytic") and rows / fits > LARGE_FIT else 1
+    is_fitting = step in ("sample", "analytic", "verify")
+    return MOST_THREADS if is_fitting and rows / fits > LARGE_FIT else 1
 
 
 def memory_mb(appetite: Appetite, rows: float, workers: int, attempt: int) -> int:

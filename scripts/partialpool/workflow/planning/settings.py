@@ -51,9 +51,11 @@ _OWN: dict[str, Callable[[Analysis], dict[str, Any]]] = {
         "seed": a.seed,
     },
 }
-# Slow imports that a step would otherwise make half way through, in each job again.
+# Slow imports that a step would otherwise make half way through, in each job again. The server
+# starts no job during an import, so the largest parts of ArviZ's are listed before it.
 _IMPORTED_LATE = {
-    "sample": ["arviz_stats.base", "pyarrow.pandas_compat"],
+    "ingest": ["pyarrow.pandas_compat", "pyarrow.vendored.version", "pandas.io.formats.csvs"],
+    "sample": ["scipy.optimize", "scipy.stats", "scipy.signal", "xarray", "arviz_stats.base"],
     "figures": [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "svg", "pdf")],
     "posterior": ["h5netcdf"],
 }
