@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Bools, Floats, Ints
-from partialpool.model.draws import Effects, State
+from partialpool.model.draws import State
 
 PROBABILITIES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 QUANTILE_COLUMNS = ["q2.5", "q25", "q50", "q75", "q97.5"]
@@ -63,8 +63,8 @@ class Sample:
     tables: Tables
     chains: int
     state: State
-    spot: Ints  # the units that the sampler drew itself
-    spot_draws: Effects
+    spot: Ints  # the rows of `tables.groups` that the sampler drew itself
+    spot_draws: Floats  # a column for each
     group_draw_count: int  # how many draws stand behind `tables.groups`
     statistics: dict[str, Floats]  # per draw, under ArviZ's sample_stats names
     diagnostics: pd.DataFrame  # parameter, r_hat, ess_bulk, ess_tail

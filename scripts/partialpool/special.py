@@ -63,3 +63,10 @@ def gamma_constant(a: Floats) -> Floats:
     large, small = np.maximum(a, _STIRLING_FROM), np.minimum(a, _STIRLING_FROM)
     series = np.log(large / (2 * np.pi)) / 2 - _stirling_remainder(large)
     return np.where(a < _STIRLING_FROM, small * np.log(small) - small - gammaln(small), series)
+
+
+def softplus(x: Floats) -> Floats:
+    """log(1 + eˣ), several times faster than np.logaddexp."""
+    bounded = x.clip(-40, 40)
+    found = np.log1p(np.exp(bounded, out=bounded), out=bounded)
+    return np.maximum(found, x, out=found)

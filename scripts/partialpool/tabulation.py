@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from partialpool.arrays import Floats
+from partialpool.arrays import Floats, Ints
 from partialpool.engines.protocol import Engine
 from partialpool.model.description import OVERALL
 from partialpool.model.draws import Effects, State, stacked
@@ -55,3 +55,10 @@ def overall_draws(engine: Engine, state: State) -> Effects:
     draws = population_draws(engine, state)
     zero = np.zeros_like(draws[OVERALL])
     return {e.name: draws.get(e.overall or "", zero)[:, None] for e in engine.model.estimands}
+
+
+def spots_of(engine: Engine, units: Ints, effects: Effects) -> tuple[Ints, Floats]:
+    """The rows of groups.csv that these units have, and their draws side by side."""
+    estimands = engine.model.estimands
+    rows = np.concatenate([units + k * len(engine.units) for k in range(len(estimands))])
+    return rows, np.hstack([effects[estimand.name] for estimand in estimands])

@@ -163,7 +163,9 @@ class Scorer:
             together: Integration = (
                 quadrature.integrate(joint, peaks, wanted=_REFIT_ERROR)
                 if isinstance(integration, quadrature.RefinedLattice)
-                else importance.integrate(joint, peaks[0], len(rule.weights), self.rng)
+                else importance.integrate(
+                    joint, importance.propose(joint, peaks[0]), len(rule.weights), self.rng
+                )
             )
             self.log_score[group] = _log_mass(together, peaks[0]) - _log_mass(integration, mode)
         return True

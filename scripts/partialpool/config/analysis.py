@@ -1,7 +1,7 @@
 """One analysis: its keys, and the slices of them that each step needs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Annotated, Any, Literal, cast
 
@@ -25,12 +25,15 @@ from partialpool.config.values import (
     Seed,
     Text,
 )
-from partialpool.model.description import COUNT_MEASURES, Family, Model
+from partialpool.model.description import COUNT_MEASURES, Family, GroupTerm, Model
+from partialpool.model.formula.syntax import Node
+from partialpool.model.formula.terms import Formula, parse_formula
 from partialpool.model.keys import named_model
 from partialpool.model.simulation_plan import SimulationPlan
 from partialpool.sampler.settings import SamplerSettings
 
 ModelName = Literal["binomial", "normal", "regression", "poisson", "logistic"]
+FamilyName = Literal["gaussian", "lognormal", "binomial", "poisson", "negative_binomial", "ordinal"]
 Measure = Literal[
     "log_odds_ratio",
     "log_risk_ratio",
@@ -62,7 +65,10 @@ class Names:
 class Reading(Section):
     """The keys that reading a file depends on."""
 
-    model: ModelName
+    model: ModelName | None = None
+    formula: Text | None = None
+    family: FamilyName = "gaussian"
+    categories: Annotated[tuple[Label, ...], Listed] = ()
     data: FilePath | None = None
     group: Columns = ()
     by: Columns = ()
@@ -71,6 +77,7 @@ class Reading(Section):
     outcome: Text | None = None
     se: Text | None = None
     variance: Text | None = None
+    known_sd: Positive | None = None
     ci_lower: Text | None = None
     ci_upper: Text | None = None
     ci_level: Level = 0.95
@@ -91,6 +98,7 @@ class Reading(Section):
     n: Text | None = None
 
     varying: Columns = ()
+    correlated: bool = True
     covariates: Columns = ()
     categorical: Columns = ()
     reference: dict[Text, Label] = Field(default_factory=dict)
@@ -130,17 +138,51 @@ class Reading(Section):
     def size_column(self) -> str | None:
         return self.trials or self.exposure
 
+    @property
+    def parsed_formula(self) -> Formula:
+        """With a logged outcome as the lognormal family has it, and log offsets as exposure."""
+        assert self.formula
+        found = parse_formula(self.formula)
+        if self.likelihood_name == "lognormal" != self.family:
+            found = replace(found, response=found.response.arguments[0])
+        exposure = self.exposure_in_formula
+        kept = (node for node in found.offsets if not exposure or node.arguments != (exposure,))
+        return replace(found, offsets=tuple(kept))
+
+    @property
+    def lead(self) -> int | None:
+        """Which of a formula's factors `group` names: in full, or by the last of its columns."""
+        factors, wanted = list(self.parsed_formula.bars), ":".join(self.group)
+        whole = [at for at, columns in enumerate(factors) if wanted in (":".join(columns), "")]
+        return next(iter(whole or [at for at, c in enumerate(factors) if c[-1] == wanted]), None)
+
+    @property
+    def exposure_in_formula(self) -> Node | None:
+        """The t of offset(log(t)), so that `theta` is a rate, as it is with the key `exposure`."""
+        if not self.formula or self.likelihood_name != "poisson":
+            return None
+        match parse_formula(self.formula).offsets:
+            case [Node("call", "log", [inner])] if self.exposure in (None, inner.written()):
+                return inner
+        return None
+
+    @property
+    def likelihood_name(self) -> Family:
+        """Of a formula."""
+        is_logged = parse_formula(str(self.formula)).response.is_a("call", "log")
+        if self.family == "gaussian" and is_logged:
+            return "lognormal"
+        return "poisson" if self.family == "negative_binomial" else self.family
+
 
 class Analysis(Reading):
     simulate: Simulate | None = None
-    known_sd: Positive | None = None
-    correlated: bool = True
     priors: dict[str, Text] = Field(default_factory=dict)
 
     better: Literal["higher", "lower"] | None = None
     threshold: Number | None = None
     threshold_ratio: Positive | None = None
-    baseline: Annotated[tuple[Label, ...], Field(max_length=2), Listed] = ()  # see find_group
+    baseline: Annotated[tuple[Label, ...], Listed] = ()  # see find_group
     predict: FilePath | None = None
 
     title: Text | None = None
@@ -154,6 +196,8 @@ class Analysis(Reading):
 
     @property
     def levels(self) -> int:
+        if self.formula:
+            return 2
         return 1 + len(self.simulate.groups if self.simulate else self.group)
 
     @property
@@ -188,11 +232,21 @@ class Analysis(Reading):
         return self.threshold
 
     def description(self) -> Model:
+        if self.formula:
+            return Model(
+                self.likelihood_name,
+                tuple(map(GroupTerm, self.parsed_formula.factors)),
+                priors=dict(self.priors),
+                known_sd=self.known_sd,
+                dispersed=self.family == "negative_binomial",
+                formula=self.formula,
+                lead=self.lead or 0,
+            )
         names = self.names()
         return named_model(
-            self.model,
-            [name for name in (names.parent, names.group) if name],
-            slopes=[self.slope] if self.slope else [],
+            str(self.model),
+            self.group or [name for name in (names.parent, names.group) if name],
+            slopes=self.varying or ([self.slope] if self.slope else []),
             fixed=self.covariates,
             correlated=self.correlated,
             known_sd=self.known_sd,
@@ -218,10 +272,12 @@ class Analysis(Reading):
         keys = self.model_dump(
             mode="json", include=set(Reading.model_fields), exclude_defaults=True
         )
-        if self.simulate:  # a `predict` file needs names for the simulated columns
+        if (
+            self.simulate and not self.formula
+        ):  # a `predict` file needs names for the simulated columns
             names = self.names()
             keys["group"] = [name for name in (names.parent, names.group) if name]
-            keys["varying"] = [self.slope] if self.slope else []
+            keys["varying"] = list(self.description().slopes)
             if self.model not in ("normal", "regression"):
                 keys["exposure" if self.model == "poisson" else "trials"] = names.size
         return keys
@@ -232,14 +288,19 @@ class Analysis(Reading):
         return self.labels.get(column) or folded.get(column.casefold(), ())
 
     def names(self) -> Names:
+        if self.formula:
+            formula, exposure = self.parsed_formula, self.exposure_in_formula
+            size = exposure.written() if exposure else "trials" if formula.failures else "rows"
+            factor = list(formula.bars)[self.lead or 0]
+            return Names(factor[-1], None, formula.response.written(), self.size_column or size)
         *parent, group = self.group or ("parent", "group")[3 - self.levels :]
         outcome, size = {
             "binomial": ("successes", "trials"),
             "logistic": ("successes", "trials"),
             "poisson": ("events", "exposure"),
-        }.get(self.model, ("y", "rows"))
+        }.get(str(self.model), ("y", "rows"))
         if self.measure:
             outcome = self.measure.replace("_", " ")
         else:
             outcome, size = self.response or outcome, self.size_column or size
-        return Names(group, parent[0] if parent else None, outcome, size)
+        return Names(group, parent[-1] if parent else None, outcome, size)

@@ -2,17 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from partialpool.config.analysis import PRINTED_MEASURES, Analysis
-from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES, MAX_GROUPS, MAX_ROWS
+from partialpool.config.formulas import Problems, formula_problems
+from partialpool.config.limits import (
+    MAX_CELLS,
+    MAX_COVARIATES,
+    MAX_FACTORS,
+    MAX_GROUPS,
+    MAX_ROWS,
+    MAX_VARYING,
+)
 from partialpool.config.values import nearest
 from partialpool.errors import UserError
 from partialpool.model.description import COUNT_MEASURES
 from partialpool.model.priors.grammar import parse_prior
-
-Problems = Iterator[tuple[str, str]]  # a key, and what is wrong with it
 
 _TWO_ARMS = {"measure", "likelihood", "treated", "control", "arm", "sd", "n"}
 _LIMITS = {"ci_lower", "ci_upper", "ci_level"}
@@ -20,9 +25,11 @@ _PREDICTORS = {"covariates", "categorical", "reference"}
 _SUCCESSES = {"successes", "trials", "success_value"}
 _MODEL_KEYS = {
     "binomial": _SUCCESSES | {"dispersion"},
-    "logistic": _SUCCESSES | _PREDICTORS | {"expected", "dispersion"},
+    "logistic": _SUCCESSES | _PREDICTORS | {"expected", "dispersion", "varying", "correlated"},
     "poisson": _PREDICTORS | {"events", "exposure", "success_value", "dispersion"},
-    "normal": _PREDICTORS | _LIMITS | {"outcome", "se", "variance", "known_sd", "measure"},
+    "normal": _PREDICTORS
+    | _LIMITS
+    | {"outcome", "se", "variance", "known_sd", "measure", "dispersion"},
     "regression": _PREDICTORS | {"outcome", "varying", "correlated"},
 }
 _SPECIFIC = _TWO_ARMS.union(*_MODEL_KEYS.values())
@@ -51,16 +58,9 @@ _CURES = {
 
 def problems(analysis: Analysis) -> list[tuple[str, str]]:
     """What the first failing check finds. Each check relies on those before it."""
-    for check in (
-        _source,
-        _structure,
-        _applicable,
-        _required,
-        _threshold,
-        _predictors,
-        _size,
-        _parameters,
-    ):
+    of_keys = (_structure, _applicable, _required, _threshold, _predictors)
+    own = (_formula, _required, _threshold) if analysis.formula else of_keys
+    for check in (_source, *own, _size, _parameters):
         if found := list(check(analysis)):
             return found
     return []
@@ -72,33 +72,42 @@ def _given(analysis: Analysis) -> list[str]:
 
 
 def _source(analysis: Analysis) -> Problems:
-    if (analysis.data is None) == (analysis.simulate is None):
+    if not (analysis.model or analysis.formula):
+        yield "model", "This key is required, or else `formula`."
+    elif (analysis.data is None) == (analysis.simulate is None):
         yield "data", "Give either `data` (a file) or `simulate`."
     elif analysis.simulate:
         for key in sorted(_FILE_ONLY.intersection(_given(analysis))):
             yield key, "This key is about a data file, and the analysis is simulated."
-        if analysis.group and len(analysis.group) != len(analysis.simulate.groups):
+        if analysis.model and len(analysis.group) not in (0, len(analysis.simulate.groups)):
             yield "group", "Give as many names here as there are numbers in `simulate.groups`."
-    elif not analysis.group:
+    elif not (analysis.group or analysis.formula):
         yield "group", "This key is required: the column that says which group a row is in."
 
 
+def _formula(analysis: Analysis) -> Problems:
+    return formula_problems(analysis, _given(analysis))
+
+
 def _structure(analysis: Analysis) -> Problems:
-    if len(analysis.group) > 2:
-        yield "group", "Give one column, or two for nested groups, the outer one first."
-    elif analysis.levels == 3 and analysis.model not in ("binomial", "poisson"):
+    key = "simulate.groups" if analysis.simulate else "group"
+    for stray in {"family", "categories"}.intersection(_given(analysis)):
+        yield stray, "This key goes with `formula`, and not with `model`."
+    if analysis.levels > 3 and analysis.model in ("binomial", "poisson"):
+        nest = "/".join(analysis.group)
         yield (
-            "simulate.groups" if analysis.simulate else "group",
-            f"Three levels work only for binomial and poisson models, not {analysis.model}. "
-            "Give the outer level as a covariate, or fit each separately with `by`. "
-            "To compare treatment arms within groups, use `measure` and `arm`.",
+            key,
+            f"Give one column or two, the outer first. For more, write (1 | {nest}) in a `formula`.",
         )
-    if len(analysis.varying) > 1:
+    elif analysis.levels > MAX_FACTORS + 1:
+        yield key, f"The limit is {MAX_FACTORS} nested levels."
+    elif analysis.levels > 2 and analysis.compares_arms:
         yield (
-            "varying",
-            "At most one slope can vary by group. Move the others to `covariates`, "
-            "which gives each one slope common to all groups.",
+            key,
+            "Two arms are compared within one level of groups. Give the studies' column alone.",
         )
+    if len(analysis.varying) >= MAX_VARYING:
+        yield "varying", f"At most {MAX_VARYING - 1} slopes can vary by group."
     if len(analysis.baseline) > analysis.levels - 1:
         yield "baseline", "Give the label of one group."
 
@@ -114,11 +123,11 @@ def _is_printed(analysis: Analysis) -> bool:
 def _allowed(analysis: Analysis) -> tuple[set[str], str]:
     """The model's own keys, and words for the setting that allows just those."""
     if analysis.model != "normal" or not analysis.measure:
-        return _MODEL_KEYS[analysis.model], f"`model: {analysis.model}`"
+        return _MODEL_KEYS[str(analysis.model)], f"`model: {analysis.model}`"
     keys, setting = _PREDICTORS | {"measure"}, f"`measure: {analysis.measure}`"
     if _is_printed(analysis):
         own = {"outcome", "n"} if analysis.measure == "correlation" else {"outcome"}
-        return keys | own | _LIMITS, f"{setting} as papers print it"
+        return keys | own | _LIMITS | {"dispersion"}, f"{setting} as papers print it"
     if analysis.measure in COUNT_MEASURES:
         keys |= {"likelihood"}
     if not analysis.arm:
@@ -136,7 +145,7 @@ def _applicable(analysis: Analysis) -> Problems:
                 cure = "Two-arm comparisons need `model: normal` and a `measure`."
             if key in ("outcome", "se", "variance") and analysis.measure and not analysis.arm:
                 cure += " A printed `outcome` goes with `ci_lower` and `ci_upper`."
-            cure = _CURES.get((analysis.model, key), cure)
+            cure = _CURES.get((str(analysis.model), key), cure)
             yield key, f"This key does not apply to {setting}. {cure}"
 
 
@@ -163,8 +172,8 @@ def _required(analysis: Analysis) -> Problems:
             if arm is None or set(arm.model_dump(exclude_none=True)) != set(needed):
                 shape = ", ".join(f"{name}: COLUMN" for name in needed)
                 yield key, f"{analysis.measure} needs `{key}: {{{shape}}}`, or else `arm`."
-    elif analysis.data and not analysis.response:
-        key = "successes" if counts else _RESPONSE.get(analysis.model, "outcome")
+    elif analysis.data and not (analysis.response or analysis.formula):
+        key = "successes" if counts else _RESPONSE.get(str(analysis.model), "outcome")
         yield key, "This key is required: the column that holds the outcome."
     if (analysis.sd is None) != (analysis.n is None) and not printed:
         yield "sd", "Give both `sd` and `n` for a row per arm, or neither for a row per subject."
@@ -196,7 +205,7 @@ def _predictors(analysis: Analysis) -> Problems:
     for key in ("outcome", "successes", "events", "se", "variance", "ci_lower", "ci_upper"):
         roles.append((key, getattr(analysis, key)))
     roles += [
-        ("varying", analysis.slope or ""),
+        *(("varying", name) for name in analysis.varying or [analysis.slope or ""]),
         ("arm", analysis.arm.column if analysis.arm else ""),
     ]
     roles += [("covariates", name) for name in analysis.covariates]
@@ -206,7 +215,7 @@ def _predictors(analysis: Analysis) -> Problems:
             yield key, f"Column {name!r} is already used as `{first_role[name]}`."
         elif name:
             first_role[name] = key
-    if analysis.slope == "intercept":
+    if "intercept" in analysis.varying:
         yield "varying", "The intercept always varies. Name only the predictor whose slope does."
     for key in ("categorical", "reference"):
         for name in getattr(analysis, key):
@@ -238,16 +247,17 @@ def _size(analysis: Analysis) -> Problems:
 
 
 def _parameters(analysis: Analysis) -> Problems:
-    may_disperse = (
-        analysis.data and analysis.dispersion and "dispersion" in _MODEL_KEYS[analysis.model]
-    )
-    kinds = replace(analysis.description(), dispersed=bool(may_disperse)).prior_kinds
+    model, given = analysis.description(), _given(analysis)
+    may_disperse = bool(analysis.data and analysis.dispersion and not analysis.compares_arms)
+    kinds = replace(model, dispersed=model.dispersed or may_disperse).prior_kinds
     absent = {}
-    if {"se", "variance", "known_sd", "measure", "ci_lower"}.intersection(_given(analysis)):
+    if "known_sd" in given or (
+        {"se", "variance", "measure", "ci_lower"}.intersection(given) and not may_disperse
+    ):
         absent["sigma"] = "the standard errors are known"
-    if not (analysis.slope and analysis.correlated):
+    if not (analysis.formula or (analysis.slope and analysis.correlated)):
         absent["rho"] = "no slope is correlated with the intercept"
-    if not analysis.covariates:
+    if not (analysis.formula or analysis.covariates):
         absent["coef"] = "it has no covariates"
     truth = analysis.simulate.truth if analysis.simulate else {}
     for section, entries in (("priors", analysis.priors), ("simulate.truth", truth)):

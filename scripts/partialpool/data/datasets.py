@@ -12,6 +12,7 @@ from partialpool.data import times
 from partialpool.data.codes import refuse_codes
 from partialpool.data.coding import code_rows
 from partialpool.data.files import Source, read_table
+from partialpool.data.formulas import computed_columns, with_computed, with_roles
 from partialpool.data.labels import parse_labels
 from partialpool.data.merged import count_once
 from partialpool.data.numbers import looks_banded, looks_numeric, missing_words
@@ -33,10 +34,11 @@ def read_datasets(
 
     `source` takes the place of the file that `data` names. Only a fault of the whole is raised.
     """
-    keys = Reading.model_validate(reading)
+    given = Reading.model_validate(reading)
+    keys, lead = with_roles(given), (given.lead or 0) if given.formula else -1
     rows = _read_rows(keys, str(keys.data) if source is None else source)
     if not keys.by:
-        return {(): _dataset_or_error(rows)}
+        return {(): _dataset_or_error(rows, lead)}
     rows = replace(rows.complete(keys.by), incomplete=None)  # they belong to no fit
     columns = [rows.labels(name) for name in keys.by]
     first, fit = distinct_rows(*(column.codes.astype(np.int64) for column in columns))
@@ -47,7 +49,7 @@ def read_datasets(
         )
     parts = np.split(np.argsort(fit, kind="stable"), np.cumsum(np.bincount(fit))[:-1])
     return {
-        tuple(by.texts[by.codes[row]] for by in columns): _dataset_or_error(rows.take(part))
+        tuple(by.texts[by.codes[row]] for by in columns): _dataset_or_error(rows.take(part), lead)
         for row, part in zip(first, parts, strict=True)
     }
 
@@ -91,7 +93,12 @@ def _additive(keys: Reading) -> list[str]:
 
 
 def _read_rows(keys: Reading, source: Source) -> Rows:
-    names = _named(*_needed(keys), *keys.check_trend, *keys.where)
+    computed = computed_columns(keys)
+
+    def in_file(names: list[str]) -> list[str]:
+        return _named(*(c for n in names for c in (computed[n].columns if n in computed else [n])))
+
+    names = in_file([*_needed(keys), *keys.check_trend, *keys.where])
     may_be_summed = bool(_additive(keys)) and keys.total_row != "keep"
     wanted = Wanted(tuple(names), subtotal_marks=may_be_summed)
     table = select_rows(read_table(source, wanted, keys, keys.data or "the data"), keys)
@@ -107,13 +114,32 @@ def _read_rows(keys: Reading, source: Source) -> Rows:
         name for name in keys.covariates if is_text(name) or looks_banded(table.cells[name])
     ]
     counts, binary = _count_columns(keys), None
-    if keys.response in counts and not keys.trials:
+    if keys.response in counts and not keys.trials and keys.response not in computed:
         binary = keys.response
         if keys.model == "poisson" and keys.success_value is None and not is_text(str(binary)):
             binary = None
     numeric = [name for name in keys.covariates if name not in categories]
-    numeric = _named(*_number_columns(keys), *numeric, *keys.check_trend)
-    rows = parse_rows(table, keys, _label_columns(keys), categories, numeric, counts, binary)
+    numeric = in_file([*_number_columns(keys), *numeric, *keys.check_trend])
+    if keys.formula:
+        formula, listed = keys.parsed_formula, [str(keys.outcome)] * bool(keys.categories)
+        bare = {node.value for node in formula.variables if node.kind == "column"}
+        only_labels = [name for name in formula.categories if name not in bare] + listed
+        numeric = _named(*(n for n in numeric if n not in only_labels), *formula.in_arithmetic)
+        categories += [*formula.categories, *listed]
+        if (
+            keys.family == "ordinal"
+            and not listed
+            and keys.outcome in names
+            and is_text(str(keys.outcome))
+        ):
+            raise UserError(
+                f"{table.place.file}, column {keys.outcome!r}: it holds words, so list them from "
+                "the lowest to the highest as `categories`."
+            )
+    labels = _label_columns(keys)
+    rows = with_computed(
+        parse_rows(table, keys, labels, categories, numeric, in_file(counts), binary)
+    )
     means = (arm.mean for arm in (keys.treated, keys.control) if arm)
     rows = count_once(rows, table.merges, _additive(keys), _named(keys.response, *means))
     if rows.origin is not None:
@@ -121,9 +147,9 @@ def _read_rows(keys: Reading, source: Source) -> Rows:
     return replace(rows, marks=marks, notes=rows.notes + conversion_notes(keys))
 
 
-def _dataset_or_error(rows: Rows) -> Design | UserError:
+def _dataset_or_error(rows: Rows, lead: int) -> Design | UserError:
     try:
-        return code_rows(_usable(rows))
+        return code_rows(_usable(rows), lead)
     except UserError as error:
         return error.detached()
 

@@ -86,6 +86,8 @@ def arm_warning(grouping: Grouping, names: Sequence[str]) -> tuple[str, ...]:
 def find_group(data: Design, baseline: Sequence[Label]) -> int:
     """The number of the group that `baseline` names: a label, or a parent's and then a label."""
     members = np.arange(data.group_count)
+    if data.coding and len(baseline) > 1:
+        baseline = [":".join(map(str, baseline))]
     if len(baseline) == 2:
         members = members[data.parent == find_label(baseline[0], data.parent_labels, "baseline")]
     labels = list(dict.fromkeys(data.labels[member] for member in members))

@@ -29,33 +29,44 @@ def covariates(rows: Rows, size: Floats) -> tuple[tuple[Predictor, ...], tuple[s
             _require_room(rows, name, len(predictors) + 1)
             predictors.append(numeric_predictor(rows, name, size))
             continue
-        labels = rows.labels(name)
-        present = np.flatnonzero(np.bincount(labels.codes, size)).tolist()
-        _refuse_ids(rows, name, labels)
-        _require_room(rows, name, len(predictors) + len(present) - 1)
-        codes = {labels.texts[code]: code for code in present}
-        levels = sorted(codes, key=_natural_order)
-        first = 0
-        if name in rows.reading.reference:
-            key = f"{rows.place.file}, column {name!r}: `reference`"
-            first = find_label(rows.reading.reference[name], levels, key)
-        reference = levels.pop(first)
+        (reference, *levels), places, note = category_levels(rows, name, size)
+        _require_room(rows, name, len(predictors) + len(levels))
         predictors += [
-            Predictor(name, (labels.codes == codes[level]).astype(float), 0.0, level, reference)
-            for level in levels
+            Predictor(name, (places == place).astype(float), 0.0, level, reference)
+            for place, level in enumerate(levels, 1)
         ]
-        notes.append(
-            f"{name} is categorical: {some(levels)} compared with {reference}."
-            if levels
-            else f"{name} is {reference} in every row, so nothing is adjusted for it."
-        )
+        notes.append(note)
     return tuple(predictors), tuple(notes)
+
+
+def category_levels(rows: Rows, name: str, size: Floats) -> tuple[tuple[str, ...], Floats, str]:
+    """Those that have data, the reference first; each row's place among them; and a note."""
+    labels = rows.labels(name)
+    _refuse_ids(rows, name, labels)
+    present = np.flatnonzero(np.bincount(labels.codes, size)).tolist()
+    codes = {labels.texts[code]: code for code in present}
+    levels = sorted(codes, key=_natural_order)
+    first = 0
+    if name in rows.reading.reference:
+        key = f"{rows.place.file}, column {name!r}: `reference`"
+        first = find_label(rows.reading.reference[name], levels, key)
+    reference = levels.pop(first)
+    places = np.zeros(len(labels.texts))
+    places[[codes[level] for level in levels]] = np.arange(len(levels)) + 1
+    note = (
+        f"{name} is categorical: {some(levels)} compared with {reference}."
+        if levels
+        else f"{name} is {reference} in every row, so nothing is adjusted for it."
+    )
+    return (reference, *levels), places[labels.codes], note
 
 
 def _refuse_ids(rows: Rows, name: str, labels: Labels) -> None:
     """Text that names the rows or the groups would use up all that the data say about them."""
     keys, levels = rows.reading, len(labels.texts)
     if levels < 5 or name in keys.categorical or name in keys.reference:
+        return
+    if keys.formula and name in (*keys.parsed_formula.categories, *keys.group):
         return
     if levels >= (0.5 if levels >= 20 else 0.8) * len(rows):
         cause = f"it has {levels:,} different values in {len(rows):,} rows"
@@ -66,7 +77,7 @@ def _refuse_ids(rows: Rows, name: str, labels: Labels) -> None:
         cause = f"every {keys.group[-1]} has a value of its own"
     raise UserError(
         f"{rows.place.file}, column {name!r}: {cause}, so it looks like ids or free text. Leave "
-        "it out of `covariates`. If these really are categories, list it in `categorical`."
+        "it out of the predictors. If these really are categories, list it in `categorical`."
     )
 
 

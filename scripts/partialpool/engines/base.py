@@ -21,10 +21,14 @@ from partialpool.model.standardising import Standard
 
 def row_sizes(model: Model, state: State, rows: Design) -> Floats:
     """What the likelihood takes beside a row's mean: trials, exposure or a measurement's sd."""
-    if model.likelihood.is_count:
+    if not model.has_sd and rows.arms is None:
         return rows.size
     if "sigma" in state:
-        return state["sigma"][:, None]
+        return (
+            state["sigma"][:, None]
+            if rows.se is None
+            else np.hypot(state["sigma"][:, None], rows.se)
+        )
     return rows.se if rows.se is not None else np.full(rows.row_count, model.known_sd)
 
 

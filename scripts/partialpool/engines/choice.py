@@ -32,10 +32,19 @@ _FOR_MEASUREMENTS = {
     1: Choice("gaussian.one_column", "normal", "normal"),
     2: Choice("gaussian.two_columns", "regression", "regression"),
 }
-ALL = (*_FOR_COUNTS.values(), DISPERSED, _TWO_ARMS, *_FOR_MEASUREMENTS.values())
+# For formulas. One program serves every family.
+_GAUSSIAN_FORMULA = Choice("multilevel.gaussian", "multilevel", "multilevel")
+_LATENT_FORMULA = Choice("multilevel.latent", "multilevel", "multilevel")
+ALL = (
+    *_FOR_COUNTS.values(),
+    *(DISPERSED, _TWO_ARMS, _GAUSSIAN_FORMULA, _LATENT_FORMULA),
+    *_FOR_MEASUREMENTS.values(),
+)
 
 
 def choose_engine(model: Model) -> Choice:
+    if model.formula:
+        return _GAUSSIAN_FORMULA if model.has_sd else _LATENT_FORMULA
     shape = (model.family, *(term.population for term in model.terms))
     columns = max(len(term.columns) for term in model.terms)
     if shape == ("gaussian", "normal") and columns in _FOR_MEASUREMENTS:
@@ -57,4 +66,6 @@ def choose_engine(model: Model) -> Choice:
 def possible_engines(model: Model) -> list[Choice]:
     """Before the rows are seen: the likely engine, then the one that overdispersed rows get."""
     likely = choose_engine(model)
+    if likely == _FOR_MEASUREMENTS[1]:
+        return [likely, _GAUSSIAN_FORMULA]
     return [likely, DISPERSED] if likely in _FOR_COUNTS.values() else [likely]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy.special import softmax
@@ -21,8 +22,17 @@ _FINE = 3 * np.sinh(np.linspace(-8, 8, 2049) / 3)
 _SMOOTHING = 64  # cells of _FINE: half an sd near the mode, and more in the tails
 
 
+class Proposal(Protocol):
+    @property
+    def dimensions(self) -> int:
+        """The uniforms that a node takes."""
+
+    def transform(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        """Nodes, and the log of the proposal's density at them."""
+
+
 @dataclass(frozen=True)
-class Proposal:
+class Slices:
     """A product of one-dimensional densities along the axes that whiten the posterior.
 
     Each copies the posterior's slice through its mode along that axis, with heavier tails.
@@ -32,8 +42,11 @@ class Proposal:
     factor: Floats
     masses: Floats  # (axes, cells of _FINE)
 
+    @property
+    def dimensions(self) -> int:
+        return len(self.centre)
+
     def transform(self, uniforms: Floats) -> tuple[Floats, Floats]:
-        """Nodes, and the log of the proposal's density at them."""
         z, log_density = np.empty_like(uniforms), np.zeros(len(uniforms))
         for axis, masses in enumerate(self.masses):
             z[:, axis] = np.interp(uniforms[:, axis], np.append(0, masses.cumsum()), _FINE)
@@ -41,7 +54,7 @@ class Proposal:
             log_density += np.log(masses[cell] / np.diff(_FINE)[cell])
         return self.centre + z @ self.factor.T, log_density
 
-    def refitted(self, sample: Quadrature) -> "Proposal":
+    def refitted(self, sample: Quadrature) -> "Slices":
         """Half this, and half the sample's smoothed margins, which hold tails that slices miss."""
         from scipy.ndimage import gaussian_filter1d
 
@@ -51,7 +64,7 @@ class Proposal:
         return replace(self, masses=masses / masses.sum(axis=1, keepdims=True))
 
 
-def _propose(density: LogDensity, mode: Mode) -> Proposal:
+def propose(density: LogDensity, mode: Mode) -> Slices:
     from scipy.interpolate import PchipInterpolator
 
     factor = np.linalg.cholesky(mode.covariance).astype(np.float64)
@@ -63,7 +76,7 @@ def _propose(density: LogDensity, mode: Mode) -> Proposal:
     fall = PchipInterpolator(_KNOTS, roots)((_FINE[1:] + _FINE[:-1]) / 2).T ** 2
     masses = np.exp(-fall / (1 + 0.6 / np.sqrt(size))) + 0.02 / size * np.exp(-fall / 6)
     masses = masses * np.diff(_FINE)
-    return Proposal(mode.position, factor, masses / masses.sum(axis=1, keepdims=True))
+    return Slices(mode.position, factor, masses / masses.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,7 @@ class ImportanceSample:
         return self.rule.nodes[rng.choice(len(self.rule.weights), count, p=self.rule.weights)]
 
 
-def _standard_error(nodes: Floats, log_weights: Floats) -> float:
+def standard_error(nodes: Floats, log_weights: Floats) -> float:
     """The largest among the coordinates' means and sds, in sds."""
     summaries = []
     for replicate, weights in zip(nodes, softmax(log_weights, axis=1), strict=True):
@@ -121,7 +134,7 @@ def _standard_error(nodes: Floats, log_weights: Floats) -> float:
 
 def integrate(
     density: LogDensity,
-    mode: Mode,
+    proposal: Proposal,
     most: int,
     rng: np.random.Generator,
     wanted: float | None = None,
@@ -133,23 +146,23 @@ def integrate(
     """
     from scipy.stats import qmc
 
-    size = len(mode.position)
-    proposal = _propose(density, mode)
-    streams = [qmc.Sobol(size, rng=rng) for _ in range(REPLICATES)]
+    size = proposal.transform(np.full((1, proposal.dimensions), 0.5))[0].shape[1]
+    streams = [qmc.Sobol(proposal.dimensions, rng=rng) for _ in range(REPLICATES)]
     nodes, log_weights = np.empty((REPLICATES, 0, size)), np.empty((REPLICATES, 0))
     is_refitted = False
     while True:
-        count = max(64 if wanted else 256, nodes.shape[1])
+        count = max(64 if wanted or most < 2048 else 256, nodes.shape[1])
         fresh, log_proposal = proposal.transform(np.vstack([s.random(count) for s in streams]))
         nodes = np.hstack([nodes, fresh.reshape(REPLICATES, count, size)])
         fresh_weights = (density(fresh) - log_proposal).reshape(REPLICATES, count)
         log_weights = np.hstack([log_weights, fresh_weights])
-        error = _standard_error(nodes, log_weights)
+        error = standard_error(nodes, log_weights)
         allowed = most * (1 if error <= _TOLERABLE else _OVERRUN)
         is_enough = error <= (wanted or _WANTED) and 2 * log_weights.size > least
         if is_enough or 2 * log_weights.size > allowed:
             return ImportanceSample(nodes, log_weights, error)
-        if 2 * log_weights.size > most and not is_refitted and np.isfinite(log_weights.max()):
+        is_spent = 2 * log_weights.size > most and np.isfinite(log_weights.max())
+        if is_spent and not is_refitted and isinstance(proposal, Slices):
             proposal = proposal.refitted(ImportanceSample(nodes, log_weights, error).rule)
             streams = [stream.reset() for stream in streams]
             nodes, log_weights, is_refitted = nodes[:, :0], log_weights[:, :0], True

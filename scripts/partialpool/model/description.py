@@ -5,7 +5,7 @@ The Snakefile imports this, so it imports nothing heavy.
 
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
 # The last three are the exact likelihoods of two arms' counts.
 Family = Literal[
-    "gaussian", "binomial", "poisson", "log_odds_ratio", "log_risk_ratio", "risk_difference"
+    "gaussian",
+    "lognormal",
+    "binomial",
+    "poisson",
+    "ordinal",
+    "log_odds_ratio",
+    "log_risk_ratio",
+    "risk_difference",
 ]
 COUNT_MEASURES: tuple[Family, ...] = ("log_odds_ratio", "log_risk_ratio", "risk_difference")
 Population = Literal["normal", "beta", "gamma"]
@@ -23,6 +30,7 @@ Population = Literal["normal", "beta", "gamma"]
 INTERCEPT, OVERALL = "intercept", "overall"
 # The parameter that says how alike the groups of a beta or gamma population are.
 STRENGTH = {"beta": "concentration", "gamma": "shape"}
+_WITH_SD = ("gaussian", "lognormal")
 _DISPERSED = {"binomial": "beta_binomial", "poisson": "negative_binomial"}
 
 
@@ -55,26 +63,35 @@ class Model:
     known_sd: float | None = None
     # Whether groups are reported by their coefficients (`intercept`, `slope[x]`), not by `theta`.
     by_coefficient: bool = False
-    dispersed: bool = False  # whether rows of counts vary more than binomial or Poisson ones
+    # Whether rows vary more than binomial or Poisson counts do, or than their standard errors say.
+    dispersed: bool = False
+    # With a formula the terms may be nested or crossed, and are in its order.
+    formula: str | None = None
+    from_keys: bool = False  # whether that was made from keys, whose names the parameters keep
+    lead: int = -1  # the term whose levels are the "groups"
+    # Only the rows can say what these are. A formula's engine sets them, and the terms' columns.
+    lead_estimands: tuple[Estimand, ...] = ()
+    categories: tuple[str, ...] = ()  # of an ordinal outcome, from the lowest
+
+    @property
+    def has_sd(self) -> bool:
+        """Whether rows are normal about their mean, on some scale."""
+        return self.family in _WITH_SD
 
     @property
     def likelihood(self) -> "Likelihood":
-        name = _DISPERSED[self.family] if self.dispersed else self.family
+        name = _DISPERSED.get(self.family, self.family) if self.dispersed else self.family
         found: Likelihood = import_module(f"partialpool.model.likelihoods.{name}").LIKELIHOOD
         return found
 
     def likelihood_at(self, state: "Mapping[str, Floats]") -> "Likelihood":
-        """With its own parameter, if it has one, set for each draw."""
-        if not self.dispersed:
-            return self.likelihood
-        bind: Any = type(self.likelihood)
-        found: Likelihood = bind(state["dispersion"].reshape(-1, 1))
-        return found
+        """With its own parameters, if it has any, set for each draw."""
+        return self.likelihood.given(state, self.categories)
 
     @property
     def groups(self) -> GroupTerm:
-        """The term of the innermost factor."""
-        return self.terms[-1]
+        """The term of the innermost factor, or of the one that a formula leads with."""
+        return self.terms[self.lead]
 
     @property
     def slopes(self) -> tuple[str, ...]:
@@ -89,6 +106,8 @@ class Model:
     @property
     def estimands(self) -> tuple[Estimand, ...]:
         """The one that the report leads with comes last."""
+        if self.formula:
+            return self.lead_estimands
         if self.by_coefficient:
             slopes = (Estimand(f"slope[{x}]", "real", f"tau[{x}]", f"mu[{x}]") for x in self.slopes)
             return Estimand(INTERCEPT, "real", "tau[intercept]", "overall[intercept]"), *slopes
@@ -101,6 +120,10 @@ class Model:
     @property
     def prior_kinds(self) -> dict[str, str]:
         """The kind of prior that each parameter takes, by its name without brackets."""
+        if self.formula:
+            kinds = {"mu": "location"} if self.from_keys else {}
+            kinds |= {"coef": "location", "tau": "positive", "rho": "correlation"}
+            return kinds | self.likelihood.parameters
         kinds = {"mu": "location", "tau": "positive"}
         if not self.has_normal_effects:
             kinds = {"rate": "probability" if self.groups.population == "beta" else "positive"}
@@ -112,10 +135,23 @@ class Model:
             kinds["sigma"] = "positive"
         if self.groups.population != "beta":
             kinds["coef"] = "location"
-        if self.dispersed:
+        if self.dispersed and not self.has_sd:
             kinds["dispersion"] = "positive"
         return kinds
 
     def kind_of(self, parameter: str) -> str:
         """The kind of prior that a parameter of population.csv takes."""
         return self.prior_kinds[parameter.partition("[")[0]]
+
+    # The names of a formula's parameters. `column` is a column of the design.
+
+    def coefficient_name(self, column: str) -> str:
+        if not (self.from_keys and column in self.groups.columns):
+            return f"coef[{column}]"
+        return f"mu[{column}]" if self.by_coefficient or column != INTERCEPT else "mu"
+
+    def varying_name(self, kind: str, columns: str, term: int) -> str:
+        """Such as `tau[Time|Rat]`. Keys with one factor do not name it."""
+        if not self.from_keys or len(self.terms) > 1:
+            return f"{kind}[{columns}|{self.terms[term].factor}]"
+        return f"{kind}[{columns}]" if self.by_coefficient or self.slopes else kind

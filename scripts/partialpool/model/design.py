@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, Ints
 from partialpool.model.arms import Arms
+
+if TYPE_CHECKING:
+    from partialpool.model.coding import Coding
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class ParsedTable:
     keys: dict[str, Any]  # the config's keys that give the columns their roles
     # The same columns of the rows that were left out for a missing value.
     left_out: dict[str, "Floats | pd.Categorical[str]"] = field(default_factory=dict)
+    numbers: dict[str, Floats] = field(default_factory=dict)  # of columns also read as labels
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Design:
     outcome: Floats  # by row: the measurement, successes or events
     size: Floats  # by row: trials or exposure, which may be 0; 1 for measurements
     se: Floats | None = None  # by row, when the file gives or implies standard errors
-    offset: Floats | None = None  # by row: the logit of an outside model's risk
+    offset: Floats | None = None  # by row, on the link scale: such as an outside model's risk
     covariates: tuple[Predictor, ...] = ()  # the columns whose coefficients all groups share
     traits: dict[str, Floats] = field(default_factory=dict)  # by group: for the trend check
     notes: tuple[str, ...] = ()  # what reading changed or left out, in sentences for the user
@@ -81,20 +85,26 @@ class Design:
     truth: Truth | None = None
     table: ParsedTable | None = None  # what the rest was coded from, if it was read
     arms: Arms | None = None  # with these, `outcome` and `se` are approximations for display
+    # A formula has these in place of `covariates` and the factors' `slopes`.
+    coding: "Coding | None" = None
+    inputs: dict[str, Floats] = field(default_factory=dict)  # see coding.Inputs
+    lead: int = -1  # the factor whose levels are the groups
+    categories: tuple[str, ...] = ()  # of an ordinal outcome, which holds their positions
 
     @property
     def row_count(self) -> int:
         return len(self.outcome)
 
     # "Groups" are the levels of the innermost factor, and "parents" those of the factor around it.
+    # With a formula they are those of any one factor, and there are no parents.
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.factors[-1].labels
+        return self.factors[self.lead].labels
 
     @property
     def group(self) -> Ints:
-        return self.factors[-1].index
+        return self.factors[self.lead].index
 
     @property
     def group_count(self) -> int:
@@ -107,12 +117,12 @@ class Design:
 
     @property
     def parent_labels(self) -> tuple[str, ...]:
-        return self.factors[-2].labels if len(self.factors) > 1 else ()
+        return self.factors[-2].labels if len(self.factors) > 1 and not self.coding else ()
 
     @cached_property
     def parent(self) -> Ints | None:
         """By group, as its rows show it; −1 for a group that has none."""
-        if len(self.factors) == 1:
+        if len(self.factors) == 1 or self.coding:
             return None
         parent = np.full(self.group_count, -1)
         parent[self.group] = self.factors[-2].index
@@ -129,6 +139,16 @@ class Design:
             matrix[:, position] = covariate.centred
         return matrix
 
+    def fixed_matrix(self) -> Floats:
+        """A formula's shared columns, the intercept among them."""
+        assert self.coding
+        return self.coding.matrix(self.inputs, self.coding.fixed, self.row_count)
+
+    def varying_matrix(self, factor: int) -> Floats:
+        """The columns of a formula that vary by this factor."""
+        assert self.coding
+        return self.coding.matrix(self.inputs, self.coding.varying[factor], self.row_count)
+
     def take(self, rows: Ints) -> "Design":
         """These rows alone. Levels keep their numbers, and predictors their centres."""
         return replace(
@@ -139,6 +159,7 @@ class Design:
             se=None if self.se is None else self.se[rows],
             offset=None if self.offset is None else self.offset[rows],
             covariates=tuple(covariate.take(rows) for covariate in self.covariates),
+            inputs={key: values[rows] for key, values in self.inputs.items()},
             table=None,
             arms=None if self.arms is None else self.arms.take(rows),
         )
@@ -161,11 +182,11 @@ class Cases:
 
     @property
     def known_group(self) -> Ints:
-        return self.known[-1]
+        return self.known[self.rows.lead]
 
     @property
     def known_parent(self) -> Ints | None:
-        return self.known[-2] if len(self.known) > 1 else None
+        return self.known[-2] if self.rows.parent is not None else None
 
     def separate(self, rows: Ints) -> "Cases":
         """These rows, each with a level of its own in every factor."""

@@ -57,7 +57,7 @@ def draw_truth(engine: Engine, given: dict[str, float], rng: np.random.Generator
     state = {}
     for name, prior in engine.priors.items():
         kind = engine.model.kind_of(name)
-        key = next((key for key in keys_covering(name) if key in given), None)
+        key = next((key for key in keys_covering(name, prior) if key in given), None)
         if key is not None:
             wanted, valid = _VALID[kind]
             if not valid(given[key]):

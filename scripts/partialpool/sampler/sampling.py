@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,14 @@ from partialpool.sampler.stan_run import Chains, StanRun
 from partialpool.sampler.warping import MANY_EFFECTS, warp_program
 from partialpool.tabulation import (
     groups_table,
+    spots_of,
     summarise_draws,
     summarise_population,
 )
 from partialpool.verify.diagnostics import diagnose, diagnostic_checks
+
+if TYPE_CHECKING:
+    from partialpool.engines.multilevel.core import Multilevel
 
 logger = logging.getLogger(__name__)
 
@@ -110,19 +114,72 @@ def summarise_state(engine: Engine, state: State, seed: int, cores: int) -> tupl
     return Tables(summarise_population(engine, state), groups), len(kept)
 
 
-def _assess(engine: Engine, chains: Chains) -> pd.DataFrame:
-    names, draws = list(engine.population), chains["hyper"]
-    if engine.latent_count:
-        watched = evenly_spaced(engine.latent_count, 20)
-        names += [f"the effect of {label}" for label in engine.units["group"].iloc[watched]]
-        draws = np.hstack([draws, chains["latent"][:, watched]])
-    return diagnose(names, draws, chains.count)
+class Run(Protocol):
+    """An engine's side of a run of its program."""
+
+    sampled_count: int  # the effects that follow the coordinates in the program's `z`
+
+    def data(self) -> dict[str, Any]: ...
+
+    def settings(self, asked: SamplerSettings) -> dict[str, Any]: ...
+
+    def watched(self, chains: Chains) -> tuple[list[str], Floats]:
+        """The names and draws that the diagnostics are of."""
+
+    def collect(
+        self, chains: Chains, seed: int, cores: int
+    ) -> tuple[State, Tables, Ints, Floats, int]:
+        """The `state`, `tables`, `spot`, `spot_draws` and `group_draw_count` of the sample."""
+
+
+class _GroupsRun:
+    """For the engines of one factor, or of two for counts."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.sampled_count = engine, engine.latent_count
+        self.spot = spread_of_units(engine, _SPOTS)
+
+    def data(self) -> dict[str, Any]:
+        return self.engine.stan_data(self.spot)
+
+    def settings(self, asked: SamplerSettings) -> dict[str, Any]:
+        return _usual_settings(self.engine, asked)
+
+    def watched(self, chains: Chains) -> tuple[list[str], Floats]:
+        names, draws = list(self.engine.population), chains["hyper"]
+        if self.sampled_count:
+            chosen = evenly_spaced(self.sampled_count, 20)
+            names += [f"the effect of {label}" for label in self.engine.units["group"].iloc[chosen]]
+            draws = np.hstack([draws, chains["latent"][:, chosen]])
+        return names, draws
+
+    def collect(
+        self, chains: Chains, seed: int, cores: int
+    ) -> tuple[State, Tables, Ints, Floats, int]:
+        engine, standard = self.engine, self.engine.standard
+        state = dict(zip(engine.population, chains["hyper"].T.copy(), strict=True))
+        if self.sampled_count:
+            state[LATENT] = chains["latent"]
+        raw = dict(
+            zip(standard.raw_names, np.hsplit(chains["spot"], len(standard.raw_names)), strict=True)
+        )
+        effects = standard.publish(state, raw, standard.traits.take(self.spot))
+        tables, count = summarise_state(engine, state, seed, cores)
+        return state, tables, *spots_of(engine, self.spot, effects), count
+
+
+def _run_of(engine: Engine) -> Run:
+    if not engine.model.formula:
+        return _GroupsRun(engine)
+    from partialpool.sampler.formulas import FormulaRun
+
+    return FormulaRun(cast("Multilevel", engine))
 
 
 def sample(
     engine: Engine, executable: Path, settings: SamplerSettings, seed: int, cores: int
 ) -> Sample:
-    usual = _usual_settings(engine, settings)
+    usual = _run_of(engine).settings(settings)
     # One of many fits starts with fewer draws. If they fall short, it gets as many as a lone fit.
     fewer = {"draws": settings.draws or _FEWER_DRAWS} if settings.is_one_of_many else {}
     return _sample(engine, executable, usual | fewer, stricter(usual), seed, cores)
@@ -145,32 +202,26 @@ def _sample(
     seed: int,
     cores: int,
 ) -> Sample:
-    spot = spread_of_units(engine, _SPOTS)
-    stan_seed = seed % 2**31
+    own, stan_seed = _run_of(engine), seed % 2**31
     with TemporaryDirectory(prefix="partialpool-") as folder:
-        run = StanRun(executable, engine.stan_data(spot), Path(folder))
-        warp_program(run, len(engine.coordinates), engine.latent_count, stan_seed)
+        run = StanRun(executable, own.data(), Path(folder))
+        warp_program(run, len(engine.coordinates), own.sampled_count, stan_seed)
         chains, diagnostics, used, notes = sample_until_trusted(
             lambda chosen: run.chains(chosen, stan_seed, cores),
-            lambda found: _assess(engine, found),
+            lambda found: diagnose(*own.watched(found), found.count),
             first,
             second,
         )
-    state: dict[str, Floats] = dict(zip(engine.population, chains["hyper"].T.copy(), strict=True))
-    if engine.latent_count:
-        state[LATENT] = chains["latent"]
-    names, traits = engine.standard.raw_names, engine.standard.traits.take(spot)
-    raw = dict(zip(names, np.hsplit(chains["spot"], len(names)), strict=True))
-    tables, count = summarise_state(engine, state, seed, cores)
+    state, tables, spot, spot_draws, count = own.collect(chains, seed, cores)
     return Sample(
-        tables=tables,
-        chains=chains.count,
-        state=state,
-        spot=spot,
-        spot_draws=engine.standard.publish(state, raw, traits),
-        group_draw_count=count,
-        statistics=chains.statistics,
-        diagnostics=diagnostics,
-        settings=used,
-        notes=notes,
+        tables,
+        chains.count,
+        state,
+        spot,
+        spot_draws,
+        count,
+        chains.statistics,
+        diagnostics,
+        used,
+        notes,
     )

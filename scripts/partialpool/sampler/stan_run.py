@@ -19,7 +19,7 @@ from partialpool.arrays import Floats
 logging.getLogger("cmdstanpy").disabled = True  # it reports what our own checks report
 
 _MOST_IN_MEMORY = 20_000_000  # draws × elements of one variable
-_UNREAD = ("z.", "extra.")  # the standardised parameters
+_UNREAD = ("z.", "extra.", "root.")  # the standardised parameters, and working values
 _STATISTICS = {
     "lp__": "lp",
     "accept_stat__": "acceptance_rate",

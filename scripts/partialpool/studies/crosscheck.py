@@ -15,6 +15,7 @@ from partialpool.model.draws import Effects, State, stacked
 from partialpool.results import Sample, Solution, Tables, Verdict
 from partialpool.tabulation import (
     groups_table,
+    spots_of,
     summarise_draws,
     summarise_population,
 )
@@ -64,7 +65,8 @@ def as_sample(
     settings: dict[str, Any],
 ) -> Sample:
     """From draws of every parameter and every unit."""
-    spot = spread_of_units(engine, _WATCHED)
+    units = spread_of_units(engine, _WATCHED)
+    spot, spot_draws = spots_of(engine, units, {n: draws[:, units] for n, draws in effects.items()})
     return Sample(
         tables=Tables(
             summarise_population(engine, state),
@@ -73,7 +75,7 @@ def as_sample(
         chains=chains,
         state=state,
         spot=spot,
-        spot_draws={name: draws[:, spot] for name, draws in effects.items()},
+        spot_draws=spot_draws,
         group_draw_count=draw_count(state),
         statistics=statistics,
         diagnostics=diagnose_joint(engine, state, effects, chains),

@@ -22,6 +22,7 @@ from partialpool.results import (
     Verdict,
 )
 from partialpool.tabulation import population_draws
+from partialpool.verify.audit.formulas.identity import audit_formula
 from partialpool.verify.audit.identity import audit
 from partialpool.verify.diagnostics import diagnostic_checks, ess_of_means
 
@@ -152,7 +153,7 @@ def _compare_draws(
     if stable.any():
         squares = squares[:, stable]
         variance = np.maximum(fourth[stable] - 1, 0.5) / 4 / ess_of_means(squares, chains)
-        error = np.sqrt(variance + accuracy.error**2)
+        error = np.sqrt(variance + accuracy.error**2 * np.maximum((fourth[stable] - 1) / 4, 1))
         sampled = sd[stable] * np.sqrt(squares.mean(axis=0))
         parts.append(_Rows(rows[stable], "sd", sd[stable], sampled, sd[stable] * error))
     return _comparisons(table, parts)
@@ -188,10 +189,7 @@ def _agreement(name: str, rows: pd.DataFrame, limit: float) -> Check:
 def verify(engine: Engine, sample: Sample, solution: Solution) -> Verdict:
     tables, kurtosis, accuracy = solution.tables, solution.kurtosis, solution.accuracy
     hyper = stacked(population_draws(engine, sample.state), list(tables.population["parameter"]))
-    spot_rows = np.concatenate(
-        [sample.spot + k * len(engine.units) for k in range(len(engine.model.estimands))]
-    )
-    spot_draws = np.hstack([sample.spot_draws[term.name] for term in engine.model.estimands])
+    spot_rows, spot_draws = sample.spot, sample.spot_draws
     spot_table, spot_kurtosis = tables.groups.iloc[spot_rows], kurtosis["groups"][spot_rows]
     sets = {
         "hyperparameters": _compare_draws(
@@ -211,7 +209,7 @@ def verify(engine: Engine, sample: Sample, solution: Solution) -> Verdict:
         *diagnostic_checks(sample.diagnostics, sample.statistics),
         *_accuracy_checks(accuracy, solution),
         *agreement,
-        audit(engine, solution),
+        (audit_formula if engine.model.formula else audit)(engine, solution),
     )
     comparisons = pd.concat(
         [rows.assign(check=name) for name, rows in sets.items()], ignore_index=True

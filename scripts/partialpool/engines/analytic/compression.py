@@ -44,7 +44,7 @@ class CompressionInfo:
         return max(self.error, self.cdf_error)
 
 
-def _powers(rule: Quadrature, most: int = 10) -> Floats:
+def powers(rule: Quadrature, most: int = 10) -> Floats:
     deviations = rule.nodes - rule.weights @ rule.nodes
     standard = np.arcsinh(deviations / np.sqrt(rule.weights @ deviations**2) / 4)
     size = standard.shape[1]
@@ -109,11 +109,11 @@ def compress(
         )
 
     for degree in (2, 3) if len(engine.unit_kinds[0]) >= _MANY_UNITS else ():
-        tiny = assess(next(matches(rule.weights, _powers(rule, degree))))
+        tiny = assess(next(matches(rule.weights, powers(rule, degree))))
         if tiny[1].worst < _GOOD_MOMENTS:
             return tiny
     # Separate matches err in separate ways on the other units, so their average does better.
-    separate = matches(rule.weights, np.vstack([_powers(rule), fitted]))
+    separate = matches(rule.weights, np.vstack([powers(rule), fitted]))
     tried = []
     for total in islice(accumulate(separate), _MOST_MATCHES):
         tried.append(assess(total))

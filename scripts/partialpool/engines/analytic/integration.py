@@ -86,7 +86,11 @@ def integrate_posterior(
         # Quantiles in a long tail settle much later than means do. Where nodes are cheap, they get
         # many more than the means ask for.
         least = 0 if wanted else min(engine.affordable / 400 / engine.cost, 32_768)
-        return [importance.integrate(density, modes[0], most, rng, wanted, least)]
+        return [
+            importance.integrate(
+                density, importance.propose(density, modes[0]), most, rng, wanted, least
+            )
+        ]
 
     ways = (
         [by_lattice, by_sampling]

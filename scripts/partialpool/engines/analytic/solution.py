@@ -1,5 +1,7 @@
 """The analytic route: the posterior by integration, with no Markov chain."""
 
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 
 from partialpool.arrays import Floats
@@ -11,6 +13,9 @@ from partialpool.engines.analytic.units import INNER_CDF_ERROR, rule_for_units, 
 from partialpool.engines.protocol import Engine
 from partialpool.results import Solution, Tables
 from partialpool.tabulation import groups_table, population_table
+
+if TYPE_CHECKING:
+    from partialpool.engines.multilevel.core import Multilevel
 
 DRAWS = 10_000
 
@@ -30,6 +35,10 @@ def _summarise_overall(
 def solve(engine: Engine, seed: int, wanted: float | None = None, cores: int = 1) -> Solution:
     """`wanted` relaxes the error sought, in posterior sds, for studies that solve many fits."""
     rng = np.random.default_rng([seed, *b"analytic"])
+    if engine.model.formula:
+        from partialpool.engines.multilevel.solution import solve_formula
+
+        return solve_formula(cast("Multilevel", engine), rng, wanted, cores)
     integration, mode, tails, exists = integrate_posterior(engine, rng, wanted, cores)
     population, cdf_error = summarise_population(engine.hyperparameters, integration)
     population[:, :2] *= exists

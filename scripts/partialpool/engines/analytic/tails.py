@@ -18,6 +18,7 @@ from partialpool.integrate.evaluation import LogDensity
 from partialpool.integrate.modes import Coordinate, Mode, find_modes
 
 _LEVEL = 0.02  # a slope above minus this counts as not falling
+_MOST_DIAGONAL = 3  # scales; with more, only the diagonal along which all grow
 _BENDING = 0.005  # a tail that still steepens this fast is lighter than any power
 
 
@@ -73,7 +74,9 @@ class Tails:
 def probe_tails(density: LogDensity, coordinates: tuple[Coordinate, ...], mode: Mode) -> Tails:
     """Along each axis, and along every diagonal of the scales."""
     size = len(coordinates)
-    together = product(*[(-1, 0, 1) if c.is_scale else (0,) for c in coordinates])
+    is_scale = tuple(int(coordinate.is_scale) for coordinate in coordinates)
+    steps = [(-1, 0, 1) if own else (0,) for own in is_scale]
+    together = product(*steps) if sum(is_scale) <= _MOST_DIAGONAL else [is_scale]
     diagonals = [ray for ray in together if np.count_nonzero(ray) > 1]
     rays = np.vstack([np.eye(size), -np.eye(size), *diagonals])
     far = mode.position + rays * [c.far for c in coordinates]

@@ -4,13 +4,16 @@ import numpy as np
 from scipy.special import betaincinv, expit, gammaln, logit
 
 from partialpool.arrays import Floats
+from partialpool.model.likelihoods.base import BaseLikelihood
+from partialpool.special import softplus
 
 
-class Binomial:
+class Binomial(BaseLikelihood):
     support, largest_mean = "probability", 1.0
     is_count = has_trials = True
     size_name, link_name = "number of trials", "log odds"
     ratio_name: str | None = "odds ratio"
+    stan_code, is_additive, latent_variance = 1, True, np.pi**2 / 3
 
     def describe(self, outcome: str, size: str | None) -> str:
         return f"Counts of {outcome} were modelled as binomial."
@@ -28,6 +31,12 @@ class Binomial:
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
         return rng.binomial(size.astype(np.int64), mean).astype(np.float64)
+
+    def rough_level(self, outcome: Floats, size: Floats) -> float:
+        return float(logit((outcome.sum() + 0.5) / (size.sum() + 1)))
+
+    def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
+        return outcome * linear - size * softplus(linear)
 
     def moments(self, linear: Floats, size: Floats) -> tuple[Floats, Floats]:
         expected = size * expit(linear)

@@ -1,15 +1,23 @@
 """Measurements: outcome ~ normal(mean, sd)."""
 
+from dataclasses import dataclass
+from typing import ClassVar
+
 import numpy as np
 
 from partialpool.arrays import Floats
+from partialpool.model.likelihoods.base import BaseLikelihood
 
 
-class Gaussian:
+@dataclass(frozen=True)
+class Gaussian(BaseLikelihood):
+    sigma: Floats | float = 0.0
+
+    parameters: ClassVar[dict[str, str]] = {"sigma": "positive"}
     support = "real"
     is_count = has_trials = False
     size_name, link_name = "standard error", "true values"
-    ratio_name: str | None = None
+    ratio_name = None
 
     def describe(self, outcome: str, size: str | None) -> str:
         sd = size or "one residual sd (sigma)"

@@ -1,11 +1,14 @@
 """Events whose variance is m + m²/dispersion, where m is the exposure times the mean."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.poisson import Poisson
+from partialpool.model.priors.grammar import Prior
+from partialpool.special import bounded_exp, log_rising_excess
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,9 @@ class NegativeBinomial(Poisson):
     """`moments` and the log kernel stay the Poisson's, for estimators that reweight the rows."""
 
     dispersion: Floats | float = np.inf
+
+    parameters: ClassVar[dict[str, str]] = {"dispersion": "positive"}
+    stan_code, is_additive = 3, False
 
     def describe(self, outcome: str, size: str | None) -> str:
         exposure = f", with {size} as exposure" if size else ""
@@ -26,6 +32,14 @@ class NegativeBinomial(Poisson):
 
         share = self.dispersion / (self.dispersion + size * mean)
         return np.asarray(nbinom.logpmf(outcome, self.dispersion, share))
+
+    def default_priors(self, outcome: Floats, size: Floats) -> dict[str, Prior]:
+        return {"dispersion": Prior("lognormal", (2, 2.5))}
+
+    def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
+        k = np.asarray(self.dispersion)
+        growth = np.log1p(size / k * bounded_exp(linear))
+        return outcome * linear - (outcome + k) * growth + log_rising_excess(k, outcome)
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
         return super().draw(rng.gamma(self.dispersion, mean / self.dispersion), size, rng)

@@ -4,16 +4,18 @@ import numpy as np
 from scipy.special import gammaincinv, gammaln, xlogy
 
 from partialpool.arrays import Floats
+from partialpool.model.likelihoods.base import BaseLikelihood
 from partialpool.special import bounded_exp
 
 _LARGEST_EXPECTED = 1e18  # NumPy draws no Poisson counts past this
 
 
-class Poisson:
+class Poisson(BaseLikelihood):
     support, largest_mean = "positive", np.inf
     is_count, has_trials = True, False
     size_name, link_name = "exposure", "log rates"
     ratio_name: str | None = "rate ratio"
+    stan_code, is_additive = 2, True
 
     def describe(self, outcome: str, size: str | None) -> str:
         exposure = f", with {size} as exposure" if size else ""
@@ -32,6 +34,12 @@ class Poisson:
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
         return rng.poisson(np.minimum(mean * size, _LARGEST_EXPECTED)).astype(np.float64)
+
+    def rough_level(self, outcome: Floats, size: Floats) -> float:
+        return float(np.log((outcome.sum() + 0.5) / size.sum()))
+
+    def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
+        return outcome * linear - size * bounded_exp(linear)
 
     def moments(self, linear: Floats, size: Floats) -> tuple[Floats, Floats]:
         expected = size * np.exp(linear)

@@ -1,10 +1,12 @@
 """What the rest of the program may ask of a likelihood."""
 
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from partialpool.arrays import Floats
+from partialpool.model.priors.grammar import Prior
 
 
 class Likelihood(Protocol):
@@ -20,6 +22,16 @@ class Likelihood(Protocol):
     link_name: str  # what groups' linear predictors are called, in a sentence
     ratio_name: str | None  # what the exponential of a coefficient is, if it means anything
 
+    @property
+    def parameters(self) -> dict[str, str]:
+        """Its own, beside the mean, each with the kind of prior that it takes."""
+
+    def given(self, state: Mapping[str, Floats], categories: Sequence[str]) -> "Likelihood":
+        """With those set for each draw. Its arrays then have the shape (draws, rows)."""
+
+    def expectations(self, linear: Floats) -> dict[str, Floats]:
+        """What groups.csv averages over the rows, by parameter: `theta`, the mean outcome, last."""
+
     def describe(self, outcome: str, size: str | None) -> str:
         """A sentence for a methods paragraph, from words for the outcome and the size."""
 
@@ -32,6 +44,23 @@ class Likelihood(Protocol):
         """By SciPy. The audit holds the engines to this, so no engine may call it."""
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats: ...
+
+
+class LatentLikelihood(Likelihood, Protocol):
+    """One that the latent engine of formulas can fit."""
+
+    stan_code: int  # in stan/functions/likelihoods.stanfunctions
+    is_additive: bool  # whether rows with equal predictors can be summed
+    latent_variance: float | None  # of a row on the link scale, where there is such a thing
+
+    def rough_level(self, outcome: Floats, size: Floats) -> float:
+        """The linear predictor of all rows together."""
+
+    def default_priors(self, outcome: Floats, size: Floats) -> dict[str, Prior]:
+        """Of its positive parameters."""
+
+    def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
+        """Quickly, and less any term that depends on no parameter."""
 
 
 class CountLikelihood(Likelihood, Protocol):

@@ -38,10 +38,11 @@ class Prior:
     name: str
     arguments: tuple[float, ...] = ()
     column: str | None = field(default=None, compare=False)  # if it is of a category's coefficient
+    centred: bool = False  # whether it holds at the centre of the data: see priors/centring.py
 
     def __str__(self) -> str:
         numbers = ", ".join(repr(float(value)).removesuffix(".0") for value in self.arguments)
-        return f"{self.name}({numbers})" if numbers else self.name
+        return "centred " * self.centred + (f"{self.name}({numbers})" if numbers else self.name)
 
     @property
     def proper(self) -> bool:
@@ -61,7 +62,8 @@ def _usage(name: str) -> str:
 
 def parse_prior(text: str, kind: str) -> Prior:
     """Read the prior of a parameter of this kind (a key of ALLOWED)."""
-    match = re.fullmatch(r"\s*(\w+)\s*(?:\((.*)\))?\s*", text)
+    bare = re.sub(r"^\s*centred\s+", "", text)
+    match = re.fullmatch(r"\s*(\w+)\s*(?:\((.*)\))?\s*", bare)
     if not match or match[1] not in ALLOWED[kind]:
         choices = ", ".join(map(_usage, ALLOWED[kind]))
         raise UserError(f"{text!r} is not a prior for a {kind} parameter. Use one of: {choices}.")
@@ -78,4 +80,6 @@ def parse_prior(text: str, kind: str) -> Prior:
             raise UserError(f"In {text!r}, {argument} must be above 0.")
     if name == "uniform" and values[0] >= values[1]:
         raise UserError(f"In {text!r}, lower must be below upper.")
-    return Prior(name, values)
+    if bare != text and kind == "location" and name != "normal":
+        raise UserError(f"In {text!r}, a centred prior of a coefficient must be normal.")
+    return Prior(name, values, centred=bare != text)

@@ -41,7 +41,7 @@ _INSIDE = {
 _DENSE_TERMS = 2e7  # points × rows that the dense rule may cost
 
 
-def _in_sds(found: float, wanted: float, summaries: "pd.Series[float]") -> float:
+def in_sds(found: float, wanted: float, summaries: "pd.Series[float]") -> float:
     sd = (summaries["q97.5"] - summaries["q2.5"]) / 4
     # Far out in a long tail, an error matters only in proportion to the distance.
     scale = max(sd, abs(wanted - summaries["q50"]), 1e4 * np.spacing(abs(wanted)))
@@ -125,14 +125,14 @@ class _Audit:
         gaps = []
         for unit in evenly_spaced(len(published), 3).tolist():
             wanted = plain.mean_outcome(unit, levels[unit], slopes, model.by_coefficient)
-            gaps.append(_in_sds(published[unit], wanted, rows.iloc[unit]))
+            gaps.append(in_sds(published[unit], wanted, rows.iloc[unit]))
         # Each group's centre is standardised as its estimate is, so one plain value anchors them.
         groups = self.joint.groups
         centres = np.broadcast_to(standard.typical(state, groups)[name][0], len(groups))
         for row, value in standard.overall(state).items():
             first = plain.mean_outcome(groups[0], centre, slopes, row != "overall")
             summaries = tables.population[tables.population["parameter"] == row].iloc[0]
-            gaps.append(_in_sds(value[0], centres.mean() - centres[0] + first, summaries))
+            gaps.append(in_sds(value[0], centres.mean() - centres[0] + first, summaries))
         return float(np.max(gaps))
 
     def inner_error(self) -> float:
@@ -164,19 +164,25 @@ def audit(engine: "Engine", solution: Solution) -> Check:
         try:
             found = _Audit(engine, solution)
         except MismatchError as error:
-            return Check(
-                NAME, "audit", np.inf, LIMIT, False, f"The audit of the rows failed: {error}."
-            )
+            return refusal(str(error))
         constants = found.constants()
         gap, limit = float(np.abs(constants - np.median(constants)).max()), LIMIT
         if gap > limit:
             limit = min(limit + 5 * found.rounding(constants), _MOST_ROUNDING)
         others = [found.inner_error()] if engine.latent_count else []
         gap = float(np.max([gap, found.standardising_error(solution.tables), *others]))
+    return verdict_on(gap, limit, len(constants))
+
+
+def refusal(reason: str) -> Check:
+    return Check(NAME, "audit", np.inf, LIMIT, False, f"The audit of the rows failed: {reason}.")
+
+
+def verdict_on(gap: float, limit: float, draws: int) -> Check:
     passed = bool(gap <= limit)
     detail = (
         f"The log posterior {'is' if passed else 'is not'} that of the table's own rows: computed "
-        f"plainly from them at {len(constants)} draws, it differs by up to {gap:.2g}, against a "
+        f"plainly from them at {draws} draws, it differs by up to {gap:.2g}, against a "
         f"limit of {limit:.2g}."
     )
     return Check(NAME, "audit", gap, limit, passed, detail)

@@ -49,7 +49,7 @@ def plain_rows(
     if keys.get("arm") or keys.get("treated"):
         frame, outcome, se, counts = study_rows(frame, keys, factors[-1])
     else:
-        outcome, se = _outcome_and_se(frame, keys)
+        outcome, se = outcome_and_se(frame, keys)
     size = _column(frame, keys, "trials", "exposure")
     size = np.ones(len(frame)) if size is None else size
     risk = _column(frame, keys, "expected")
@@ -79,7 +79,7 @@ def _column(frame: pd.DataFrame, keys: dict[str, Any], *roles: str) -> Floats | 
     return None if name is None else frame[name].to_numpy(np.float64)
 
 
-def _outcome_and_se(frame: pd.DataFrame, keys: dict[str, Any]) -> tuple[Floats, Floats | None]:
+def outcome_and_se(frame: pd.DataFrame, keys: dict[str, Any]) -> tuple[Floats, Floats | None]:
     outcome = _column(frame, keys, "outcome", "successes", "events")
     assert outcome is not None
     if not keys.get("outcome"):

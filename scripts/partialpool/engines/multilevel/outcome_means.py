@@ -1,0 +1,244 @@
+"""A level's mean outcome on the whole data's mix, when the link is not the identity.
+
+    theta = Σᵢ wᵢ mean(ηᵢ), with ηᵢ the linear predictor that row i would have in this level.
+
+That predictor is shift + Σᵣ sᵣ fᵢᵣ, where the shift and the s belong to the level, and the
+*features* f to the row. A sum over all rows for every level and draw would cost too much. So like
+rows are put in clusters, and each is replaced by three Gauss-Hermite points with its mean and
+variance. The error that this makes for a typical level is computed exactly, and taken off.
+"""
+
+from partialpool.engines.multilevel.locations import Locations
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from partialpool.arrays import Floats, Ints, blocks, distinct_rows
+from partialpool.engines.multilevel.estimands import FactorMix, Levels
+from partialpool.integrate.conditionals import LINKS
+from partialpool.integrate.interpolating import interpolated
+from partialpool.model.coding import Column, multiplied
+from partialpool.model.draws import LATENT, Effects, State
+from partialpool.ragged import sets_of
+
+_CLUSTERS = 32
+_POINTS, _WEIGHTS = np.array([-1, 0, 1]) * 3**0.5, np.array([1, 4, 1]) / 6
+_INSIDE = {
+    "probability": (1e-300, 1 - 1e-16),
+    "positive": (1e-300, 1e300),
+    "real": (-np.inf, np.inf),
+}
+
+
+def _cluster(points: Floats, weights: Floats) -> Ints:
+    """Split the cluster with the most spread at its mean, along its widest axis, again and again."""
+
+    def widest(rows: Ints) -> tuple[float, Ints, Floats]:
+        deviations = points[rows] - np.average(points[rows], axis=0, weights=weights[rows])
+        squares = weights[rows] @ deviations**2
+        return float(squares.max()), rows, deviations[:, squares.argmax()]
+
+    clusters = [widest(np.arange(len(weights)))]
+    while len(clusters) < _CLUSTERS and clusters[-1][0] > 1e-18:
+        _, rows, along = clusters.pop()
+        clusters += [widest(rows[along > 0]), widest(rows[along <= 0])]
+        clusters.sort(key=lambda cluster: cluster[0])
+    found = np.empty(len(weights), np.int64)
+    for number, (_, rows, _) in enumerate(clusters):
+        found[rows] = number
+    return found
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of the features, for each draw."""
+
+    means: Floats  # (draws, features, clusters)
+    covariances: Floats | None  # (draws, features, features, clusters); None if each is one row
+    errors: Effects  # on the link scale of each quantity, for a typical level
+
+
+class OutcomeMeans:
+    def __init__(
+        self, mix: FactorMix, locations: Locations, rough: State, supports: dict[str, str]
+    ) -> None:
+        """`rough` is one draw, which only decides which rows are alike."""
+        self.mix, self.locations, self.supports = mix, locations, supports
+        data, coding, self.factors = mix.data, mix.coding, mix.others + mix.inside
+        used = {
+            k
+            for at, v in enumerate(coding.variables)
+            if at not in mix.trait_variables
+            for k in v.keys
+        }
+        offset = np.zeros(data.row_count) if data.offset is None else data.offset
+        informed = np.flatnonzero(mix.weights > 0)
+        columns = [
+            offset,
+            *(data.inputs[key] for key in sorted(used)),
+            *(data.factors[at].index for at in self.factors),
+        ]
+        first, kind = distinct_rows(*(column[informed] for column in columns))
+        rows, self.row_weights = informed[first], np.bincount(kind, mix.weights[informed])
+        self.offset, self.indices = (
+            offset[rows],
+            {at: data.factors[at].index[rows] for at in self.factors},
+        )
+        self.parts = mix.mix_parts({key: values[rows] for key, values in data.inputs.items()})
+        of_level = [c for c in coding.fixed if self._has_trait(c)]
+        of_level += [column for at in mix.holders for column in coding.varying[at]]
+        self.shapes = [s for s in dict.fromkeys(map(self._mix_part, of_level)) if s.parts]
+        self.with_traits = [
+            c for at in self.factors for c in coding.varying[at] if self._has_trait(c)
+        ]
+        self.weights, self.sets = self.row_weights, None
+        if len(rows) > 3 * _CLUSTERS:
+            features = self._features(locations.by_column(rough), rough[LATENT])[0].T
+            spreads = features.std(axis=0).clip(1e-300)
+            scales = np.append(1, 0.5 / spreads[1:])  # levels' slopes are seldom further apart
+            self.sets = sets_of(_cluster(features * scales, self.row_weights))
+            self.weights = self.sets.total(self.row_weights[self.sets.items])
+
+    def _has_trait(self, column: Column) -> bool:
+        return any(at in self.mix.trait_variables for at in column.variables)
+
+    def _mix_part(self, column: Column) -> Column:
+        return Column("", tuple(part for part in column.parts if part[0] in self.parts))
+
+    def _features(self, coefficients: Floats, raw: Floats) -> Floats:
+        """(draws, features, rows). The first is all that is the same in every level."""
+        mix, count = self.mix, len(self.offset)
+        shared = [not self._has_trait(column) for column in mix.coding.fixed]
+        rest = (
+            self.offset
+            + (coefficients * shared) @ multiplied(self.parts, mix.coding.fixed, count).T
+        )
+        found = [rest, *multiplied(self.parts, self.shapes, count).T]
+        for at in self.factors:
+            columns = mix.coding.varying[at]
+            values = multiplied(self.parts, columns, count).T
+            for column, places, z in zip(
+                columns, mix.places(at, self.indices[at]), values, strict=True
+            ):
+                effects = raw[:, places].astype(np.float64)
+                if at in mix.inside:
+                    effects -= (effects @ self.row_weights)[:, None]
+                if self._has_trait(column):
+                    found.append(effects * z)
+                else:
+                    rest += effects * z
+        return np.stack(np.broadcast_arrays(*found), axis=1)
+
+    def _loadings(self, coefficients: Floats, levels: Levels) -> Floats:
+        """(draws, levels, 1 + features): the shift, and then the s."""
+        coding, traits = self.mix.coding, partial(multiplied, levels.traits, count=levels.count)
+        found = np.zeros(
+            (len(coefficients), levels.count, 2 + len(self.shapes) + len(self.with_traits))
+        )
+        found[..., 1], found[..., 2 + len(self.shapes) :] = 1, traits(self.with_traits)
+        pieces = [
+            (c, values[:, None])
+            for c, values in zip(coding.fixed, coefficients.T, strict=True)
+            if self._has_trait(c)
+        ]
+        for at, effects in levels.effects.items():
+            pieces += zip(coding.varying[at], effects.transpose(1, 0, 2), strict=True)
+        for column, values in pieces:
+            shape = self._mix_part(column)
+            found[..., 2 + self.shapes.index(shape) if shape.parts else 0] += (
+                values * traits([column]).T
+            )
+        return found
+
+    def _sums(
+        self,
+        state: State,
+        loadings: Floats,
+        means: Floats,
+        covariances: Floats | None,
+        weights: Floats,
+    ) -> Effects:
+        """Each quantity on its own link scale, with shape (draws, levels)."""
+        linear = loadings[..., :1] + loadings[..., 1:] @ means
+        if covariances is not None:
+            pairs = loadings[..., 1:, None] * loadings[..., None, 1:]
+            variances = pairs.reshape(*linear.shape[:2], -1) @ covariances.reshape(
+                len(linear), -1, len(weights)
+            )
+            linear = (
+                linear[..., None, :] + np.sqrt(variances.clip(0))[..., None, :] * _POINTS[:, None]
+            )
+            weights = np.outer(_WEIGHTS, weights).ravel()
+        known = state if self.mix.data.se is None else {}  # then sigma is no noise of a measurement
+        found = self.mix.model.likelihood_at(known).expectations(linear.reshape(len(linear), -1))
+        return {
+            name: LINKS[support][0](
+                (found[name].reshape(len(linear), -1, len(weights)) @ weights).clip(
+                    *_INSIDE[support]
+                )
+            )
+            for name, support in self.supports.items()
+        }
+
+    def summarise(self, state: State) -> Summary:
+        coefficients, raw, sets = self.locations.by_column(state), state[LATENT], self.sets
+        if sets is None:
+            return Summary(self._features(coefficients, raw), None, {})
+        shares = self.row_weights[sets.items] / sets.spread(self.weights)
+        typical, parts = self.mix.typical, []
+        average = Levels(
+            1, {at: own.mean(axis=0, keepdims=True) for at, own in typical.traits.items()}, {}
+        )
+        for block in blocks(len(raw), len(shares) * (1 + len(self.shapes))):
+            own = {name: values[block] for name, values in state.items()}
+            features = self._features(coefficients[block], raw[block])
+            loadings = self._loadings(coefficients[block], average)
+            exact = self._sums(own, loadings, features, None, self.row_weights)
+            features = features[..., sets.items]
+            means = sets.total(features * shares)
+            features -= sets.spread(means)
+            covariances = sets.total((features * shares)[:, None] * features[:, :, None])
+            rough = self._sums(own, loadings, means, covariances, self.weights)
+            parts.append((means, covariances, np.hstack([rough[n] - exact[n] for n in exact])))
+        means, covariances, errors = map(np.concatenate, zip(*parts, strict=True))
+        return Summary(
+            means, covariances, dict(zip(self.supports, errors.T[..., None], strict=True))
+        )
+
+    def _on_link_scale(
+        self, state: State, summary: Summary, block: slice, loadings: Floats
+    ) -> Effects:
+        own = {name: values[block] for name, values in state.items()}
+        covariances = None if summary.covariances is None else summary.covariances[block]
+        sums = partial(
+            self._sums,
+            own,
+            means=summary.means[block],
+            covariances=covariances,
+            weights=self.weights,
+        )
+        if loadings.shape[2] > 2 or len(self.supports) > 1 or len(self.weights) < 8:
+            return sums(loadings)
+        # Levels differ only in their shift, so one curve serves them all.
+        (name,) = self.supports
+
+        def curve(shifts: Floats) -> Floats:
+            return sums(np.stack([shifts, np.ones_like(shifts)], axis=2))[name]
+
+        return {name: interpolated(curve, loadings[..., 0], 5)}
+
+    def of(self, state: State, summary: Summary, levels: Levels) -> Effects:
+        coefficients = self.locations.by_column(state)
+        found = {name: np.empty((len(coefficients), levels.count)) for name in self.supports}
+        for block in blocks(len(coefficients), levels.count * len(self.weights)):
+            part = Levels(
+                levels.count, levels.traits, {at: e[block] for at, e in levels.effects.items()}
+            )
+            loadings = self._loadings(coefficients[block], part)
+            for name, values in self._on_link_scale(state, summary, block, loadings).items():
+                found[name][block] = values
+        return {
+            name: LINKS[support][1](found[name] - summary.errors.get(name, 0))
+            for name, support in self.supports.items()
+        }

@@ -1,0 +1,93 @@
+"""Ordered categories, by the cumulative logit: logit P(outcome ≤ k) = cut[k] − linear predictor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy.special import expit
+
+from partialpool.arrays import Floats
+from partialpool.model.likelihoods.base import BaseLikelihood
+from partialpool.special import softplus
+
+_BEYOND = 1e3  # stands for the cut below the lowest category, and above the highest
+
+
+def cut_names(categories: Sequence[str]) -> list[str]:
+    return [f"cut[{k}]" for k in range(1, len(categories))]
+
+
+def scores(categories: Sequence[str]) -> Floats:
+    """What each category counts for in a mean: its own number, or else its place from 1."""
+    try:
+        return np.array(list(map(float, categories)))
+    except ValueError:
+        return np.arange(len(categories)) + 1.0
+
+
+@dataclass(frozen=True)
+class Ordinal(BaseLikelihood):
+    """An outcome is its category's position, from 0. A row's "mean" is its linear predictor."""
+
+    cuts: Floats = field(default_factory=lambda: np.empty((1, 0)))  # by draw
+    categories: tuple[str, ...] = ()
+
+    parameters: ClassVar[dict[str, str]] = {"cut": "location"}
+    support = "real"
+    is_count = has_trials = False
+    size_name, link_name = "number of rows", "log odds of a higher category"
+    ratio_name = "odds ratio"
+    stan_code, latent_variance = 5, np.pi**2 / 3
+
+    def describe(self, outcome: str, size: str | None) -> str:
+        return (
+            f"The ordered categories of {outcome} were modelled by the cumulative logit, with "
+            "proportional odds."
+        )
+
+    def given(self, state: Mapping[str, Floats], categories: Sequence[str]) -> Self:
+        cuts = np.column_stack([state[name] for name in cut_names(categories)])
+        return type(self)(cuts, tuple(categories))
+
+    def link(self, mean: Floats) -> Floats:
+        return mean
+
+    def mean(self, linear: Floats) -> Floats:
+        return linear
+
+    def _bounds(self, outcome: Floats) -> tuple[Floats, Floats]:
+        cuts = np.pad(self.cuts, ((0, 0), (1, 1)), constant_values=(-_BEYOND, _BEYOND))
+        position = outcome.astype(np.int64)
+        return cuts[:, position], cuts[:, position + 1]
+
+    def expectations(self, linear: Floats) -> dict[str, Floats]:
+        at_most = [0, *(expit(cut[:, None] - linear) for cut in self.cuts.T), 1]
+        shares = [np.asarray(high - low) for low, high in pairwise(at_most)]
+        found = {f"p[{name}]": share for name, share in zip(self.categories, shares, strict=True)}
+        return found | {"theta": np.tensordot(scores(self.categories), shares, 1)}
+
+    def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
+        from scipy.stats import logistic  # slow to import
+
+        low, high = (cut - mean for cut in self._bounds(outcome))
+        from_above = logistic.sf(low) - logistic.sf(high)  # which keeps its digits in that tail
+        return np.log(np.where(low > 0, from_above, logistic.cdf(high) - logistic.cdf(low)))
+
+    def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
+        latent = mean + rng.logistic(size=mean.shape)
+        return np.sum([latent > cut[:, None] for cut in self.cuts.T], axis=0, dtype=np.float64)
+
+    def rough_level(self, outcome: Floats, size: Floats) -> float:
+        return 0.0
+
+    def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
+        """F(b) − F(a) = F(b) F(−a) (1 − exp(a − b)), for the logistic F."""
+        low, high = self._bounds(outcome)
+        return np.asarray(
+            np.log(-np.expm1(low - high)) - softplus(linear - high) - softplus(low - linear)
+        )
+
+
+LIKELIHOOD = Ordinal()
