@@ -73,6 +73,7 @@ FORMULAS: dict[str, tuple[str, str, str, dict[str, Any]]] = {
         {"family": "binomial"},
     ),
     "wine": ("ordinal", "wine", _WINE, {"family": "ordinal"}),
+    "Orange": ("datasets", "Orange", "circumference ~ log(age) + (1 | Tree)", {"family": "gamma"}),
     "epil": (
         "MASS",
         "epil",

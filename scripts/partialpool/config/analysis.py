@@ -33,7 +33,9 @@ from partialpool.model.simulation_plan import SimulationPlan
 from partialpool.sampler.settings import SamplerSettings
 
 ModelName = Literal["binomial", "normal", "regression", "poisson", "logistic"]
-FamilyName = Literal["gaussian", "lognormal", "binomial", "poisson", "negative_binomial", "ordinal"]
+FamilyName = Literal[
+    "gaussian", "lognormal", "binomial", "poisson", "negative_binomial", "gamma", "ordinal"
+]
 Measure = Literal[
     "log_odds_ratio",
     "log_risk_ratio",

@@ -19,6 +19,7 @@ Family = Literal[
     "lognormal",
     "binomial",
     "poisson",
+    "gamma",
     "ordinal",
     "log_odds_ratio",
     "log_risk_ratio",
