@@ -69,4 +69,4 @@ def softplus(x: Floats) -> Floats:
     """log(1 + eˣ), several times faster than np.logaddexp."""
     bounded = x.clip(-40, 40)
     found = np.log1p(np.exp(bounded, out=bounded), out=bounded)
-    return np.maximum(found, x, out=found)
+    return np.asarray(np.maximum(found, x, out=found))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, Ints
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine
 from partialpool.model.description import OVERALL
 from partialpool.model.draws import Effects, State, stacked
 from partialpool.results import PROBABILITIES, SUMMARY_COLUMNS
@@ -14,7 +14,7 @@ def population_table(names: tuple[str, ...], rows: Floats) -> pd.DataFrame:
     return pd.DataFrame({"parameter": names, **dict(zip(SUMMARY_COLUMNS, rows.T, strict=True))})
 
 
-def groups_table(engine: Engine, summaries: dict[str, Floats]) -> pd.DataFrame:
+def groups_table(engine: AnyEngine, summaries: dict[str, Floats]) -> pd.DataFrame:
     """From each term's summaries, a row per unit."""
     parts = [
         engine.units.assign(
@@ -40,24 +40,24 @@ def summarise_draws(draws: Floats) -> Floats:
         return np.column_stack([found[:, 2] + shift, np.sqrt(squares / (len(draws) - 1)), found])
 
 
-def population_draws(engine: Engine, state: State) -> State:
+def population_draws(engine: AnyEngine, state: State) -> State:
     """Of every row of population.csv."""
     return {name: state[name] for name in engine.population} | engine.standard.overall(state)
 
 
-def summarise_population(engine: Engine, state: State) -> pd.DataFrame:
+def summarise_population(engine: AnyEngine, state: State) -> pd.DataFrame:
     draws = population_draws(engine, state)
     return population_table(tuple(draws), summarise_draws(stacked(draws, list(draws))))
 
 
-def overall_draws(engine: Engine, state: State) -> Effects:
+def overall_draws(engine: AnyEngine, state: State) -> Effects:
     """Each estimand of a typical group, with shape (n, 1)."""
     draws = population_draws(engine, state)
     zero = np.zeros_like(draws[OVERALL])
     return {e.name: draws.get(e.overall or "", zero)[:, None] for e in engine.model.estimands}
 
 
-def spots_of(engine: Engine, units: Ints, effects: Effects) -> tuple[Ints, Floats]:
+def spots_of(engine: AnyEngine, units: Ints, effects: Effects) -> tuple[Ints, Floats]:
     """The rows of groups.csv that these units have, and their draws side by side."""
     estimands = engine.model.estimands
     rows = np.concatenate([units + k * len(engine.units) for k in range(len(estimands))])

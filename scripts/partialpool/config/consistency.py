@@ -97,7 +97,7 @@ def _structure(analysis: Analysis) -> Problems:
         nest = "/".join(analysis.group)
         yield (
             key,
-            f"Give one column or two, the outer first. For more, write (1 | {nest}) in a `formula`.",
+            f"Give one column or two, the outer first. A `formula` takes (1 | {nest}).",
         )
     elif analysis.levels > MAX_FACTORS + 1:
         yield key, f"The limit is {MAX_FACTORS} nested levels."

@@ -25,7 +25,7 @@ _REPLACED = {
     **dict.fromkeys(("outcome", "successes", "events"), "The formula names the outcome."),
     **dict.fromkeys(("covariates", "varying"), "The formula names the predictors."),
     "correlated": "Write (x || group) for terms that are not correlated.",
-    "center": "A formula takes predictors as they are. Write scale(x, scale = FALSE) to centre one.",
+    "center": "A formula takes predictors as they are. scale(x, scale = FALSE) centres one.",
     **dict.fromkeys(
         ("treated", "control", "arm", "sd", "likelihood"),
         "This key is for `model: normal`. In a formula, the arm is a predictor.",

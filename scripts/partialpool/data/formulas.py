@@ -1,4 +1,4 @@
-"""A formula's side of reading: the roles that it gives the columns, and the design that it makes."""
+"""A formula's side of reading: the roles that it gives the columns, and its design."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -87,8 +87,8 @@ def ordinal_outcome(rows: Rows, values: Floats) -> tuple[Floats, tuple[str, ...]
     numbers, positions = np.unique(values, return_inverse=True)
     if not 2 <= len(numbers) <= MAX_CATEGORIES:
         raise UserError(
-            f"{rows.place.file}, column {rows.reading.outcome!r}: it has {len(numbers):,} different "
-            f"values, and an ordinal outcome needs from 2 to {MAX_CATEGORIES}."
+            f"{rows.place.file}, column {rows.reading.outcome!r}: it has {len(numbers):,} "
+            f"different values, and an ordinal outcome needs from 2 to {MAX_CATEGORIES}."
         )
     return positions.astype(np.float64), tuple(f"{number:.12g}" for number in numbers)
 
@@ -130,7 +130,7 @@ def require_finite(
             if part.columns and part.kind != "column":
                 faulty = ~np.isfinite(evaluate(part, inputs, learnt)).reshape(len(rows), -1)
                 fault = f"leaves {part.written()} with no finite value. Correct it."
-                rows.refuse(faulty.any(axis=1), part.columns[0], fault)
+                rows.refuse(np.asarray(faulty.any(axis=1)), part.columns[0], fault)
 
 
 def offset_of(formula: Formula, data: Design) -> Floats | None:

@@ -72,7 +72,7 @@ def _knots(values: Floats, weights: Floats) -> Floats:
     gaps = np.convolve(np.pad(gaps, 1, mode="edge"), [0.2, 0.6, 0.2], "valid") + 1e-12
     found = np.append(0, gaps.cumsum()) - gaps[: len(gaps) // 2].sum() + found[len(gaps) // 2]
     reach = (_FAR - _SCORES[-1]) / (_SCORES[1] - _SCORES[0])
-    return np.r_[found[0] - gaps[0] * reach, found, found[-1] + gaps[-1] * reach]
+    return np.asarray(np.r_[found[0] - gaps[0] * reach, found, found[-1] + gaps[-1] * reach])
 
 
 def _fit(nodes: Floats, weights: Floats, rng: np.random.Generator) -> Mixture:

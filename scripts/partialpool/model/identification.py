@@ -69,7 +69,7 @@ def require_identified(data: Design, factors: Sequence[str], estimates_sd: bool)
     basis = np.linalg.qr(data.fixed_matrix())[0]
 
     def projected(values: Floats) -> Floats:
-        return values - basis @ (basis.T @ values)
+        return np.asarray(values - basis @ (basis.T @ values))
 
     count = int(np.clip(2000 // data.row_count, 2, 10))
     probes = projected(np.random.default_rng(0).standard_normal((data.row_count, count)))

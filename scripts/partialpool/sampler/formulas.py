@@ -85,7 +85,7 @@ class FormulaRun:
         }
 
     def watched(self, chains: Chains) -> tuple[list[str], Floats]:
-        chosen = evenly_spaced(len(self.written), 20) if self.sampled_count else []
+        chosen = evenly_spaced(len(self.written), 20 * bool(self.sampled_count))
         names = [f"standardised effect {self.written[at] + 1}" for at in chosen]
         return self.names + names, np.hstack([chains["hyper"], chains["latent"][:, chosen]])
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, evenly_spaced
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine
 from partialpool.results import Quadrature
 
 
@@ -12,7 +12,7 @@ def typical_nodes(rule: Quadrature, count: int) -> Floats:
     return rule.nodes[np.searchsorted(rule.weights.cumsum(), (np.arange(count) + 0.5) / count)]
 
 
-def spread_of_units(engine: Engine, most: int) -> Ints:
+def spread_of_units(engine: AnyEngine, most: int) -> Ints:
     """The extremes of size and of estimate, the first and last unit, then a spread of each."""
     statistics = engine.unit_statistics()
     count = len(statistics)

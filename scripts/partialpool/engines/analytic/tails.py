@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from partialpool.arrays import Bools, Floats
-from partialpool.engines.protocol import Engine, log_density_of
+from partialpool.engines.protocol import AnyEngine, log_density_of
 from partialpool.errors import UserError
 from partialpool.integrate.conditionals import Conditional
 from partialpool.integrate.evaluation import LogDensity
@@ -88,7 +88,7 @@ def probe_tails(density: LogDensity, coordinates: tuple[Coordinate, ...], mode: 
     return Tails(rays, mode.position, far, slopes, mode.height - middle)
 
 
-def require_falling(engine: Engine, tails: Tails) -> None:
+def require_falling(engine: AnyEngine, tails: Tails) -> None:
     """With proper priors throughout, a level stretch is a wide prior and not an improper one."""
     improper = {name: prior for name, prior in engine.priors.items() if not prior.proper}
     if tails.proper or not improper:
@@ -107,7 +107,7 @@ def require_falling(engine: Engine, tails: Tails) -> None:
     )
 
 
-def require_proper(engine: Engine) -> None:
+def require_proper(engine: AnyEngine) -> None:
     if not all(prior.proper for prior in engine.priors.values()):
         density = log_density_of(engine)
         mode = find_modes(density, engine.coordinates)[0]

@@ -69,7 +69,8 @@ def _require_room(data: Design, model: Model, nest: list[int]) -> None:
 
 class Multilevel(ABC):
     draw_block = 4_000_000
-    width, latent_count = 1, 0
+    population: tuple[str, ...]
+    coordinates: tuple[Coordinate, ...]
     cost: int  # roughly, the numbers that one evaluation of the density works through
     prior: Floats  # see `prior_moments`
 
@@ -168,7 +169,7 @@ class Multilevel(ABC):
         )
 
     def prior_moments(self, gaps: Floats) -> Floats:
-        """The locations' prior as cross-products of the engine's coefficients, and then its mean."""
+        """The locations' prior as cross-products of the engine's coefficients and its mean."""
         (rows, targets), locations = self.prior_rows, self.locations
         known = locations.of_columns @ self.origin + locations.offsets(gaps[None])[0]
         both = np.column_stack(
@@ -177,7 +178,7 @@ class Multilevel(ABC):
         return np.asarray(both.T @ both)
 
     def published_vector(self, vector: Floats) -> tuple[Floats, Floats]:
-        """The raw effects, and the coefficients less `origin`, from the layout's along the last axis."""
+        """The raw effects, and the coefficients less `origin`, from the layout's vector."""
         layout, raw = self.layout, vector[..., : self.layout.effect_count].copy()
         for at, basis in enumerate(self.scales.bases):
             if not np.array_equal(basis, np.eye(len(basis))):

@@ -2,9 +2,9 @@
 
 With each term's effects written as u = L v, where L L' is their covariance over the residual
 variance σ², the posterior precision of v and the coefficients is (L'Z'WZL + I + σ² priors) / σ².
-It is factored as R'R/σ², from the innermost nested factor outwards, and then densely. Nested factors
-cause no fill-in that way (Bates, Mächler, Bolker and Walker 2015, "Fitting linear mixed-effects
-models using lme4", section 3). Arrays have an axis of K nodes.
+It is factored as R'R/σ², from the innermost nested factor outwards, and then densely. Nested
+factors cause no fill-in that way (Bates, Mächler, Bolker and Walker 2015, "Fitting linear
+mixed-effects models using lme4", section 3). Arrays have an axis of K nodes.
 """
 
 from collections.abc import Sequence
@@ -154,7 +154,9 @@ class Elimination:
     def log_integral(self, squares: Floats | float) -> Floats:
         """Of exp(−‖y − η‖²/2σ²) over the priors, where y has this weighted sum of squares."""
         of_coefficients = self.layout.fixed.shape[1] * np.log(self.sd)
-        return of_coefficients - self.log_pivots - (squares + self.unexplained) / self.sd**2 / 2
+        return np.asarray(
+            of_coefficients - self.log_pivots - (squares + self.unexplained) / self.sd**2 / 2
+        )
 
     @cached_property
     def _inverse(self) -> Floats:

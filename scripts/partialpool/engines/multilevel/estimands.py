@@ -177,5 +177,4 @@ class FactorMix:
         keys = dict.fromkeys(
             key for c in columns for at in c.variables for key in variables[at].keys
         )
-        found = {name: change for key in keys for name, change in self.changes(key)}
-        return found
+        return {name: change for key in keys for name, change in self.changes(key)}

@@ -37,7 +37,7 @@ class GaussianFormula(Multilevel):
         spread = math.sqrt(np.mean((y - level) ** 2) + self.noise)
         if np.ptp(y) == 0 and self.estimates_sd:
             raise UserError("The outcome has one value throughout, so there is nothing to model.")
-        # A few estimates can agree by chance, so their prior spread is never below 2 standard errors.
+        # A few estimates can agree by chance, so their prior spread is at least 2 standard errors.
         between = math.sqrt(spread**2 + 3 * self.noise)
         own = (
             {"sigma": Prior("student_t", (3, 0, between))}
@@ -108,8 +108,9 @@ class GaussianFormula(Multilevel):
     def log_marginal(self, values: Values, elimination: Elimination) -> Floats:
         """The log likelihood of the scales."""
         if not self.model.dispersed:
-            return elimination.log_integral(self._squares) - len(self.residuals) * np.log(
-                elimination.sd
+            return np.asarray(
+                elimination.log_integral(self._squares)
+                - len(self.residuals) * np.log(elimination.sd)
             )
         weights = self._weights(values)
         return np.asarray(

@@ -15,7 +15,7 @@ from typing import cast
 import numpy as np
 from scipy.special import gammaln, logit
 
-from partialpool.arrays import Floats, distinct_rows, sum_by
+from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
 from partialpool.engines.multilevel import inner_rule
 from partialpool.engines.multilevel.core import Defaults, Multilevel, WeightedDraws
 from partialpool.engines.multilevel.elimination import Elimination, solve_groups, times_root
@@ -43,7 +43,7 @@ def _arranged(data: Design, is_additive: bool) -> Design:
     inner = data.factors[largest_nest(data.factors, list(map(len, data.coding.varying)))[0]]
     if not is_additive:
         return data.take(np.argsort(inner.index, kind="stable"))
-    columns = [*(f.index for f in data.factors), *data.inputs.values()]
+    columns: list[Floats | Ints] = [*(f.index for f in data.factors), *data.inputs.values()]
     first, kind = distinct_rows(
         inner.index, *columns, *([] if data.offset is None else [data.offset])
     )

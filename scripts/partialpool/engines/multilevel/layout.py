@@ -43,7 +43,9 @@ class Moments:
 def sums_by(cell: Ints, values: Floats, cells: int) -> Floats:
     """For each row of `values`."""
     flat = cell + cells * np.arange(len(values))[:, None]
-    return np.bincount(flat.ravel(), values.ravel(), len(values) * cells).reshape(-1, cells) * 1.0
+    return np.asarray(
+        np.bincount(flat.ravel(), values.ravel(), len(values) * cells).reshape(-1, cells) * 1.0
+    )
 
 
 class Layout:

@@ -1,7 +1,7 @@
 """The coefficients, and an ordinal outcome's cut points: their names and their normal prior.
 
-The engines work with an intercept and with cut points that sum to 0. What is published of an ordinal
-model is each cut point less that intercept.
+The engines work with an intercept and with cut points that sum to 0. What is published of an
+ordinal model is each cut point less that intercept.
 """
 
 from dataclasses import replace
@@ -79,7 +79,7 @@ class Locations:
         return np.vstack(found), np.concatenate(targets)
 
     def offsets(self, gaps: Floats) -> Floats:
-        """The engines' cut points, from the gaps between them, and then a 0 for each coefficient."""
+        """The engines' cut points, from the gaps between them, then a 0 for each coefficient."""
         found = np.zeros((len(gaps), len(self.names)))
         if self.cuts:
             cuts = np.pad(gaps.cumsum(axis=1), ((0, 0), (1, 0)))

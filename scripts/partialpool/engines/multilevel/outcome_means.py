@@ -8,14 +8,14 @@ rows are put in clusters, and each is replaced by three Gauss-Hermite points wit
 variance. The error that this makes for a typical level is computed exactly, and taken off.
 """
 
-from partialpool.engines.multilevel.locations import Locations
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from partialpool.arrays import Floats, Ints, blocks, distinct_rows
+from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
 from partialpool.engines.multilevel.estimands import FactorMix, Levels
+from partialpool.engines.multilevel.locations import Locations
 from partialpool.integrate.conditionals import LINKS
 from partialpool.integrate.interpolating import interpolated
 from partialpool.model.coding import Column, multiplied
@@ -32,7 +32,7 @@ _INSIDE = {
 
 
 def _cluster(points: Floats, weights: Floats) -> Ints:
-    """Split the cluster with the most spread at its mean, along its widest axis, again and again."""
+    """Split the cluster with the most spread at its mean, along its widest axis, repeatedly."""
 
     def widest(rows: Ints) -> tuple[float, Ints, Floats]:
         deviations = points[rows] - np.average(points[rows], axis=0, weights=weights[rows])
@@ -74,13 +74,13 @@ class OutcomeMeans:
         }
         offset = np.zeros(data.row_count) if data.offset is None else data.offset
         informed = np.flatnonzero(mix.weights > 0)
-        columns = [
+        columns: list[Floats | Ints] = [
             offset,
             *(data.inputs[key] for key in sorted(used)),
             *(data.factors[at].index for at in self.factors),
         ]
         first, kind = distinct_rows(*(column[informed] for column in columns))
-        rows, self.row_weights = informed[first], np.bincount(kind, mix.weights[informed])
+        rows, self.row_weights = informed[first], sum_by(kind, mix.weights[informed], len(first))
         self.offset, self.indices = (
             offset[rows],
             {at: data.factors[at].index[rows] for at in self.factors},

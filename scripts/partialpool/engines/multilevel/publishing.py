@@ -99,7 +99,7 @@ class Publisher:
         typical = self.mix.typical
         columns = [column for own in typical.traits.values() for column in own.T]
         first, kind = distinct_rows(np.zeros(typical.count), *columns)
-        weights, found = np.bincount(kind) / len(kind), dict.fromkeys(self.overall_of, 0.0)
+        weights, found = np.bincount(kind) / len(kind), dict.fromkeys(self.overall_of, np.zeros(1))
         for part in np.array_split(np.arange(len(first)), -(-len(first) // 200)):
             levels = Levels(
                 len(part), {at: own[first[part]] for at, own in typical.traits.items()}, {}
@@ -108,4 +108,4 @@ class Publisher:
             found = {
                 row: found[row] + values[n] @ weights[part] for row, n in self.overall_of.items()
             }
-        return {row: np.asarray(values) for row, values in found.items()}
+        return found

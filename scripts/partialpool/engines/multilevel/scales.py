@@ -72,7 +72,7 @@ def blocks_of(data: Design, model: Model) -> list[Block]:
             sds = tuple(model.varying_name("tau", column.name, term) for column in own)
             pairs = (f"{a.name},{b.name}" for a, b in combinations(own, 2))
             correlations = tuple(model.varying_name("rho", pair, term) for pair in pairs)
-            uncentre = np.linalg.inv(centring(data, own))
+            uncentre = np.asarray(np.linalg.inv(centring(data, own)))
             found.append(Block(term, slice(first, first + len(own)), sds, correlations, uncentre))
     return found
 
@@ -84,7 +84,7 @@ class BlockPrior:
     sds: list[Prior]
     shape: float  # of the LKJ distribution
     basis: Floats  # from the effects of those columns to the published ones
-    is_carried: bool  # whether the priors are on the published effects, and the coordinates are not
+    is_carried: bool  # whether only the priors are on the published effects
 
 
 def _block_prior(block: Block, priors: dict[str, Prior]) -> BlockPrior:

@@ -49,11 +49,11 @@ def _padded(matrices: list[Floats], size: int) -> list[Floats]:
 
 
 class StanLayout:
-    """Stan's vector holds the nest, the small crossed terms, the coefficients, and then the rest."""
+    """Stan's vector holds the nest, the small crossed terms, the coefficients, then the rest."""
 
     def __init__(self, engine: Multilevel) -> None:
         self.engine, layout = engine, engine.layout
-        small, self.sampled, size = [], [], 0
+        small, self.sampled, size = list[int](), list[int](), 0
         for at in sorted(layout.crossed, key=lambda at: layout.terms[at].levels):
             term = layout.terms[at]
             is_small = term.levels < _FEW_LEVELS or size + term.size <= _MOST_DENSE
@@ -125,7 +125,7 @@ class StanLayout:
     def _of_elimination(self, weights: Floats, shifts: Floats) -> dict[str, Any]:
         """Eliminating a group of the innermost term takes S' G S from the moments around it, where
         S holds the group's cross-products with their columns. G depends only on the scales and on
-        the group's own cross-products, its *design*. So the whole is a fixed matrix times the Gs."""
+        the group's own cross-products, its *design*. So it is all a fixed matrix times G."""
         fixed, inner, upper = self.engine.layout.fixed, self.nest[0], self._upper()
         has_upper, given = len(self.nest) > 1, (weights[None], shifts[None])
         layout = Layout([inner, *[upper] * has_upper, *self.small], fixed, range(1 + has_upper))
@@ -142,7 +142,7 @@ class StanLayout:
         for a, b in combinations_with_replacement(range(inner.width), 2):
 
             def products(i: int, others: slice, a: int = a, b: int = b) -> Floats:
-                return (
+                return np.asarray(
                     around[a, i] * around[b, others] + (a != b) * around[b, i] * around[a, others]
                 )
 

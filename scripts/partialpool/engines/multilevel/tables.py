@@ -1,4 +1,4 @@
-"""The layout of a formula's groups.csv: factor after factor, and within it quantity after quantity."""
+"""A formula's groups.csv: factor after factor, and within each quantity after quantity."""
 
 from collections.abc import Callable
 

@@ -47,7 +47,7 @@ class Gamma(BaseLikelihood):
 
     def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
         log_ratio, shape = np.log(outcome) - linear, np.asarray(self.shape)
-        return gamma_constant(shape) + shape * (1 + log_ratio - bounded_exp(log_ratio))
+        return np.asarray(gamma_constant(shape) + shape * (1 + log_ratio - bounded_exp(log_ratio)))
 
 
 LIKELIHOOD = Gamma()

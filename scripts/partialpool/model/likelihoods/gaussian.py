@@ -17,7 +17,7 @@ class Gaussian(BaseLikelihood):
     support = "real"
     is_count = has_trials = False
     size_name, link_name = "standard error", "true values"
-    ratio_name = None
+    ratio_name: ClassVar[str | None] = None
 
     def describe(self, outcome: str, size: str | None) -> str:
         sd = size or "one residual sd (sigma)"

@@ -39,7 +39,7 @@ class NegativeBinomial(Poisson):
     def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
         k = np.asarray(self.dispersion)
         growth = np.log1p(size / k * bounded_exp(linear))
-        return outcome * linear - (outcome + k) * growth + log_rising_excess(k, outcome)
+        return np.asarray(outcome * linear - (outcome + k) * growth + log_rising_excess(k, outcome))
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
         return super().draw(rng.gamma(self.dispersion, mean / self.dispersion), size, rng)

@@ -24,7 +24,7 @@ def scores(categories: Sequence[str]) -> Floats:
     try:
         return np.array(list(map(float, categories)))
     except ValueError:
-        return np.arange(len(categories)) + 1.0
+        return np.asarray(np.arange(len(categories)) + 1.0)
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,15 @@ class Ordinal(BaseLikelihood):
 
         low, high = (cut - mean for cut in self._bounds(outcome))
         from_above = logistic.sf(low) - logistic.sf(high)  # which keeps its digits in that tail
-        return np.log(np.where(low > 0, from_above, logistic.cdf(high) - logistic.cdf(low)))
+        return np.asarray(
+            np.log(np.where(low > 0, from_above, logistic.cdf(high) - logistic.cdf(low)))
+        )
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
         latent = mean + rng.logistic(size=mean.shape)
-        return np.sum([latent > cut[:, None] for cut in self.cuts.T], axis=0, dtype=np.float64)
+        return np.asarray(
+            np.sum([latent > cut[:, None] for cut in self.cuts.T], axis=0, dtype=np.float64)
+        )
 
     def rough_level(self, outcome: Floats, size: Floats) -> float:
         return 0.0

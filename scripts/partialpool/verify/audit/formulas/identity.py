@@ -87,7 +87,7 @@ class _Audit:
                     if name in names:
                         row = tables.groups.iloc[start + names.index(name) * count + unit]
                         gaps.append(in_sds(published[name][0, unit], wanted, row))
-            # Each level's typical value is averaged as its estimate is, so one plain value anchors them.
+            # Typical values are averaged as the estimates are, so one plain value anchors them.
             typical = panel.publisher.publish(state, panel.publisher.mix.typical)
             first = plain.estimates(0, draw, effects, True)
             for row_name, name in panel.publisher.overall_of.items():

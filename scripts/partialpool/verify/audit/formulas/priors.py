@@ -8,16 +8,19 @@ import pandas as pd
 from scipy import stats
 
 from partialpool.arrays import Floats
+from partialpool.model.formula.terms import Term
 from partialpool.verify.audit.formulas.columns import PlainColumn, Table
 from partialpool.verify.audit.formulas.rows import Draw, PlainFormula
 from partialpool.verify.audit.priors import Written, log_prior, read
 from partialpool.verify.audit.rows import MismatchError
 
 
-def _spans_constant(table: Table, columns: list[PlainColumn], term: object) -> bool:
+def _spans_constant(table: Table, columns: list[PlainColumn], term: Term) -> bool:
     own = [column for column in columns if column.term == term]
     is_categories = all(map(table.is_category, own[0].term))
-    return is_categories and bool((sum(column.values for column in own) == 1)[table.size > 0].all())
+    return is_categories and bool(
+        (np.sum([column.values for column in own], axis=0) == 1)[table.size > 0].all()
+    )
 
 
 def centring(table: Table, columns: list[PlainColumn]) -> Floats:
@@ -30,8 +33,8 @@ def centring(table: Table, columns: list[PlainColumn]) -> Floats:
     level = next((term for term in terms if _spans_constant(table, columns, term)), None)
     found, done = np.zeros((count, count)), list[int]()
 
-    def sources(term: tuple[object, ...]) -> set[tuple[str, bool]]:
-        return {(name, table.is_category(v)) for v in term for name in v.columns}  # type: ignore[arg-type,attr-defined]
+    def sources(term: Term) -> set[tuple[str, bool]]:
+        return {(name, table.is_category(v)) for v in term for name in v.columns}
 
     for term in sorted(terms, key=lambda term: term != level):
         own = [at for at, column in enumerate(columns) if column.term == term]
@@ -61,7 +64,7 @@ def centring(table: Table, columns: list[PlainColumn]) -> Floats:
         ]
         along = np.linalg.lstsq(root * values[:, within], root * values[:, own])[0]
         left = values[:, own] - values[:, within] @ along
-        scale = np.linalg.qr(root * left / math.sqrt(square), mode="r")
+        scale = np.asarray(np.linalg.qr(root * left / math.sqrt(square), mode="r"))
         scale = scale * np.sign(scale.diagonal())[:, None]
         if term != level and len(own) > 1 and cell.nunique() > 1:
             firsts = np.linalg.solve(scale.T, left[cell.drop_duplicates().index].T)
@@ -122,9 +125,10 @@ class PlainPriors:
         )
         for name, column in list(self.coefficients.items())[bool(self.cuts) :]:
             wanted[name] = True, ("normal", [level * (column.term == constant), sd])
-            terms[name] = (
-                f"coef[{':'.join(v.columns[0] if plain.table.is_category(v) else v.written() for v in column.term)}]"
+            parts = (
+                v.columns[0] if plain.table.is_category(v) else v.written() for v in column.term
             )
+            terms[name] = f"coef[{':'.join(parts)}]"
 
         def users(name: str) -> str | None:
             keys = (name, terms.get(name, name), re.split(r"\[", name)[0])

@@ -20,7 +20,7 @@ class PlainFormula:
     def __init__(
         self, parsed: ParsedTable, model: Model, names: list[str], labels: list[list[str]]
     ) -> None:
-        """`names` are the published parameters, and `labels` the published levels of each factor."""
+        """`names` are the published parameters, and `labels` each factor's published levels."""
         if complete := len(pd.DataFrame(parsed.left_out, copy=False).dropna()):
             raise MismatchError(f"{complete:,} rows were left out though they lack no value")
         self.model, self.formula, keys = model, parse_formula(str(model.formula)), parsed.keys
@@ -54,12 +54,12 @@ class PlainFormula:
         response, name = formula.response, str(keys[role])
         if self.model.family == "lognormal" and keys.get("family") == "gaussian":
             response = response.arguments[0]
-        if not self.model.from_keys and not keys.get("categories") and not keys.get("is_made"):
+        if not self.model.from_keys and not keys.get("categories"):
             numbers[name] = table.value(response)
         self.outcome, self.se = outcome_and_se(pd.DataFrame(numbers, copy=False), keys)
         size = keys.get("trials") or keys.get("exposure")
         self.size = numbers[str(size)] if size else table.size
-        if formula.failures and not keys.get("is_made"):
+        if formula.failures:
             self.size = (self.outcome + table.value(formula.failures)).round()
         self.offset = sum(
             (
@@ -72,7 +72,7 @@ class PlainFormula:
         if risk := keys.get("expected"):
             self.offset = self.offset + stats.logistic.ppf(numbers[str(risk)])
         if self.model.categories and not keys.get("categories"):
-            self.outcome = pd.Series(self.outcome).rank(method="dense").to_numpy() - 1
+            self.outcome = np.asarray(pd.Series(self.outcome).rank(method="dense") - 1)
 
     def columns_of(
         self, table: Table, check: bool = False
