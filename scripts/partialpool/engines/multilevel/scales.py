@@ -91,7 +91,7 @@ def _block_prior(block: Block, priors: dict[str, Prior]) -> BlockPrior:
     sds, correlations = ([priors[n] for n in names] for names in (block.sds, block.correlations))
     if len({prior.centred for prior in sds + correlations}) > 1 or len(set(correlations)) > 1:
         raise UserError(
-            f"priors: {', '.join(block.sds + block.correlations)} make one covariance. Give all its "
+            f"priors: {', '.join(block.sds + block.correlations)} make one covariance. Give its "
             "correlations one prior, and write centred before all its priors or before none."
         )
     shape, centred = correlations[0].arguments[0] if correlations else 1.0, sds[0].centred
