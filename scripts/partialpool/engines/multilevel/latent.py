@@ -37,18 +37,20 @@ _INNER_NOISE = 0.05  # the variance that the inner rules may add to a log weight
 _HEAVY_SHARE, _HEAVY_DF, _HEAVY_DIMENSIONS = 0.2, 4, 40
 
 
-def _arranged(data: Design, is_additive: bool) -> Design:
-    """Level after level of the innermost factor, and with equal rows summed if they can be."""
+def _arranged(data: Design, is_additive: bool) -> tuple[Design, Ints]:
+    """Level after level of the innermost factor, and with equal rows summed if they can be. Also,
+    where each of the data's rows went."""
     assert data.coding
     inner = data.factors[largest_nest(data.factors, list(map(len, data.coding.varying)))[0]]
     if not is_additive:
-        return data.take(np.argsort(inner.index, kind="stable"))
+        order = np.argsort(inner.index, kind="stable")
+        return data.take(order), order.argsort()
     columns: list[Floats | Ints] = [*(f.index for f in data.factors), *data.inputs.values()]
     first, kind = distinct_rows(
         inner.index, *columns, *([] if data.offset is None else [data.offset])
     )
     outcome, size = (sum_by(kind, values, len(first)) for values in (data.outcome, data.size))
-    return replace(data.take(first), outcome=outcome, size=size)
+    return replace(data.take(first), outcome=outcome, size=size), kind
 
 
 def _rough_gaps(data: Design) -> dict[str, float]:
@@ -71,7 +73,8 @@ def _with_heavy_tails(noise: Floats, rng: np.random.Generator) -> tuple[Floats, 
 class LatentFormula(Multilevel):
     def __init__(self, data: Design, model: Model) -> None:
         likelihood = cast(LatentLikelihood, model.likelihood)
-        self.rows = rows = _arranged(data, likelihood.is_additive)
+        rows, self.row_of = _arranged(data, likelihood.is_additive)
+        self.rows = rows
         self.offset = np.zeros(rows.row_count) if rows.offset is None else rows.offset
         level = likelihood.rough_level(data.outcome, data.size)
         self.level = level - float(np.average(self.offset, weights=rows.size))
@@ -90,11 +93,14 @@ class LatentFormula(Multilevel):
     def _scale_coordinate(self, data: Design) -> Coordinate:
         return Coordinate("", far=4, is_scale=True)
 
-    def _log_likelihood(self, values: Values, each: int = 1) -> LogLikelihood:
+    def likelihood_at(self, values: Values, each: int = 1) -> LatentLikelihood:
         own = values.own.repeat(each, axis=0)
         state = dict(zip(self.scales.own, own.T, strict=True))
         state |= dict(zip(self.locations.cuts, self.locations.offsets(own).T, strict=False))
-        bound = cast(LatentLikelihood, self.model.likelihood_at(state))
+        return cast(LatentLikelihood, self.model.likelihood_at(state))
+
+    def log_likelihood(self, values: Values, each: int = 1) -> LogLikelihood:
+        bound = self.likelihood_at(values, each)
         of_rows = partial(bound.log_likelihood, self.rows.outcome, self.rows.size)
         return of_rows if self.rows.offset is None else lambda linear: of_rows(linear + self.offset)
 
@@ -111,23 +117,23 @@ class LatentFormula(Multilevel):
 
     def _propagate(self, values: Values, sites: Sites, sweeps: int) -> tuple[Sites, Floats]:
         """The sites after these sweeps, and the log likelihood of the scales that they imply."""
-        log_likelihood, layout = self._log_likelihood(values), self.layout
+        log_likelihood, layout = self.log_likelihood(values), self.layout
         for _ in range(sweeps):
             elimination = self._eliminate(values, sites)
             mean, probes = elimination.probes()
             moves = layout.linear(probes)
             variance = np.einsum("ksn,ksn->kn", moves, moves)
-            sites, gain = sweep(log_likelihood, sites, layout.linear(mean), variance, _DAMPING)
+            sites, gains = sweep(log_likelihood, sites, layout.linear(mean), variance, _DAMPING)
         # `prior` holds at rough cut points, so the prior at these takes its place.
         centre = np.pad(mean[:, layout.effect_count :], ((0, 0), (0, 1)), constant_values=-1)
-        gain += self._log_location_prior(values, centre[:, None, :-1])[:, 0]
+        gain = gains.sum(axis=1) + self._log_location_prior(values, centre[:, None, :-1])[:, 0]
         gain += (centre @ self.prior * centre).sum(axis=1) / 2
         return sites, elimination.log_integral(0) + gain
 
     def _settled_sites(self, node: Floats) -> Sites:
         values, layout = self.scales.at(node[None]), self.layout
         log_likelihood, linear = (
-            self._log_likelihood(values),
+            self.log_likelihood(values),
             np.full((1, len(self.offset)), self.level),
         )
         for _ in range(60):
@@ -183,7 +189,7 @@ class LatentFormula(Multilevel):
         at, rows, each = self.layout.nest[0], normal.nest[0], shifts.shape[1]
         linear = self.layout.linear(vectors[0]).reshape(-1, self.rows.row_count)
         centre = vectors[1][..., self.layout.span(at)].reshape(shifts.shape)
-        log_likelihood = self._log_likelihood(values, each)
+        log_likelihood = self.log_likelihood(values, each)
         volume = sum(np.log(row[:, None, a]) for a, row in enumerate(rows))
         integrands, densities = [], []
         for number in range(rule.count):

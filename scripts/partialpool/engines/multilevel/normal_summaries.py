@@ -3,6 +3,7 @@
 import numpy as np
 
 from partialpool.arrays import Floats, blocks
+from partialpool.engines.multilevel.core import Multilevel
 from partialpool.engines.multilevel.estimands import Average, Levels
 from partialpool.engines.multilevel.gaussian import GaussianFormula
 from partialpool.engines.multilevel.layout import sums_by
@@ -13,12 +14,11 @@ from partialpool.model.nesting import level_within
 Moments = tuple[Floats, Floats]  # means and variances, each (K, M)
 
 
-class _Given:
+class Given:
     """The effects' posterior at some nodes, as its mean and then `Elimination.probes`."""
 
-    def __init__(self, engine: GaussianFormula, nodes: Floats) -> None:
+    def __init__(self, engine: Multilevel, mean: Floats, probes: Floats) -> None:
         self.engine, layout = engine, engine.layout
-        mean, probes = engine.approximation(engine.scales.at(nodes)).probes()
         self.raw, self.coefficients = engine.published_vector(
             np.concatenate([mean[:, None], probes], axis=1)
         )
@@ -108,7 +108,7 @@ def given_nodes(
     parts = []
     held = engine.layout.size * (len(engine.layout.dense) + len(engine.layout.paths[0]))
     for block in blocks(len(nodes), held):
-        given = _Given(engine, nodes[block])
+        given = Given(engine, *engine.approximation(engine.scales.at(nodes[block])).probes())
         found = given.population() if with_population else []
         found += [own for at in factors for own in given.levels(engine.standard.publishers[at])]
         parts.append([np.hstack(own) for own in zip(*found, strict=True)])

@@ -43,7 +43,7 @@ def by_curvature(log_likelihood: LogLikelihood, at: Floats) -> Sites:
 def sweep(
     log_likelihood: LogLikelihood, sites: Sites, mean: Floats, variance: Floats, damping: float
 ) -> tuple[Sites, Floats]:
-    """New sites, and by node what the true likelihood adds to the log integral of the old ones."""
+    """New sites, and by row what the true likelihood adds to the log integral of the old ones."""
     variance = variance.clip(1e-8)
     sd, slope = np.sqrt(variance), sites.shifts - sites.weights * mean
     ratios = np.array(
@@ -60,4 +60,4 @@ def sweep(
     ratio = (second / total - move**2).clip(0.2, 3)  # past these, the points are too few to tell
     gain = highest + np.log(total) - mean * (slope + sites.weights * mean / 2)
     weights = sites.weights + damping * (1 / ratio - 1) / variance
-    return _through(mean, slope + damping * move / (ratio * sd), weights), gain.sum(axis=1)
+    return _through(mean, slope + damping * move / (ratio * sd), weights), gain
