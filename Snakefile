@@ -30,7 +30,7 @@ rule ingest:
     log:
         log_of("ingest"),
     wildcard_constraints:
-        analysis=plan.pattern(lambda a: a.data and not a.by),
+        analysis=plan.pattern(lambda a: a.data and not (a.by or a.simulate)),
     resources:
         **plan.resources(),
     run:

@@ -3,12 +3,17 @@
 from partialpool.workflow import conclusions
 
 
+def is_one_line(analysis):
+    """Whether this is the regression that the Metropolis sampler is written for."""
+    return analysis.model == "regression" and not analysis.description().formula
+
+
 rule crosscheck:
     input:
         expand("results/{analysis}/joint/verification.json", analysis=plan.names()),
         expand(
             "results/{analysis}/joint/metropolis/verification.json",
-            analysis=plan.names(lambda a: a.model == "regression"),
+            analysis=plan.names(is_one_line),
         ),
     retries: 0
     localrule: True
@@ -46,7 +51,7 @@ rule metropolis:
     log:
         log_of("metropolis"),
     wildcard_constraints:
-        analysis=plan.pattern(lambda a: a.model == "regression"),
+        analysis=plan.pattern(is_one_line),
     threads: plan.threads("metropolis")
     resources:
         **plan.resources(STUDYING),

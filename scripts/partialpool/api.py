@@ -101,15 +101,20 @@ class Result:
 Datasets = Iterator[tuple[tuple[str, ...], Result]]  # by the values of the `by` columns
 
 
+def _described(file: Path) -> dict[str, Any]:
+    from partialpool.digests import content_digest
+
+    return {"file": shown_path(file), "sha256": content_digest(file)}
+
+
 def ingest(context: Context, reading: dict[str, Any]) -> Datasets:
     from partialpool.data import read_datasets
-    from partialpool.digests import content_digest
 
     data = context.data
     source: dict[str, Any] = {"dataframe": True}
     try:
         if isinstance(data, Path):
-            source = {"file": shown_path(data), "sha256": content_digest(data)}
+            source = _described(data)
         datasets = read_datasets(reading, data)
     except UserError as error:
         datasets = {(): error}
@@ -120,12 +125,13 @@ def ingest(context: Context, reading: dict[str, Any]) -> Datasets:
             yield key, Result({"source": source, "data": design}, design.notes)
 
 
-def simulate(_: Context, model: Model, plan: SimulationPlan, seed: int) -> Datasets:
+def simulate(context: Context, model: Model, plan: SimulationPlan, seed: int) -> Datasets:
     from partialpool.model import simulation
 
-    source = {"simulated": True}
+    source: dict[str, Any] = {"simulated": True}
     try:
-        design = simulation.simulate(model, plan, seed)
+        source |= _described(context.data) if isinstance(context.data, Path) else {}
+        design = simulation.simulate(model, plan, seed, context.data)
     except UserError as error:
         yield (), Result({"source": source}, error=error)
     else:

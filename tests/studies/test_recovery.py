@@ -9,6 +9,7 @@ from partialpool.studies.recovery import recover_once, sizes_around, with_spread
 from partialpool.studies.replicates import failure_notes
 from partialpool.studies.scores import summarise_recovery
 from tests.support.fitting import model_of
+from tests.support.simulated_formulas import SIMULATED, analysis_of
 
 
 def run(spec, plan, sizes, spreads, replicates):
@@ -74,7 +75,13 @@ def test_count_models_are_scored_even_with_no_spread(model, groups, truth):
 
 def test_a_spread_scales_what_sets_groups_apart_and_nothing_else():
     truth = dict.fromkeys(["mu[x]", "tau[x]", "sigma", "concentration", "shape"], np.array([4.0]))
-    assert [value[0] for value in with_spread(truth, 2).values()] == [4, 8, 4, 1, 1]
+    gamma = analysis_of(SIMULATED["gamma"]).description()
+    for model, strengths in (
+        (model_of("binomial"), [1, 4]),
+        (model_of("poisson"), [4, 1]),
+        (gamma, [4, 4]),
+    ):
+        assert [v[0] for v in with_spread(model, truth, 2).values()] == [4, 8, 4, *strengths]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from partialpool.model.design import Predictor
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.studies.crosscheck import BeyondSamplerError, crosscheck
 from partialpool.studies.textbook import sample_textbook
+from tests.support.simulated_formulas import SIMULATED, simulated_engine
 
 LINES = {"mu": 1, "tau[intercept]": 1, "tau[x]": 0.7, "sigma": 1, "coef": 0.5}
 
@@ -76,6 +77,12 @@ def case(simulated, name):
 @pytest.mark.parametrize("name", CASES)
 def test_every_model_agrees_with_the_analytic_route(simulated, executable, name):
     assert_agrees(checked(case(simulated, name), executable))
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", SIMULATED)
+def test_every_kind_of_formula_agrees_with_the_analytic_route(executable, name):
+    assert_agrees(checked(simulated_engine(SIMULATED[name]), executable, draws=1000))
 
 
 @pytest.mark.system

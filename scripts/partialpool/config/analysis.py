@@ -169,6 +169,24 @@ class Reading(Section):
         return None
 
     @property
+    def outcome_columns(self) -> tuple[str, str | None, str | None] | None:
+        """Those of the outcome, the failures and the trials, to which a simulation writes.
+        None if a formula computes its outcome in a way that cannot be undone."""
+        if not self.formula:
+            return str(self.response), None, self.trials
+        formula = self.parsed_formula
+        match formula.response, formula.failures:
+            case Node("column", name), None:
+                return name, None, self.trials
+            case Node("column", name), Node("column", failures):
+                return name, failures, None
+            case Node("column", name), Node("operator", "-", [Node("column", trials), taken]) if (
+                taken.is_a("column", name)
+            ):
+                return name, None, trials
+        return None
+
+    @property
     def likelihood_name(self) -> Family:
         """Of a formula."""
         is_logged = parse_formula(str(self.formula)).response.is_a("call", "log")
@@ -200,12 +218,13 @@ class Analysis(Reading):
     def levels(self) -> int:
         if self.formula:
             return 2
-        return 1 + len(self.simulate.groups if self.simulate else self.group)
+        return 1 + len(self.group or (self.simulate.groups if self.simulate else ()))
 
     @property
     def slope(self) -> str | None:
         """The predictor whose slope varies by group."""
-        if self.simulate and self.model == "regression" and "varying" not in self.model_fields_set:
+        is_stated = self.simulate and not self.data
+        if is_stated and self.model == "regression" and "varying" not in self.model_fields_set:
             return "x"
         return self.varying[0] if self.varying else None
 
@@ -262,21 +281,17 @@ class Analysis(Reading):
     def simulation_plan(self) -> SimulationPlan | None:
         if self.simulate is None:
             return None
-        return SimulationPlan(
-            groups=self.simulate.groups,
-            size=self.simulate.size,
-            truth=dict(self.simulate.truth),
-            center=self.center,
-        )
+        from partialpool.config.simulation import plan_of  # which needs this class
+
+        return plan_of(self, self.simulate)
 
     def reading(self) -> dict[str, Any]:
         """The keys of Reading that differ from their defaults, as plain values."""
         keys = self.model_dump(
             mode="json", include=set(Reading.model_fields), exclude_defaults=True
         )
-        if (
-            self.simulate and not self.formula
-        ):  # a `predict` file needs names for the simulated columns
+        if self.simulate and not (self.formula or self.data):
+            # A `predict` file needs names for the simulated columns.
             names = self.names()
             keys["group"] = [name for name in (names.parent, names.group) if name]
             keys["varying"] = list(self.description().slopes)

@@ -7,13 +7,11 @@ from dataclasses import replace
 from partialpool.config.analysis import PRINTED_MEASURES, Analysis
 from partialpool.config.formulas import Problems, formula_problems
 from partialpool.config.limits import (
-    MAX_CELLS,
     MAX_COVARIATES,
     MAX_FACTORS,
-    MAX_GROUPS,
-    MAX_ROWS,
     MAX_VARYING,
 )
+from partialpool.config.simulation import group_problems, simulation_problems
 from partialpool.config.values import nearest
 from partialpool.errors import UserError
 from partialpool.model.description import COUNT_MEASURES
@@ -34,14 +32,10 @@ _MODEL_KEYS = {
 }
 _SPECIFIC = _TWO_ARMS.union(*_MODEL_KEYS.values())
 _RESPONSE = {"binomial": "successes", "logistic": "successes", "poisson": "events"}
-_FILE_ONLY = (
-    _TWO_ARMS
-    | _LIMITS
-    | {
-        *("by", "se", "variance", "success_value", "expected", "categorical", "reference"),
-        *("check_trend", "sheet", "header_row", "total_row", "where", "not_missing", "dispersion"),
-    }
-)
+_NOT_SIMULATED = _TWO_ARMS | _LIMITS | {"by"}
+_FILE_ONLY = {"success_value", "check_trend", "sheet", "header_row", "total_row", "where"}
+_FILE_ONLY |= {"not_missing"}
+_FILE_OR_FORMULA = {"se", "variance", "expected", "categorical", "reference", "dispersion"}
 _CURES = {
     ("binomial", "covariates"): "To adjust for covariates, use `model: logistic`.",
     ("binomial", "expected"): "To adjust for expected risks, use `model: logistic`.",
@@ -60,7 +54,7 @@ def problems(analysis: Analysis) -> list[tuple[str, str]]:
     """What the first failing check finds. Each check relies on those before it."""
     of_keys = (_structure, _applicable, _required, _threshold, _predictors)
     own = (_formula, _required, _threshold) if analysis.formula else of_keys
-    for check in (_source, *own, _size, _parameters):
+    for check in (_source, *own, _size, simulation_problems, _parameters):
         if found := list(check(analysis)):
             return found
     return []
@@ -74,14 +68,15 @@ def _given(analysis: Analysis) -> list[str]:
 def _source(analysis: Analysis) -> Problems:
     if not (analysis.model or analysis.formula):
         yield "model", "This key is required, or else `formula`."
-    elif (analysis.data is None) == (analysis.simulate is None):
+    elif not (analysis.data or analysis.simulate):
         yield "data", "Give either `data` (a file) or `simulate`."
-    elif analysis.simulate:
-        for key in sorted(_FILE_ONLY.intersection(_given(analysis))):
-            yield key, "This key is about a data file, and the analysis is simulated."
-        if analysis.model and len(analysis.group) not in (0, len(analysis.simulate.groups)):
-            yield "group", "Give as many names here as there are numbers in `simulate.groups`."
-    elif not (analysis.group or analysis.formula):
+    if analysis.simulate:
+        stray = _FILE_ONLY | (set() if analysis.formula else _FILE_OR_FORMULA)
+        for key in _given(analysis):
+            if key in _NOT_SIMULATED or (key in stray and not analysis.data):
+                yield key, "This key is about a data file, and the analysis is simulated."
+        yield from group_problems(analysis, analysis.simulate)
+    if analysis.data and analysis.model and not (analysis.group or analysis.formula):
         yield "group", "This key is required: the column that says which group a row is in."
 
 
@@ -230,25 +225,12 @@ _MAY_SHARE = {("se", "covariates"), ("variance", "covariates")}
 def _size(analysis: Analysis) -> Problems:
     if len(analysis.covariates) > MAX_COVARIATES:
         yield "covariates", f"The limit is {MAX_COVARIATES} covariates."
-    if (plan := analysis.simulate) is None:
-        return
-    groups = math.prod(plan.groups)
-    if plan.groups[0] < 2 or groups > MAX_GROUPS:
-        yield "simulate.groups", f"Simulate from 2 to {MAX_GROUPS:,} groups."
-    sizes = (plan.size, *analysis.recover.sizes)
-    if analysis.model != "poisson" and any(size % 1 for size in sizes):
-        yield "simulate.size", "A number of rows or trials must be whole, in `recover.sizes` too."
-    rows = groups * (1 if analysis.model in ("binomial", "poisson") else max(sizes))
-    if rows > MAX_ROWS or rows * len(analysis.covariates) > MAX_CELLS:
-        yield (
-            "simulate.size",
-            f"The limits are {MAX_ROWS:,} rows and {MAX_CELLS:,} covariate values.",
-        )
 
 
 def _parameters(analysis: Analysis) -> Problems:
     model, given = analysis.description(), _given(analysis)
     may_disperse = bool(analysis.data and analysis.dispersion and not analysis.compares_arms)
+    may_disperse |= analysis.dispersion is True
     kinds = replace(model, dispersed=model.dispersed or may_disperse).prior_kinds
     absent = {}
     if "known_sd" in given or (

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from partialpool.config.analysis import Analysis
 from partialpool.config.consistency import problems
-from partialpool.config.sections import Calibrate, Recover, Sampler
+from partialpool.config.sections import Calibrate, Recover, Sampler, SimulatedColumn
 from partialpool.config.values import FilePath, Section, Seed, Text, nearest
 from partialpool.errors import UserError
 
@@ -72,6 +72,8 @@ def _keys_at(path: tuple[int | str, ...]) -> list[str]:
     section: type[Section] = Config
     if path[:1] == ("analyses",):
         section, path = Analysis, path[2:]
+    if path[:2] == ("simulate", "columns") and path[2:]:
+        section, path = SimulatedColumn, ()
     for key in path:
         annotation = section.model_fields[str(key)].annotation
         section = (get_args(annotation) or (annotation,))[0]

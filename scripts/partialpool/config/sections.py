@@ -1,14 +1,16 @@
 """The keys that hold further keys."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from partialpool.config.limits import MAX_CHAINS, MAX_ITERATIONS, MAX_REPLICATES
 from partialpool.config.values import (
     Count,
     Fraction,
     Label,
+    Labels,
     Listed,
     NonNegative,
     Number,
@@ -35,9 +37,36 @@ class Calibrate(Section):
     replicates: Annotated[Count, Field(ge=2, le=MAX_REPLICATES)] = 200
 
 
+class SimulatedColumn(Section):
+    """`values` are taken in turn. Without them the column is normal."""
+
+    values: Annotated[tuple[Label, ...], Listed] = ()
+    mean: Number = 0.0
+    sd: Positive = 1.0
+    per: Text | None = None
+
+
+def _as_values(column: Any) -> Any:
+    return column if isinstance(column, Mapping) else {"values": column}
+
+
+_Levels = Annotated[
+    Annotated[Annotated[tuple[Count, ...], Listed], Tag("[list]")]
+    | Annotated[dict[Text, Count], Tag("[by column]")],
+    Discriminator(lambda value: "[by column]" if isinstance(value, Mapping) else "[list]"),
+]
+_Column = Annotated[
+    SimulatedColumn, BeforeValidator(_as_values, json_schema_input_type=SimulatedColumn | Labels)
+]
+
+
 class Simulate(Section):
-    groups: Annotated[tuple[Count, ...], Field(min_length=1, max_length=2), Listed]
-    size: Positive
+    """With `data`, the file has the design, and only `truth` is given."""
+
+    groups: _Levels = ()
+    size: Positive | None = None
+    trials: Count | None = None
+    columns: dict[Text, _Column] = Field(default_factory=dict)
     truth: dict[str, Number] = Field(default_factory=dict)
 
 

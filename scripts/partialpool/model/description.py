@@ -80,9 +80,13 @@ class Model:
         return self.family in _WITH_SD
 
     @property
-    def likelihood(self) -> "Likelihood":
+    def likelihood_module(self) -> str:
         name = _DISPERSED.get(self.family, self.family) if self.dispersed else self.family
-        found: Likelihood = import_module(f"partialpool.model.likelihoods.{name}").LIKELIHOOD
+        return f"partialpool.model.likelihoods.{name}"
+
+    @property
+    def likelihood(self) -> "Likelihood":
+        found: Likelihood = import_module(self.likelihood_module).LIKELIHOOD
         return found
 
     def likelihood_at(self, state: "Mapping[str, Floats]") -> "Likelihood":

@@ -58,6 +58,7 @@ class Truth:
 
     population: dict[str, float]
     groups: dict[str, Floats]  # by estimand, in the order of the engine's units
+    by_factor: tuple[dict[str, Floats], ...] = ()  # of a formula: `groups`, for each factor
 
 
 @dataclass(frozen=True)

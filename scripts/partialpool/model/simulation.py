@@ -3,19 +3,28 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from partialpool import engines
 from partialpool.arrays import Floats
+from partialpool.engines.multilevel.core import Multilevel
 from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
 from partialpool.model.description import Model
 from partialpool.model.design import Cases, Design, Factor, Predictor, Truth
-from partialpool.model.draws import State
+from partialpool.model.draws import Effects, State
 from partialpool.model.priors.choice import keys_covering, require_known
 from partialpool.model.priors.density import draw_from_prior, location_moments
+from partialpool.model.rows_table import with_outcomes
+from partialpool.model.simulation_design import read_design, stated_design
 from partialpool.model.simulation_plan import SimulationPlan
+from partialpool.model.simulation_truth import draw_jointly, true_values
+
+if TYPE_CHECKING:
+    from partialpool.data.files import Source
 
 _VALID: dict[str, tuple[str, Callable[[float], bool]]] = {
     "location": ("finite", math.isfinite),
@@ -31,6 +40,8 @@ def _labels(prefix: str, count: int) -> tuple[str, ...]:
 
 def blank_design(model: Model, plan: SimulationPlan, rng: np.random.Generator) -> Design:
     """The planned rows, with outcomes of unit scale from which default priors can be set."""
+    if model.formula:
+        return stated_design(model, plan, rng)
     count, measured = math.prod(plan.groups), not model.likelihood.is_count
     rows_each = max(1, round(plan.size)) if measured or model.fixed else 1
     group = np.repeat(np.arange(count), rows_each)
@@ -51,27 +62,37 @@ def blank_design(model: Model, plan: SimulationPlan, rng: np.random.Generator) -
     )
 
 
-def draw_truth(engine: Engine, given: dict[str, float], rng: np.random.Generator) -> State:
-    """One value of each parameter that has a prior: as given, or else drawn from that prior."""
-    require_known(given, engine.priors, "simulate.truth")
-    state = {}
+def _by_parameter(engine: Engine, keyed: dict[str, float]) -> dict[str, float]:
+    """The true values that the user's keys give. The other parameters must have proper priors."""
+    require_known(keyed, engine.priors, "simulate.truth")
+    given = {}
     for name, prior in engine.priors.items():
-        kind = engine.model.kind_of(name)
-        key = next((key for key in keys_covering(name, prior) if key in given), None)
+        key = next((key for key in keys_covering(name, prior) if key in keyed), None)
         if key is not None:
-            wanted, valid = _VALID[kind]
-            if not valid(given[key]):
-                raise UserError(f"simulate.truth: {key} must be {wanted}, not {given[key]}.")
-            state[name] = np.array([given[key]], dtype=np.float64)
-        elif prior.name in ("contrast", "averaged"):
-            state[name] = np.zeros(1)  # drawn below, jointly
-        elif prior.proper:
-            state[name] = draw_from_prior(prior, kind, 1, rng)
-        else:
+            wanted, valid = _VALID[engine.model.kind_of(name)]
+            if not valid(keyed[key]):
+                raise UserError(f"simulate.truth: {key} must be {wanted}, not {keyed[key]}.")
+            given[name] = keyed[key]
+        elif not prior.proper:
             raise UserError(
                 f"simulate.truth: {name} cannot be drawn from the improper prior {prior}. "
                 "Give its true value, or a proper prior."
             )
+    return given
+
+
+def draw_truth(engine: Engine, keyed: dict[str, float], rng: np.random.Generator) -> State:
+    """One value of each parameter that has a prior: as given, or else drawn from that prior."""
+    given, state = _by_parameter(engine, keyed), {}
+    if isinstance(engine, Multilevel):
+        return draw_jointly(engine, given, rng)
+    for name, prior in engine.priors.items():
+        if name in given:
+            state[name] = np.array([given[name]], dtype=np.float64)
+        elif prior.name in ("contrast", "averaged"):
+            state[name] = np.zeros(1)  # drawn below, jointly
+        else:
+            state[name] = draw_from_prior(prior, engine.model.kind_of(name), 1, rng)
     tied = [n for n, prior in engine.priors.items() if prior.column or prior.name == "averaged"]
     if tied:  # only a file's design has categories, and none of its values is given
         mean, precision = location_moments([engine.priors[name] for name in tied])
@@ -80,22 +101,49 @@ def draw_truth(engine: Engine, given: dict[str, float], rng: np.random.Generator
     return state
 
 
+def draw_data(engine: Engine, truth: State, rng: np.random.Generator) -> tuple[Design, Effects]:
+    """New outcomes on the design of the engine's data, and the new effects behind them."""
+    effects = engine.draw_cases(truth, Cases.unseen(engine.data), rng)
+    return replace(engine.simulated(truth, effects, rng), table=None, truth=None), effects
+
+
 def resimulate(engine: Engine, truth: State, rng: np.random.Generator) -> Design:
-    """New group effects and outcomes, on the design of the engine's data."""
-    rows = engine.data
-    unseen = Cases.unseen(rows)
-    effects = engine.draw_cases(truth, unseen, rng)
-    return replace(
-        engine.simulated(truth, effects, rng),
-        table=None,
-        truth=Truth(
-            {name: float(values[0]) for name, values in truth.items()},
-            {name: values[0] for name, values in effects.items()},
-        ),
-    )
+    """New data, with their true values."""
+    data, effects = draw_data(engine, truth, rng)
+    if isinstance(engine, Multilevel):
+        return replace(data, truth=true_values(engine, truth | effects))
+    population = {name: float(values[0]) for name, values in truth.items()}
+    return replace(data, truth=Truth(population, {n: values[0] for n, values in effects.items()}))
 
 
-def simulate(model: Model, plan: SimulationPlan, seed: int) -> Design:
+def simulate(
+    model: Model, plan: SimulationPlan, seed: int, source: "Source | None" = None
+) -> Design:
+    """`source` is the file whose design is used, if the plan states none."""
     rng = np.random.default_rng([seed, *b"simulate"])
-    engine = engines.build(blank_design(model, plan, rng), model)
-    return resimulate(engine, draw_truth(engine, plan.truth, rng), rng)
+    rows = (
+        blank_design(model, plan, rng) if plan.groups else read_design(model, plan.reading, source)
+    )
+    engine = engines.build(rows, model)
+    data, table = resimulate(engine, draw_truth(engine, plan.truth, rng), rng), engine.data.table
+    return replace(data, table=table and with_outcomes(table, data))
+
+
+def true_groups(data: Design, model: Model) -> pd.DataFrame:
+    """The rows of groups.csv: the labels that tell them apart, and each one's true `value`."""
+    assert data.truth is not None
+    if data.truth.by_factor:
+        pairs = zip(model.terms, data.factors, strict=True)
+        units = [pd.DataFrame({"factor": t.factor, "group": f.labels}) for t, f in pairs]
+        units = [units[0][["group"]]] if model.from_keys and len(units) == 1 else units
+    else:
+        units = [pd.DataFrame({"group": data.parent_labels + data.labels})]
+    if data.parent is not None:
+        parents = data.parent_labels
+        units[0]["parent"] = [""] * len(parents) + [parents[at] for at in data.parent]
+    parts = [
+        labels.assign(parameter=name, value=values)
+        for labels, own in zip(units, data.truth.by_factor or [data.truth.groups], strict=True)
+        for name, values in own.items()
+    ]
+    return pd.concat(parts, ignore_index=True)

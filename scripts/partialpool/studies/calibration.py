@@ -4,7 +4,7 @@ When the truth comes from the priors and the data from the model, the truth is i
 the posterior, so its rank among a correct route's draws is uniform.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,10 +15,12 @@ import pandas as pd
 from partialpool import engines
 from partialpool.arrays import Floats, Ints, blocks, evenly_spaced
 from partialpool.engines.analytic.integration import integrate_posterior
-from partialpool.engines.protocol import Engine
+from partialpool.engines.multilevel.core import Multilevel
+from partialpool.engines.multilevel.solution import posterior_draws
+from partialpool.engines.protocol import AnyEngine, Engine
 from partialpool.errors import UserError
-from partialpool.model.draws import Effects, State, stacked
-from partialpool.model.simulation import draw_truth, resimulate
+from partialpool.model.draws import LATENT, Effects, State, stacked
+from partialpool.model.simulation import draw_data, draw_truth
 from partialpool.predict.scoring import row_log_likelihoods
 from partialpool.sampler.sampling import sample, take_draws
 from partialpool.sampler.settings import SamplerSettings
@@ -34,6 +36,8 @@ _ONE_CHAIN = SamplerSettings(chains=1, draws=10 * DRAWS, warmup=150)
 
 
 def analytic_route(engine: Engine, rng: np.random.Generator) -> State:
+    if isinstance(engine, Multilevel):
+        return posterior_draws(engine, DRAWS, rng, PRECISION)
     integration = integrate_posterior(engine, rng, PRECISION)[0]
     return engine.draw_state(integration.draw(DRAWS, rng), rng)
 
@@ -55,7 +59,11 @@ def frozen(engine: Engine) -> Engine:
     return engines.build(engine.data, replace(engine.model, priors=priors))
 
 
-def watched_units(engine: Engine) -> Ints:
+def panels_of(engine: Engine) -> Sequence[AnyEngine]:
+    return engine.panels if isinstance(engine, Multilevel) else [engine]
+
+
+def watched_units(engine: AnyEngine) -> Ints:
     """The groups with the least, the most and the median data, after two parents if any."""
     parents, sizes = len(engine.data.parent_labels), engine.unit_statistics()[:, 0]
     outer, inner = (part.argsort(kind="stable") for part in (sizes[:parents], sizes[parents:]))
@@ -71,7 +79,8 @@ def rank_among(truth: Floats, draws: Floats, rng: np.random.Generator) -> Ints:
     return np.asarray((draws < truth).sum(axis=0) + rng.integers(ties + 1), dtype=np.int64)
 
 
-def _quantities(engine: Engine, state: State, effects: Effects, units: Ints) -> Floats:
+def _quantities(engine: Engine, state: State, effects: Effects, units: list[Ints]) -> Floats:
+    """`effects` are as `draw_cases` gives them, and `units` has the watched ones of each panel."""
     hyper = stacked(state, list(engine.priors))
     likelihoods = [
         row_log_likelihoods(
@@ -79,21 +88,30 @@ def _quantities(engine: Engine, state: State, effects: Effects, units: Ints) -> 
         ).sum(axis=1)
         for block in blocks(len(hyper), engine.data.row_count)
     ]
-    watched = [effects[term.name][:, units] for term in engine.model.estimands]
+    if isinstance(engine, Multilevel):
+        whole, rng = state | effects, np.random.default_rng(0)  # which leaves nothing to draw
+        pairs = zip(engine.panels, units, strict=True)
+        watched = [v for panel, own in pairs for v in panel.draw_units(whole, own, rng).values()]
+    else:
+        watched = [effects[term.name][:, units[0]] for term in engine.model.estimands]
     return np.column_stack([hyper, *watched, np.concatenate(likelihoods)])
 
 
-def _labels(design: Engine, units: Ints, named: bool) -> pd.DataFrame:
-    watched = design.units.iloc[units].drop(columns="level", errors="ignore")
+def _unit_labels(panel: AnyEngine, units: Ints, named: bool) -> list[pd.DataFrame]:
+    watched = panel.units.iloc[units].drop(columns="level", errors="ignore")
     if not named:
-        outer = np.count_nonzero(units < len(design.data.parent_labels))
+        outer = np.count_nonzero(units < len(panel.data.parent_labels))
         places = ["smallest parent", "largest parent"][:outer]
-        watched = pd.DataFrame(
-            {"group": places + ["smallest", "largest", "median"][: len(units) - outer]}
-        )
+        places += ["smallest", "largest", "median"][: len(units) - outer]
+        watched = watched.drop(columns="parent", errors="ignore").assign(group=places)
+    return [watched.assign(parameter=term.name) for term in panel.model.estimands]
+
+
+def _labels(design: Engine, units: list[Ints], named: bool) -> pd.DataFrame:
+    pairs = zip(panels_of(design), units, strict=True)
     parts = [
         pd.DataFrame({"parameter": list(design.priors)}),
-        *(watched.assign(parameter=term.name) for term in design.model.estimands),
+        *(part for panel, own in pairs for part in _unit_labels(panel, own, named)),
         pd.DataFrame({"parameter": ["log_likelihood"]}),
     ]
     return pd.concat(parts, ignore_index=True).fillna("")
@@ -106,16 +124,18 @@ def calibrate_once(
 
     Unless `named`, groups go by their size, so that ranks from several designs can be pooled.
     """
-    units = watched_units(design)
+    units = list(map(watched_units, panels_of(design)))
 
     def ranks(route: Route) -> pd.DataFrame:
         rng = replicate_rng(seed, "calibrate", number)  # afresh, so each route gets the same data
         truth = draw_truth(design, {}, rng)
-        engine = engines.build(resimulate(design, truth, rng), design.model)
-        assert engine.data.truth is not None
-        true_effects = {name: values[None] for name, values in engine.data.truth.groups.items()}
+        data, true_effects = draw_data(design, truth, rng)
+        engine = engines.build(data, design.model)
         state = route(engine, rng)
-        effects = engine.draw_units(state, np.arange(len(engine.units)), rng)
+        if isinstance(engine, Multilevel):
+            effects = {LATENT: state[LATENT]}
+        else:
+            effects = engine.draw_units(state, np.arange(len(engine.units)), rng)
         with np.errstate(all="ignore"):
             true = _quantities(engine, truth, true_effects, units)[0]
             drawn = _quantities(engine, state, effects, units)

@@ -9,10 +9,12 @@ import pandas as pd
 from partialpool.arrays import Floats
 from partialpool.draws import draw_count
 from partialpool.engines.analytic.spread import spread_of_units
+from partialpool.engines.multilevel.core import Multilevel
 from partialpool.engines.protocol import Engine
 from partialpool.errors import UserError
-from partialpool.model.draws import Effects, State, stacked
+from partialpool.model.draws import LATENT, Effects, State, stacked
 from partialpool.results import Sample, Solution, Tables, Verdict
+from partialpool.sampler.formulas import spot_places, spot_rows, summarise_formula
 from partialpool.tabulation import (
     groups_table,
     spots_of,
@@ -39,7 +41,7 @@ class Crosscheck:
 
 
 def require_affordable(engine: Engine) -> None:
-    rows, groups = engine.data.row_count, len(engine.units)
+    rows, groups = engine.data.row_count, sum(len(f.labels) for f in engine.data.factors)
     if rows > MOST_ROWS or groups > MOST_GROUPS:
         raise BeyondSamplerError(
             f"A crosscheck takes at most {MOST_ROWS:,} rows and {MOST_GROUPS:,} groups, and this "
@@ -79,6 +81,32 @@ def as_sample(
         group_draw_count=draw_count(state),
         statistics=statistics,
         diagnostics=diagnose_joint(engine, state, effects, chains),
+        settings=settings,
+    )
+
+
+def as_formula_sample(
+    engine: Multilevel,
+    state: State,
+    chains: int,
+    statistics: dict[str, Floats],
+    settings: dict[str, Any],
+) -> Sample:
+    """From draws of every parameter and every raw effect."""
+    tables, raw = summarise_formula(engine, state), state[LATENT][:, spot_places(engine)]
+    spot, spot_draws = spot_rows(engine, state, raw)
+    watched = tables.groups.iloc[spot]
+    names = [*engine.population, *(watched["parameter"] + " of " + watched["group"])]
+    draws = np.hstack([stacked(state, list(engine.population)), spot_draws])
+    return Sample(
+        tables=tables,
+        chains=chains,
+        state=state,
+        spot=spot,
+        spot_draws=spot_draws,
+        group_draw_count=draw_count(state),
+        statistics=statistics,
+        diagnostics=diagnose(names, draws, chains),
         settings=settings,
     )
 

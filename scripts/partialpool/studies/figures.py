@@ -14,6 +14,7 @@ from matplotlib.text import Text
 from partialpool.figures.lettering import fitted, make_drawable
 from partialpool.figures.style import BLUE, GREEN, GREY, GUIDE, SETTINGS, SMALL, VERMILION
 from partialpool.studies.ranks import DRAWS, Calibration
+from partialpool.studies.scores import QUANTITY
 from partialpool.studies.uniformity import band
 
 _METHODS = {
@@ -28,6 +29,7 @@ _MEASURES = {
     "width": "Width of\n95% intervals",
 }
 _ROUTES = {"stan": ("Stan", VERMILION, "--"), "analytic": ("Analytic", BLUE, "-")}
+_LEVELS = {1: "the outer level", 2: "the inner level"}
 _PANELS_ACROSS = 4
 _MOST_PANELS = 40
 _TITLE_INCHES = 1.9
@@ -65,16 +67,15 @@ def _recovery_panel(axes: Axes, rows: pd.DataFrame, measure: str) -> None:
 
 def recovery_figure(table: pd.DataFrame, size_name: str) -> Figure:
     """For each quantity: a row of panels per measure, and a column per spread."""
-    quantities = table.groupby([key for key in ("parameter", "level") if key in table], sort=False)
+    quantities = table.groupby([key for key in QUANTITY if key in table], sort=False)
     spreads = sorted(set(table["spread"]))
     width = max(6.5, 2.3 * len(spreads) + 0.8)
     figure = Figure((width, 5.2 * len(quantities) + 0.9), layout="constrained")
     parts = figure.subfigures(len(quantities), 1, squeeze=False)[:, 0]
-    for part, (key, rows) in zip(parts, quantities, strict=True):
-        level = (
-            {"1": " of the outer level", "2": " of the inner level"}[str(key[1])] if key[1:] else ""
-        )
-        part.suptitle(f"{key[0]}{level}", fontweight="bold")
+    for part, (_, rows) in zip(parts, quantities, strict=True):
+        first = rows.iloc[0]
+        whose = first.get("factor") or _LEVELS.get(first.get("level", 0))
+        part.suptitle(first["parameter"] + (f" of {whose}" if whose else ""), fontweight="bold")
         grid = part.subplots(3, len(spreads), sharex=True, sharey="row", squeeze=False)
         for line, (measure, label) in zip(grid, _MEASURES.items(), strict=True):
             for axes, spread in zip(line, spreads, strict=True):
@@ -83,7 +84,7 @@ def recovery_figure(table: pd.DataFrame, size_name: str) -> Figure:
             line[0].set_ylim(0, 1.03 if measure == "coverage" else None)
         for top, bottom, spread in zip(grid[0], grid[-1], spreads, strict=True):
             top.set_title(f"Spread × {spread:g}")
-            bottom.set_xlabel(f"{size_name} per group")
+            bottom.set_xlabel(size_name)
     settings = table.drop_duplicates(["size", "spread"])
     caption = (
         f"{settings['replicates'].sum():,} data sets fitted, {settings['failed'].sum():,} failed. "
@@ -109,6 +110,7 @@ def _rank_panel(axes: Axes, found: Calibration, rows: pd.DataFrame) -> None:
     axes.axhline(0, **GUIDE)
     first = rows.iloc[0]
     group = " / ".join(filter(None, (first.get("parent"), first["group"])))
+    group = f"{first['factor']} {group}" if first.get("factor") else group
     title = f"{first['parameter']} of {group}" if group else first["parameter"]
     title = fitted(title, _TITLE_INCHES, SMALL)
     title += "" if rows["passed"].all() else "\nOUTSIDE THE BAND"
@@ -118,7 +120,7 @@ def _rank_panel(axes: Axes, found: Calibration, rows: pd.DataFrame) -> None:
 def calibration_figure(found: Calibration) -> Figure:
     """A panel per quantity or, if there are very many, for those with the smallest p-values."""
     table = found.table
-    keys = [key for key in ("parameter", "group", "parent") if key in table]
+    keys = [key for key in ("parameter", "factor", "group", "parent") if key in table]
     panels = [rows for _, rows in table.groupby(keys, sort=False)]
     if len(panels) > _MOST_PANELS:
         panels = sorted(panels, key=lambda rows: rows["p_value"].min())[:_MOST_PANELS]

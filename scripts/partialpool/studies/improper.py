@@ -10,7 +10,7 @@ def improper_advice(priors: Mapping[str, str]) -> str | None:
     improper = [
         f"{name}: {text}"
         for name, text in priors.items()
-        if not Prior(text.partition("(")[0].strip()).proper
+        if not Prior(text.partition("(")[0].split()[-1]).proper
     ]
     if not improper:
         return None

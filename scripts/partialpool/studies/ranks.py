@@ -29,7 +29,7 @@ def summarise_ranks(rows: pd.DataFrame, analyses: int = 1) -> Calibration:
     from partialpool.studies.uniformity import p_value  # scipy.stats is slow to import
 
     kept = pd.concat([successes(part) for _, part in rows.groupby("route", sort=False)])
-    keys = ["route", "parameter", *(key for key in ("group", "parent") if key in kept)]
+    keys = ["route", "parameter", *(key for key in ("factor", "group", "parent") if key in kept)]
     curves = kept.fillna(dict.fromkeys(keys, "")).groupby(keys, sort=False)["rank"]
     counts = np.array([np.bincount(r.astype(int), minlength=DRAWS + 1) for _, r in curves])
     table = curves.size().rename("replicates").reset_index()

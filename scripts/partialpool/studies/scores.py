@@ -1,23 +1,23 @@
 """Errors of estimates against the truth: within one data set, and over all replicates."""
 
-import numpy as np
 import pandas as pd
 
 from partialpool.engines.protocol import Engine
+from partialpool.model.simulation import true_groups
 from partialpool.studies.replicates import successes
 
 SETTING = ["size", "spread"]
+QUANTITY = ("factor", "parameter", "level")  # those that groups.csv has
 
 
 def score(engine: Engine, estimates: pd.DataFrame) -> pd.DataFrame:
     """One data set's errors, averaged over the groups that each method has an estimate for."""
-    assert engine.data.truth is not None
-    truth = np.concatenate([engine.data.truth.groups[term.name] for term in engine.model.estimands])
-    truth = np.tile(truth, estimates["method"].nunique())
+    estimates = estimates.merge(true_groups(engine.data, engine.model), validate="many_to_one")
+    truth = estimates["value"]
     low, high = estimates["q2.5"], estimates["q97.5"]
     # A posterior with very heavy tails has no mean.
     centre = estimates["mean"].fillna(estimates["q50"])
-    keys = [key for key in ("parameter", "level", "method") if key in estimates]
+    keys = [key for key in (*QUANTITY, "method") if key in estimates]
     errors = estimates[keys].assign(
         estimated=centre.notna(),
         squared_error=(centre - truth) ** 2,
@@ -30,7 +30,7 @@ def score(engine: Engine, estimates: pd.DataFrame) -> pd.DataFrame:
 def summarise_recovery(rows: pd.DataFrame) -> pd.DataFrame:
     """recovery.csv. Groups of one data set err together, so errors are taken across replicates."""
     kept = successes(rows)
-    keys = [key for key in ("parameter", "level", "method") if key in kept]
+    keys = [key for key in (*QUANTITY, "method") if key in kept]
     fates = rows.drop_duplicates([*SETTING, "replicate"])
     counts = fates.assign(replicates=fates["failure"] == "", failed=fates["failure"] != "")
     grid = counts.groupby(SETTING)[["replicates", "failed"]].sum().reset_index()

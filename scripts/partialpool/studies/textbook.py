@@ -1,5 +1,6 @@
 """The joint route: the textbook programs of stan/joint/, which sample every group's effect."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from partialpool.arrays import LARGEST_STAN_INTEGER, Floats
 from partialpool.engines.latent.dispersed import POPULATION_CODES, DispersedGroups
+from partialpool.engines.multilevel.core import Multilevel
 from partialpool.engines.protocol import Engine
 from partialpool.model.priors.density import for_stan, location_moments, split_rate_prior
 from partialpool.model.priors.grammar import Prior
@@ -18,13 +20,16 @@ from partialpool.sampler.stan_run import Chains, StanRun
 from partialpool.studies.arms import arms_data
 from partialpool.studies.crosscheck import (
     BeyondSamplerError,
+    as_formula_sample,
     as_sample,
     converged,
     require_affordable,
 )
+from partialpool.studies.formulas import formula_data, formula_state, well_determined
 from partialpool.studies.rows import group_covariates, known_sds
 
 _HOPELESS_R_HAT = 1.5  # chains this far apart do not meet in a longer run, which is the slowest
+_DENSE_UP_TO = 100  # effects and coefficients
 
 
 def _base(name: str) -> str:
@@ -82,6 +87,8 @@ def _of_dispersion(engine: Engine) -> dict[str, Any]:
 
 def textbook_data(engine: Engine) -> dict[str, Any]:
     """All that any of the programs declares; each reads its own part."""
+    if isinstance(engine, Multilevel):
+        return formula_data(engine)
     data, sds = engine.data, known_sds(engine)
     rows = data.take(np.flatnonzero(data.size > 0))
     return (
@@ -110,6 +117,9 @@ def textbook_data(engine: Engine) -> dict[str, Any]:
 
 
 def _collect(engine: Engine, chains: Chains, settings: dict[str, Any]) -> Sample:
+    if isinstance(engine, Multilevel):
+        state = formula_state(engine, chains)
+        return as_formula_sample(engine, state, chains.count, chains.statistics, settings)
     columns = {base: iter(chains[base].T) for base in set(map(_base, engine.population))}
     state = {name: next(columns[_base(name)]) for name in engine.population}
     raw = {name: chains[_base(name)] for name in engine.standard.raw_names}
@@ -120,6 +130,16 @@ def _collect(engine: Engine, chains: Chains, settings: dict[str, Any]) -> Sample
 def _merit(sample: Sample) -> float:
     least = np.nan_to_num(sample.diagnostics["ess_bulk"].min())
     return float(least / (1 + sample.statistics["diverging"].sum()))
+
+
+def _forms(engine: Engine, tried: list[Sample]) -> Iterator[int | list[int]]:
+    """The values of `centred` to try in turn. A formula has one for each block of effects."""
+    if not isinstance(engine, Multilevel):
+        yield from (0, 1) if "tau" in map(_base, engine.priors) else (1,)
+        return
+    yield [0] * len(engine.scales.blocks)
+    if any(chosen := well_determined(engine, tried[0].state)):
+        yield chosen
 
 
 def sample_textbook(
@@ -135,13 +155,15 @@ def sample_textbook(
         raise BeyondSamplerError(
             f"The textbook programs take counts of at most {LARGEST_STAN_INTEGER:,}."
         )
+    # A formula's effects are deviations, which move against the coefficients and each other.
+    is_small_formula = isinstance(engine, Multilevel) and engine.layout.size <= _DENSE_UP_TO
     first = {
         "chains": asked.chains,
         "draws": asked.draws or 2000,
         "warmup": max(1000, asked.warmup or 0),
         "adapt_delta": asked.adapt_delta or USUAL_ADAPT_DELTA,
         "max_treedepth": 10,
-        "metric": "diag_e",
+        "metric": "dense_e" if is_small_formula else "diag_e",
     }
     with TemporaryDirectory(prefix="partialpool-") as folder:
         run = StanRun(executable, textbook_data(engine), Path(folder))
@@ -158,8 +180,8 @@ def sample_textbook(
                     "The textbook program found no point to start from."
                 ) from None
 
-        tried = []
-        for centred in (0, 1) if "tau" in map(_base, engine.priors) else (1,):
+        tried: list[Sample] = []
+        for centred in _forms(engine, tried):
             tried.append(attempt(first | {"centred": centred}))
             if converged(tried[-1]):
                 return tried[-1]

@@ -211,7 +211,10 @@ class Multilevel(ABC):
 
     def panel(self, factor: int) -> Self:
         found, estimands = copy(self), self.standard.publishers[factor].estimands
-        found.data = replace(self.data, lead=factor)
+        truth = self.data.truth and replace(
+            self.data.truth, groups=self.data.truth.by_factor[factor]
+        )
+        found.data = replace(self.data, lead=factor, truth=truth)
         found.model = replace(self.model, lead=factor, lead_estimands=estimands)
         return found
 

@@ -74,7 +74,9 @@ class Plan:
         self, appetite: resources.Appetite = resources.ORDINARY
     ) -> dict[str, Callable[..., int]]:
         def mem_mb(wildcards: Wildcards, threads: int, attempt: int) -> int:
-            return resources.memory_mb(appetite, self._rows(wildcards), threads, attempt)
+            rows = self._rows(wildcards)
+            extra = resources.effects_mb(self.analyses[wildcards.analysis], rows)
+            return resources.memory_mb(appetite, rows, threads, attempt, extra)
 
         def runtime(wildcards: Wildcards, attempt: int) -> int:
             stamped = read_batches(self.results / wildcards.analysis)
@@ -93,8 +95,9 @@ class Plan:
 
     def batch_resources(self) -> dict[str, Callable[..., int]]:
         def mem_mb(wildcards: Wildcards, threads: int, attempt: int) -> int:
-            rows = self._batch(wildcards)[0]
-            return resources.memory_mb(resources.FITTING, rows, threads, attempt)
+            rows, fits = self._batch(wildcards)
+            extra = resources.effects_mb(self.analyses[wildcards.analysis], rows / fits)
+            return resources.memory_mb(resources.FITTING, rows, threads, attempt, extra)
 
         def runtime(wildcards: Wildcards, attempt: int) -> int:
             return resources.minutes(resources.FITTING, *self._batch(wildcards), attempt)

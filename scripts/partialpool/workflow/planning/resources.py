@@ -12,6 +12,9 @@ PACKED = dict.fromkeys((".gz", ".zip", ".xz", ".parquet", ".feather", ".xlsx", "
 PACKED |= {".xls": 2, ".ods": 20}
 MOST_THREADS = 4  # so that every job fits a small node
 LARGE_FIT = 50_000  # rows
+# About 16,000 draws in single precision, held twice while they are joined; and the same for the
+# most values that engines/multilevel/integration.py keeps.
+_MB_PER_EFFECT, _MOST_EFFECTS_MB = 0.13, 3200
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,9 @@ STUDYING = Appetite(
 
 
 def estimated_rows(analysis: Analysis, data: Path | None) -> float:
-    if analysis.simulate:
-        row_per_subject = analysis.model in ("normal", "regression", "logistic")
-        return math.prod(analysis.simulate.groups) * (
-            analysis.simulate.size if row_per_subject else 1
-        )
+    if plan := analysis.simulate and not analysis.data and analysis.simulation_plan():
+        is_summed = analysis.model in ("binomial", "poisson")
+        return math.prod(plan.groups) * (1 if is_summed else plan.size)
     if data is None:
         return 0
     files = [file for file in (data, *data.glob("**/*")) if file.is_file()]  # none, if not yet made
@@ -54,7 +55,8 @@ def threads(step: str, analysis: Analysis, rows: float) -> int:
         return min(analysis.sampler.chains, MOST_THREADS)
     if step == "analytic":
         # A small fit with closed forms is over at once, and leaves the cores to other jobs.
-        is_latent = choose_engine(analysis.description()).module.startswith("latent.")
+        module = choose_engine(analysis.description()).module
+        is_latent = module.startswith("latent.") or module.endswith(".latent")
         return MOST_THREADS if is_latent or rows > LARGE_FIT else 1
     if step == "verify":  # it seldom samples, so only a large fit is worth keeping cores for
         return threads("sample", analysis, rows) if rows > LARGE_FIT else 1
@@ -67,8 +69,19 @@ def batch_threads(step: str, rows: int, fits: int) -> int:
     return MOST_THREADS if is_fitting and rows / fits > LARGE_FIT else 1
 
 
-def memory_mb(appetite: Appetite, rows: float, workers: int, attempt: int) -> int:
-    return round((appetite.mem_mb + 300 * (workers - 1) + rows * 200e-6) * 2.0 ** (attempt - 1))
+def memory_mb(appetite: Appetite, rows: float, workers: int, attempt: int, extra: int = 0) -> int:
+    first = appetite.mem_mb + 300 * (workers - 1) + rows * 200e-6 + extra
+    return round(first * 2.0 ** (attempt - 1))
+
+
+def effects_mb(analysis: Analysis, rows: float) -> int:
+    """What a formula needs beyond that, since it keeps draws of every effect.
+
+    The levels are not known until the file is read, so every other row is taken to add an effect.
+    """
+    return round(min(rows / 2 * _MB_PER_EFFECT, _MOST_EFFECTS_MB)) * bool(
+        analysis.description().formula
+    )
 
 
 def minutes(appetite: Appetite, rows: float, fits: int, attempt: int) -> int:

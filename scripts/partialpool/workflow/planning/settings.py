@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from partialpool.api import SETTINGS
@@ -20,6 +21,13 @@ def _programs(analysis: Analysis, is_textbook: bool = False) -> list[str]:
     engines = possible_engines(analysis.description())
     engines = engines if analysis.data and analysis.dispersion else engines[:1]
     return [f"joint/{each.textbook}" if is_textbook else each.program for each in engines]
+
+
+def _size_words(analysis: Analysis) -> str:
+    """What `size` counts in recovery.csv."""
+    if analysis.data:
+        return "rows per group"
+    return "rows per cell" if analysis.formula else f"{analysis.names().size} per group"
 
 
 def _whole(analysis: Analysis) -> dict[str, Any]:
@@ -44,7 +52,7 @@ _OWN: dict[str, Callable[[Analysis], dict[str, Any]]] = {
         "sizes": a.recover.sizes,
         "spreads": a.recover.spreads,
     },
-    "recovery": lambda a: {"size": a.names().size},
+    "recovery": lambda a: {"size": _size_words(a)},
     "calibrate_batch": lambda a: {
         "model": a.description(),
         "programs": _programs(a),
@@ -59,7 +67,8 @@ _IMPORTED_LATE = {
     "figures": [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "svg", "pdf")],
     "posterior": ["h5netcdf"],
 }
-FILE_KEYS = {"ingest": "data", "findings": "predict"}  # the user's file that a step reads
+# The user's file that a step reads, if the analysis has one.
+FILE_KEYS = dict.fromkeys(("ingest", "simulate", "recover_batch"), "data") | {"findings": "predict"}
 STUDIES = {"recover_batch": "recover", "calibrate_batch": "calibrate"}  # their key in the config
 
 
@@ -90,7 +99,7 @@ def _modules(step: str, settings: dict[str, Any]) -> list[str]:
     found = list(step_modules(step))
     if model := settings.get("model"):
         found.append(f"partialpool.engines.{choose_engine(model).module}")
-        found.append(f"partialpool.model.likelihoods.{model.family}")
+        found.append(model.likelihood_module)
     return found
 
 
@@ -103,6 +112,8 @@ def step_digest(step: str, settings: dict[str, Any]) -> str:
     modules = _modules(step, settings)
     if model := settings.get("model"):
         modules += [f"partialpool.engines.{each.module}" for each in possible_engines(model)]
+        # The rows may turn out to be overdispersed.
+        modules.append(replace(model, dispersed=True).likelihood_module)
     code = digest(code_files(*modules))
     written = json.dumps([step, settings, code], sort_keys=True, default=vars)
     return hashlib.sha256(written.encode()).hexdigest()[:16]

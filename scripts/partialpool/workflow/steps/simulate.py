@@ -1,5 +1,7 @@
 """Rule simulate: data from the model, stored for the fit and written out with its true values."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -7,7 +9,10 @@ from numpy.typing import NDArray
 from partialpool import api
 from partialpool.arrays import Floats, Ints
 from partialpool.config import Names
+from partialpool.model.description import Model
 from partialpool.model.design import Design
+from partialpool.model.rows_table import as_frame
+from partialpool.model.simulation import true_groups
 from partialpool.workflow.csv_files import write_csv
 from partialpool.workflow.fits import context_of
 from partialpool.workflow.job import Job
@@ -18,8 +23,12 @@ def simulate(job: Job) -> None:
     drawn = api.simulate(context_of(job), **api.SETTINGS["simulate"](job.analysis))
     rows = truth = pd.DataFrame()
     if data := keep_datasets(job, drawn)[0].parts.get("data"):
-        rows = rows_table(data, job.settings["names"], job.settings["has_sizes"])
-        truth = truth_table(data)
+        model = job.settings["model"]
+        if data.table:
+            rows = as_frame(data.table, model).apply(_as_saved)
+        else:
+            rows = rows_table(data, job.settings["names"], job.settings["has_sizes"])
+        truth = truth_table(data, model)
     write_csv(rows, job.output("simulated/data.csv"))
     write_csv(truth, job.output("simulated/truth.csv"))
 
@@ -40,18 +49,17 @@ def rows_table(data: Design, names: Names, has_sizes: bool) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def truth_table(data: Design) -> pd.DataFrame:
+def truth_table(data: Design, model: Model) -> pd.DataFrame:
     """Labelled like groups.csv, after the hyperparameters, whose labels are empty."""
     assert data.truth is not None
-    units = pd.DataFrame({"group": data.parent_labels + data.labels})
-    if data.parent is not None:
-        units["parent"] = [""] * len(data.parent_labels) + [
-            data.parent_labels[parent] for parent in data.parent
-        ]
+    groups = true_groups(data, model)
     population = data.truth.population
-    parts = [pd.DataFrame({"parameter": list(population), "value": list(population.values())})]
-    parts += [units.assign(parameter=name, value=true) for name, true in data.truth.groups.items()]
-    return pd.concat(parts, ignore_index=True)[[*units.columns, "parameter", "value"]]
+    first = pd.DataFrame({"parameter": list(population), "value": list(population.values())})
+    return pd.concat([first, groups], ignore_index=True)[groups.columns]
+
+
+def _as_saved(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    return pd.Series(_whole_if_possible(column.to_numpy())) if column.dtype == float else column
 
 
 def _labels(labels: tuple[str, ...], index: Ints) -> NDArray[np.object_]:
