@@ -100,5 +100,5 @@ def well_determined(engine: Multilevel, state: State) -> list[int]:
         effects = state[LATENT][:, engine.layout.places(block.term)[block.columns]]
         effects = effects - effects.mean(axis=2, keepdims=True)  # the coefficients share that
         between, within = effects.mean(axis=0).var(axis=1), effects.var(axis=0).mean(axis=1)
-        found.append(int((between > 2 * within).all()))
+        found.append(int((between > 10 * within).all()))
     return found

@@ -155,15 +155,17 @@ def sample_textbook(
         raise BeyondSamplerError(
             f"The textbook programs take counts of at most {LARGEST_STAN_INTEGER:,}."
         )
-    # A formula's effects are deviations, which move against the coefficients and each other.
-    is_small_formula = isinstance(engine, Multilevel) and engine.layout.size <= _DENSE_UP_TO
+    usual_delta, metric = USUAL_ADAPT_DELTA, "diag_e"
+    if isinstance(engine, Multilevel):
+        # Its effects are deviations, which move against the coefficients and each other.
+        usual_delta, metric = 0.95, "dense_e" if engine.layout.size <= _DENSE_UP_TO else metric
     first = {
         "chains": asked.chains,
         "draws": asked.draws or 2000,
         "warmup": max(1000, asked.warmup or 0),
-        "adapt_delta": asked.adapt_delta or USUAL_ADAPT_DELTA,
+        "adapt_delta": asked.adapt_delta or usual_delta,
         "max_treedepth": 10,
-        "metric": "dense_e" if is_small_formula else "diag_e",
+        "metric": metric,
     }
     with TemporaryDirectory(prefix="partialpool-") as folder:
         run = StanRun(executable, textbook_data(engine), Path(folder))
