@@ -8,6 +8,7 @@ from partialpool.compare.estimators.protocol import Source, Variation
 from partialpool.compare.results import Classical
 
 LEVEL = 0.05
+_NO_GAIN = 1e-3  # a likelihood-ratio statistic that is 0 but for the error of its maxima
 
 
 def _mean_square(source: Source) -> float:
@@ -18,6 +19,12 @@ def _test(source: Source) -> tuple[float, float]:
     """The statistic and its p-value: chi-square, or F if the source names an error term."""
     if source.df <= 0:
         return np.nan, np.nan
+    if source.on_boundary:
+        # An even mixture of two chi-squares. It is the limit for one variance (Self and Liang
+        # 1987), and errs towards a large p-value for several.
+        fewer = chdtrc(source.df - 1, source.squares) if source.df > 1 else 0.0
+        p_value = float(fewer + chdtrc(source.df, source.squares)) / 2
+        return source.squares, p_value if source.squares > _NO_GAIN else 1.0
     if source.error is None:
         return source.squares, float(chdtrc(source.df, source.squares))
     with np.errstate(all="ignore"):
@@ -28,7 +35,7 @@ def _test(source: Source) -> tuple[float, float]:
 def classical_test(variation: Variation) -> Classical:
     first, sources = variation.sources[0], variation.sources
     rows = [(s.name, s.squares, max(s.df, 0), _mean_square(s), *_test(s)) for s in sources]
-    if (error := first.error) is not None:
+    for error in dict.fromkeys(s.error for s in sources if s.error and s.error not in sources):
         rows.append((error.name, error.squares, error.df, _mean_square(error), np.nan, np.nan))
     columns = ["source", "sum_squares", "df", "mean_square", "statistic", "p_value"]
     table = pd.DataFrame(rows, columns=columns)

@@ -25,6 +25,14 @@ class Funnel:
         return self.centre - half, self.centre + half
 
 
+class LogFunnel(Funnel):
+    """For positive measurements. Precision is that of the estimate's logarithm."""
+
+    def limits(self, precision: Floats, coverage: float) -> tuple[Floats, Floats]:
+        ratio = np.exp(ndtri((1 + coverage) / 2) / precision)
+        return self.centre / ratio, self.centre * ratio
+
+
 def binomial_cdf(count: Floats, trials: Floats, risk: Floats | float) -> Floats:
     """P(successes ≤ count). The trials need not be a whole number."""
     inside = betainc(np.maximum(trials - count, 1e-300), np.maximum(count + 1, 1e-300), 1 - risk)

@@ -25,6 +25,8 @@ from partialpool.integrate.modes import Mode, find_modes
 from partialpool.results import Accuracy, Quadrature, Solution
 
 REWEIGHTED, REFITTED, IMPROPER, NO_DATA = "reweighted", "refitted", "improper", "no data"
+# If a formula's new fit would take too long: reweighted in spite of the check, or not scored.
+ROUGH, TOO_LARGE = "rough", "too large"
 
 _CHEAP = 3e7  # terms: up to here the whole rule is used at once
 _MANY_GROUPS = 1000  # from here most groups hardly move the posterior, so tiny rules are tried
@@ -46,7 +48,7 @@ class Scores:
     route: list[str]
 
 
-def _tilted(rule: Quadrature, log_factors: Floats) -> tuple[Floats, Floats]:
+def tilted(rule: Quadrature, log_factors: Floats) -> tuple[Floats, Floats]:
     """For each column of factors, the log of their mean and the weights that they leave."""
     lost = ~np.isfinite(log_factors)  # far nodes may overflow
     log_weights = np.where(lost, -np.inf, np.log(rule.weights)[:, None] + log_factors)
@@ -54,12 +56,12 @@ def _tilted(rule: Quadrature, log_factors: Floats) -> tuple[Floats, Floats]:
     return total, np.exp(log_weights - total)
 
 
-def _average(weights: Floats, below: Floats) -> Floats:
+def average(weights: Floats, below: Floats) -> Floats:
     mean = np.einsum("km,kmt->mt", weights, np.nan_to_num(below)).clip(0, 1)
     return np.where(np.einsum("km,kmt->mt", weights, np.isnan(below)) < 1e-3, mean, np.nan)
 
 
-def _resolves(rule: Quadrature, accuracy: Accuracy, weights: Floats) -> Bools:
+def resolves(rule: Quadrature, accuracy: Accuracy, weights: Floats) -> Bools:
     """Whether each column of weights stays clear of the rule's edge and is still spread out."""
     order = rule.weights.argsort()
     random = accuracy.method != "quadrature"
@@ -69,7 +71,7 @@ def _resolves(rule: Quadrature, accuracy: Accuracy, weights: Floats) -> Bools:
     return np.asarray(spread_out & (weights[outer].sum(axis=0) < _EDGE_MASS))
 
 
-def _log_mass(integration: Integration, mode: Mode) -> float:
+def log_mass(integration: Integration, mode: Mode) -> float:
     if isinstance(integration, quadrature.RefinedLattice):
         return integration.fine.log_mass
     volume = np.linalg.slogdet(mode.covariance)[1] / 2
@@ -97,8 +99,8 @@ class Scorer:
             both = self.estimators.predict(self.estimators, nodes, groups[block], tails=True)
             found = []
             for rule, part in zip(rules, (slice(cut), slice(cut, None)), strict=True):
-                total, weights = _tilted(rule, -both.log_score[part])
-                found.append((-total, _average(weights, both.below[part])))
+                total, weights = tilted(rule, -both.log_score[part])
+                found.append((-total, average(weights, both.below[part])))
             (rough_score, rough_below), (score, below) = found
             probits = ndtri(np.clip([rough_below, below], 1e-9, 1 - 1e-9))
             agreed[block] = (
@@ -114,7 +116,7 @@ class Scorer:
         if not self.is_cheap(rule, 10):
             rule = small_rule(rule, self.degree, self.degree + 2, self.rng)
         found = self.estimators.predict(source, rule.nodes, np.array([group]), tails=True)
-        return np.asarray(_average(rule.weights[:, None], found.below)[0])
+        return np.asarray(average(rule.weights[:, None], found.below)[0])
 
     def by_whole_rule(self, groups: Ints) -> Ints:
         """Score the groups whose removal the solution's rule resolves, and return the others."""
@@ -123,9 +125,9 @@ class Scorer:
         for block in blocks(len(groups), len(rule.weights), _CHUNK):
             held = groups[block]
             found: Prediction = self.estimators.predict(self.estimators, rule.nodes, held, at_once)
-            total, weights = _tilted(rule, -found.log_score)
-            resolved[block] = _resolves(rule, self.solution.accuracy, weights)
-            self.log_score[held], self.below[held] = -total, _average(weights, found.below)
+            total, weights = tilted(rule, -found.log_score)
+            resolved[block] = resolves(rule, self.solution.accuracy, weights)
+            self.log_score[held], self.below[held] = -total, average(weights, found.below)
             for column in () if at_once else np.flatnonzero(resolved[block]):
                 without = Quadrature(rule.nodes, weights[:, column])
                 self.below[held[column]] = self._tails(self.estimators, without, held[column])
@@ -149,14 +151,14 @@ class Scorer:
         def log_likelihood(nodes: Floats) -> Floats:
             return self.estimators.predict(source, nodes, held, tails=False).log_score[:, 0]
 
-        total, weights = _tilted(rule, in_blocks(log_likelihood, rest.cost)(rule.nodes)[:, None])
+        total, weights = tilted(rule, in_blocks(log_likelihood, rest.cost)(rule.nodes)[:, None])
         self.log_score[group], dense = total[0], rule
         # A group far larger than the others is predicted more sharply than the lattice is spaced.
         work = _COPIES * len(rule.weights) * (rest.cost + 10 * self.estimators.cost)
         if isinstance(integration, quadrature.RefinedLattice) and work <= _CHEAP:
             dense = denser_rule(log_density_of(rest), integration.fine, _COPIES)
         self.below[group] = self._tails(source, dense, group)
-        if not _resolves(rule, integration.accuracy(0, 0), weights)[0]:
+        if not resolves(rule, integration.accuracy(0, 0), weights)[0]:
             # An outlier is likely only far out in the others' posterior, so integrate there.
             joint = in_blocks(lambda x: rest.log_density(x) + log_likelihood(x), rest.cost)
             peaks = find_modes(joint, rest.coordinates)
@@ -167,7 +169,7 @@ class Scorer:
                     joint, importance.propose(joint, peaks[0]), len(rule.weights), self.rng
                 )
             )
-            self.log_score[group] = _log_mass(together, peaks[0]) - _log_mass(integration, mode)
+            self.log_score[group] = log_mass(together, peaks[0]) - log_mass(integration, mode)
         return True
 
 

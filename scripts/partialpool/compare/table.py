@@ -1,6 +1,7 @@
 """pooling.csv: each unit's estimate under no, complete, empirical and hierarchical pooling."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,13 @@ from partialpool.arrays import Floats, blocks
 from partialpool.compare.estimates import point_estimates
 from partialpool.compare.estimators.choice import estimators_of
 from partialpool.compare.estimators.protocol import Summaries
+from partialpool.compare.formulas.methods import Methods
+from partialpool.compare.formulas.table import formula_table
+from partialpool.compare.layout import stack_methods
 from partialpool.compare.maximum import Maximum, maximise_likelihood
-from partialpool.compare.results import METHODS
 from partialpool.engines.analytic.mixture import summarise
-from partialpool.engines.protocol import Engine, log_density_of
+from partialpool.engines.multilevel.core import Multilevel
+from partialpool.engines.protocol import AnyEngine, Engine, log_density_of
 from partialpool.integrate.modes import find_modes
 from partialpool.results import PROBABILITIES, SUMMARY_COLUMNS, Solution
 from partialpool.tabulation import groups_table
@@ -69,33 +73,14 @@ def compare_methods(engine: Engine, solution: Solution) -> tuple[pd.DataFrame, t
         empirical, empirical_shrinkage = _empirical_bayes(fitted, maximum.node)
         posterior_shrinkage = _posterior_shrinkage(engine, solution)
     tables = [groups_table(engine, summaries) for summaries in (own, shared, empirical)]
-    tables.append(solution.tables.groups.copy())
-    missing = tables[0]["mean"].isna().to_numpy()
     shrinkages = [
-        np.where(missing, np.nan, 0),
-        np.ones(len(missing)),
-        *(
-            np.concatenate([by_term[term.name] for term in engine.model.estimands]).clip(0, 1)
-            for by_term in (empirical_shrinkage, posterior_shrinkage)
-        ),
+        np.concatenate([by_term[term.name] for term in engine.model.estimands])
+        for by_term in (empirical_shrinkage, posterior_shrinkage)
     ]
-    for table, method, shrinkage in zip(tables, METHODS, shrinkages, strict=True):
-        table.insert(len(engine.units.columns) + 1, "method", method)
-        table["shrinkage"] = shrinkage
-    notes = []
-    if count := int(missing.reshape(len(engine.model.estimands), -1).any(axis=0).sum()):
-        notes.append(
-            f"For {count:,} of {shape[0]:,} groups, their own data give no finite estimate, so "
-            "those cells of the unpooled method are empty."
-        )
-    if maximum.on_boundary:
-        notes.append(
-            f"The likelihood is highest with {' and '.join(maximum.on_boundary)} at the edge of "
-            "the possible values. Empirical Bayes takes that as certain, so its intervals are far "
-            "too narrow here."
-        )
-    return pd.concat(tables, ignore_index=True), tuple(notes)
+    return stack_methods([*tables, solution.tables.groups], shrinkages, maximum.on_boundary)
 
 
-def pooling_table(engine: Engine, solution: Solution) -> pd.DataFrame:
-    return compare_methods(engine, solution)[0]
+def pooling_table(engine: AnyEngine, solution: Solution) -> pd.DataFrame:
+    if isinstance(engine, Multilevel):
+        return formula_table(Methods(engine, solution))[0]
+    return compare_methods(cast(Engine, engine), solution)[0]

@@ -24,6 +24,16 @@ from partialpool.model.standardising import Standard
 _FEW, _SPARSE_SHARE = 5, 0.2
 
 
+def sparse_notes(expected: Floats, most: Floats) -> tuple[str, ...]:
+    """From each group's expected count, and the highest that it could have."""
+    few = np.count_nonzero(np.minimum(expected, most - expected) < _FEW)
+    note = (
+        f"{few:,} of {len(expected):,} groups have an expected count below {_FEW}, so the "
+        "p-value is only a rough guide."
+    )
+    return (note,) if few > _SPARSE_SHARE * len(expected) else ()
+
+
 class CountEngine(Protocol):
     data: Design
     cost: int
@@ -151,13 +161,5 @@ class Counts(ABC):
             outer = self._score_test(linear, parent[rows.group], None)
             sources += [Source("between parents", *outer, inner if inner.df > 0 else None), inner]
         expected = rows.sets.total(rows.moments(linear)[0])[self.has_data]
-        rarer = np.minimum(
-            expected, self.size[self.has_data] * rows.likelihood.largest_mean - expected
-        )
-        few = np.count_nonzero(rarer < _FEW)
-        note = (
-            f"{few:,} of {len(rarer):,} groups have an expected count below {_FEW}, so the "
-            "p-value is only a rough guide."
-        )
-        notes = (note,) if few > _SPARSE_SHARE * len(rarer) else ()
+        notes = sparse_notes(expected, self.size[self.has_data] * rows.likelihood.largest_mean)
         return Variation("chi-square test", tuple(sources), notes=notes)

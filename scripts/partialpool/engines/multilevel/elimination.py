@@ -106,7 +106,7 @@ def draw_nest(
     return effects[:, 0]
 
 
-def _lower_factors(matrices: Floats) -> Floats:
+def lower_factors(matrices: Floats) -> Floats:
     if matrices.shape[-1] < _BY_LAPACK:
         return cholesky(matrices)
     factors = (lapack.dpotrf(matrix, lower=True) for matrix in matrices)
@@ -135,7 +135,7 @@ class Elimination:
         dense[:, len(crossed) :, len(crossed) :] += sd[:, None, None] ** 2 * prior
         left = dense[:, -1, -1].copy()
         dense[:, -1, -1] = 1e300  # only the rest of the last row is wanted of the factor
-        self.lower = _lower_factors(dense)
+        self.lower = lower_factors(dense)
         self.log_pivots += log_diagonal_sum(self.lower[:, :-1, :-1])
         # What is to be added to the outcome's weighted sum of squares.
         self.unexplained = left - (self.lower[:, -1, :-1] ** 2).sum(axis=1)

@@ -1,0 +1,1 @@
+"""The comparison of pooling methods for formulas, whatever their family."""

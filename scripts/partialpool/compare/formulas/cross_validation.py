@@ -1,0 +1,169 @@
+"""A formula's held-out scores, averaged over the scales' posterior without each group.
+
+Dividing the posterior by a group's predictive density gives that posterior. Where the weights so
+made are too uneven, the other rows are fitted anew.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from partialpool.arrays import Floats, Ints, blocks, sum_by
+from partialpool.compare.formulas.left_out import LeftOut, Predicted, row_constants
+from partialpool.compare.formulas.rules import affordable_rule
+from partialpool.compare.formulas.variants import Variant, with_roots
+from partialpool.compare.predictive import (
+    IMPROPER,
+    NO_DATA,
+    REFITTED,
+    REWEIGHTED,
+    ROUGH,
+    TOO_LARGE,
+    Scores,
+    average,
+    log_mass,
+    resolves,
+    tilted,
+)
+from partialpool.engines.analytic.tails import probe_tails, require_falling
+from partialpool.engines.multilevel.scales import Values
+from partialpool.errors import UserError
+from partialpool.integrate import importance
+from partialpool.integrate.evaluation import LogDensity, in_blocks
+from partialpool.integrate.modes import Mode, climb
+from partialpool.results import Accuracy, Quadrature
+
+# In units of an engine's `cost`: for the nodes that are reweighted, and for all new fits together.
+_WORK, _REFIT_WORK = 5e7, 2e8
+_NODES = 700  # about as many as a sampled integral takes, with its search for the mode
+_ERROR = 0.02  # of that integral, in posterior sds
+_TAIL_NODES = 512
+_STRONG_PULL = 1.0
+
+
+@dataclass(frozen=True)
+class Integral:
+    rule: Quadrature
+    log_mass: float
+    evaluations: int
+
+
+class ScalesPosterior:
+    """Of a variant, which may lack one factor and so that factor's coordinates."""
+
+    def __init__(
+        self, variant: Variant, centre: Floats, rng: np.random.Generator, without: int | None = None
+    ) -> None:
+        self.variant, self.centre, self.rng = variant, centre, rng
+        self.held = {} if without is None else {without: np.zeros(1)}
+        blocks = (block for block in variant.engine.scales.blocks if block.term == without)
+        dropped = {name for block in blocks for name in block.sds + block.correlations}
+        self.is_free = np.array([c.parameter not in dropped for c in variant.engine.coordinates])
+        self.coordinates = tuple(
+            c for c in variant.engine.coordinates if c.parameter not in dropped
+        )
+        self.is_sampled = _NODES * variant.cost < _REFIT_WORK / 2
+
+    def values(self, nodes: Floats) -> Values:
+        whole = np.tile(self.centre, (len(nodes), 1))
+        whole[:, self.is_free] = nodes
+        return with_roots(self.variant.engine.scales.at(whole), self.held)
+
+    def _density(self, variant: Variant) -> LogDensity:
+        def density(nodes: Floats) -> Floats:
+            values = self.values(nodes)
+            return values.log_prior + variant.fit(values).log_marginal
+
+        return in_blocks(density, variant.engine.cost)
+
+    def integrate(self, variant: Variant) -> Integral:
+        """By importance sampling or, if that is too dear, as if the posterior were normal."""
+        density, start = self._density(variant), self.centre[self.is_free]
+        if not len(start):
+            return Integral(Quadrature(start[None], np.ones(1)), float(density(start[None])[0]), 1)
+        mode, size = climb(density, start), len(start)
+        if not all(prior.proper for prior in variant.engine.priors.values()):
+            # With no peak the climb runs off, so the rays start from the whole data's centre.
+            origin = Mode(start, float(density(start[None])[0]), mode.covariance)
+            require_falling(variant.engine, probe_tails(density, self.coordinates, origin))
+        if self.is_sampled:
+            proposal = importance.propose(density, mode)
+            sample = importance.integrate(density, proposal, 1024, self.rng, _ERROR)
+            return Integral(sample.rule, log_mass(sample, mode), sample.log_weights.size + 200)
+        steps = np.linalg.cholesky(size * mode.covariance).T
+        rule = Quadrature(mode.position + np.vstack([steps, -steps]), np.full(2 * size, 0.5 / size))
+        volume = float(np.linalg.slogdet(mode.covariance)[1]) / 2
+        return Integral(rule, mode.height + volume, 10 * (size + 1) ** 2)
+
+    @cached_property
+    def whole(self) -> Integral:
+        return self.integrate(self.variant)
+
+
+class CrossValidation:
+    def __init__(self, posterior: ScalesPosterior, left_out: LeftOut, effort: float = 1.0) -> None:
+        self.posterior, self.left_out, self.effort = posterior, left_out, effort
+        sizes = sum_by(left_out.index, posterior.variant.engine.data.size, 0)
+        self.log_score = np.full(len(sizes), np.nan)
+        self.below = np.full((len(sizes), left_out.tested), np.nan)
+        self.route = np.where(sizes > 0, TOO_LARGE, NO_DATA).astype(object)
+        self.urgency = np.where(sizes > 0, np.inf, 0)  # of a new fit; 0 if none is needed
+
+    def _predict(self, nodes: Floats, groups: Ints) -> Predicted:
+        parts = [
+            self.left_out.predict(self.posterior.values(nodes[block]), groups)
+            for block in blocks(len(nodes), int(self.left_out.cost), 3_000_000)
+        ]
+        return Predicted(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+    def _reweight(self, rule: Quadrature, accuracy: Accuracy) -> None:
+        groups = np.flatnonzero(self.urgency)
+        fewer = affordable_rule(rule, self.effort * _WORK / self.left_out.cost, self.posterior.rng)
+        if len(fewer.weights) < np.count_nonzero(rule.weights > 1e-12):
+            accuracy = replace(accuracy, method="importance sampling")
+        found = self._predict(fewer.nodes, groups)
+        total, weights = tilted(fewer, -found.log_score)
+        self.log_score[groups], self.below[groups] = -total, average(weights, found.below)
+        pull = fewer.weights @ np.nan_to_num(found.pull)
+        is_done = resolves(fewer, accuracy, weights) & (pull < _STRONG_PULL)
+        # Flat priors can leave the other rows with nothing to say of a coefficient.
+        is_lost = np.isnan(found.log_score).all(axis=0)
+        self.route[groups] = np.select([is_lost, is_done], [IMPROPER, REWEIGHTED], ROUGH)
+        bunching = np.nan_to_num(
+            (weights**2).sum(axis=0) / (fewer.weights @ fewer.weights), nan=1e9
+        )
+        self.urgency[groups] = np.where(is_done | is_lost, 0, bunching + pull)
+
+    def _refit(self, group: int) -> float:
+        """The work that it took."""
+        posterior, kept = self.posterior, self.left_out.kept_without(group)
+        if kept is None:
+            return len(self.left_out.index)
+        self.log_score[group], self.below[group], self.route[group] = np.nan, np.nan, IMPROPER
+        with suppress(UserError):
+            rest = posterior.integrate(replace(posterior.variant, kept=kept))
+            self.log_score[group] = posterior.whole.log_mass - rest.log_mass
+            self.route[group], work = REFITTED, float(rest.evaluations * posterior.variant.cost)
+            if self.left_out.tested and self.left_out.is_affordable:
+                most = np.clip(_WORK / 4 / self.left_out.cost, 0, 8 * _TAIL_NODES)
+                rule = affordable_rule(rest.rule, most, posterior.rng)
+                found = self._predict(rule.nodes, np.array([group]))
+                self.below[group] = average(rule.weights[:, None], found.below)[0]
+                work += len(rule.weights) * self.left_out.cost
+            return work
+        return _NODES * posterior.variant.cost
+
+    def scores(self, rule: Quadrature, accuracy: Accuracy) -> Scores:
+        """`rule` stands for the posterior of all the rows."""
+        posterior, left = self.posterior, self.effort * _REFIT_WORK
+        if self.left_out.is_affordable:
+            self._reweight(rule, accuracy)
+        for group in np.argsort(-self.urgency, kind="stable")[: np.count_nonzero(self.urgency)]:
+            if left < 10 * len(posterior.coordinates) ** 2 * posterior.variant.cost or left < 0:
+                break
+            left -= self._refit(int(group))
+        values = posterior.values(posterior.centre[None, posterior.is_free])
+        constants = row_constants(posterior.variant, values, self.left_out.index)
+        return Scores(self.log_score + constants, self.below, self.route.tolist())
