@@ -44,7 +44,8 @@ def test_a_wrong_value_is_located(refusal, keys, row, words):
 
 
 def test_variances_and_repeated_estimates(read):
-    data = read("g,y,v\nA,1,4\nB,2,9\nA,3,16", model="normal", outcome="y", variance="v")
+    keys = {"model": "normal", "outcome": "y", "variance": "v", "dispersion": False}
+    data = read("g,y,v\nA,1,4\nB,2,9\nA,3,16", **keys)
     assert (data.se.tolist(), data.group.tolist()) == ([2, 3, 4], [0, 1, 0])
     assert "1 group (A), several rows" in data.notes[0]
 

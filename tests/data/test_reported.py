@@ -53,7 +53,7 @@ def test_rounding_is_no_asymmetry(read):
         (RATIOS, RATIO | {"ci_upper": None}, "ci_upper: This key is required"),
         (RATIOS, LIMITS | {"se": "s"}, "only one of `se` and `ci_lower`"),
         (RATIOS, CORRELATION | {"n": None}, "or else `n`"),
-        (RATIOS, LIMITS | {"priors": {"sigma": "flat"}}, "standard errors are known"),
+        (RATIOS, LIMITS | {"priors": {"sigma": "flat"}, "dispersion": False}, "errors are known"),
     ],
 )
 def test_refusals(refusal, rows, keys, words):

@@ -82,9 +82,16 @@ def keys_of(name: str) -> dict[str, Any]:
     return {"formula": FORMULAS[name][2], **FORMULAS[name][3]}
 
 
-def formula_engine(table: pd.DataFrame, **keys: Any):
-    analysis = load_config({"analyses": {"a": {"data": "table", **keys}}}).analyses["a"]
-    design = read_datasets(analysis.reading(), table)[()]
+def formula_analysis(**keys: Any):
+    return load_config({"analyses": {"a": {"data": "table", **keys}}}).analyses["a"]
+
+
+def formula_design(table: pd.DataFrame, **keys: Any):
+    design = read_datasets(formula_analysis(**keys).reading(), table)[()]
     if isinstance(design, UserError):
         raise design
-    return engines.build(design, analysis.description())
+    return design
+
+
+def formula_engine(table: pd.DataFrame, **keys: Any):
+    return engines.build(formula_design(table, **keys), formula_analysis(**keys).description())

@@ -148,7 +148,7 @@ class Reading(Section):
         if self.likelihood_name == "lognormal" != self.family:
             found = replace(found, response=found.response.arguments[0])
         exposure = self.exposure_in_formula
-        kept = (node for node in found.offsets if not exposure or node.arguments != (exposure,))
+        kept = (n for n in found.offsets if not (n.is_a("call", "log") and exposure in n.arguments))
         return replace(found, offsets=tuple(kept))
 
     @property
@@ -163,10 +163,17 @@ class Reading(Section):
         """The t of offset(log(t)), so that `theta` is a rate, as it is with the key `exposure`."""
         if not self.formula or self.likelihood_name != "poisson":
             return None
-        match parse_formula(self.formula).offsets:
-            case [Node("call", "log", [inner])] if self.exposure in (None, inner.written()):
-                return inner
-        return None
+        logged = (
+            n.arguments[0] for n in parse_formula(self.formula).offsets if n.is_a("call", "log")
+        )
+        return next((inner for inner in logged if self.exposure in (None, inner.written())), None)
+
+    @property
+    def named_categories(self) -> tuple[str, ...]:
+        """The predictors that keys make categories, wherever they stand. A `reference` for
+        factor(x) leaves x a number in the rest of the formula."""
+        in_factor = parse_formula(self.formula).categories if self.formula else ()
+        return (*self.categorical, *(name for name in self.reference if name not in in_factor))
 
     @property
     def outcome_columns(self) -> tuple[str, str | None, str | None] | None:

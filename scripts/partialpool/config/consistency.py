@@ -46,6 +46,10 @@ _CURES = {
     ("poisson", "outcome"): "Use `events`.",
     ("poisson", "expected"): "Give expected counts as `exposure`.",
     ("normal", "varying"): "For a slope that varies by group, use `model: regression`.",
+    **dict.fromkeys(
+        (("binomial", "varying"), ("poisson", "varying")),
+        "For a slope that varies by group, write a `formula` such as y ~ x + (x | group).",
+    ),
     ("normal", "sd"): "Use `se` for a column of standard errors, or `known_sd` for one number.",
 }
 
@@ -172,6 +176,9 @@ def _required(analysis: Analysis) -> Problems:
         yield key, "This key is required: the column that holds the outcome."
     if (analysis.sd is None) != (analysis.n is None) and not printed:
         yield "sd", "Give both `sd` and `n` for a row per arm, or neither for a row per subject."
+    has_errors = {"se", "variance", "ci_lower", "n"}.intersection(given)
+    if analysis.dispersion is True and analysis.description().has_sd and not has_errors:
+        yield "dispersion", "This adds a spread to the rows' standard errors, so it needs `se`."
     if analysis.decimal and analysis.decimal == analysis.thousands:
         yield "thousands", "This must differ from `decimal`."
 

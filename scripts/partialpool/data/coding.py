@@ -1,7 +1,6 @@
 """From parsed rows to the numbers that a model is fitted to."""
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -9,35 +8,41 @@ import pandas as pd
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.config.analysis import Reading
 from partialpool.data import outcomes, predictors
+from partialpool.data.dispersion import has_spread_within, with_overdispersion, with_spread_within
 from partialpool.data.formulas import code_formula, ordinal_outcome
 from partialpool.data.grouping import Grouping, arm_warning, group_rows, require_several_groups
 from partialpool.data.labels import find_label
 from partialpool.data.rows import Rows
 from partialpool.data.table import counted, some
 from partialpool.data.two_arms import study_effects
-from partialpool.errors import UserError
 from partialpool.model.description import Model
 from partialpool.model.design import Design, ParsedTable
-from partialpool.model.formula.terms import parse_formula
+from partialpool.model.formula.terms import Formula, parse_formula
+from partialpool.model.identification import require_identified
 from partialpool.model.keys import as_formula, named_model
-from partialpool.model.likelihoods.protocol import CountLikelihood
-from partialpool.model.one_factor import as_one_factor
-from partialpool.model.overdispersion import measure_overdispersion
 
 
 def code_rows(rows: Rows, lead: int = -1) -> Design:
     """`rows` have every value that the model needs. `lead` is a formula's leading factor."""
     keys, table = rows.reading, _parsed_table(rows)
     se: Floats | None
+    categories: tuple[str, ...] = ()
     arms = None
     if keys.compares_arms:
         rows, outcome, se, arms = study_effects(rows)
         size = np.ones(len(outcome))
+    elif keys.family == "ordinal":
+        outcome, categories = ordinal_outcome(rows)
+        size, se = np.ones(len(outcome)), None
     else:
         outcome, size = outcomes.outcome_and_size(rows)
         se = outcomes.standard_errors(rows)
     offset = outcomes.offsets(rows)
     data = Design((), outcome, size, se, offset, notes=rows.notes, table=table, arms=arms)
+    if keys.formula:
+        model = Model(keys.likelihood_name, (), dispersed=keys.family == "negative_binomial")
+        data = replace(data, lead=lead, categories=categories)
+        return _by_formula(rows, data, model, keys.parsed_formula)
     model = named_model(
         str(keys.model),
         keys.group,
@@ -45,88 +50,54 @@ def code_rows(rows: Rows, lead: int = -1) -> Design:
         fixed=keys.covariates,
         correlated=keys.correlated,
     )
-    if keys.formula or model.formula:
-        return _by_formula(rows, replace(data, lead=lead), model)
-    grouping = group_rows(rows)
+    if model.formula:
+        return _by_formula(rows, data, model, parse_formula(model.formula))
+    return _by_keys(rows, data, model)
+
+
+def _by_keys(rows: Rows, data: Design, model: Model) -> Design:
+    keys, grouping, size = rows.reading, group_rows(rows), data.size
     notes = data.notes + arm_warning(grouping, keys.group)
     data = replace(data, factors=grouping.factors(), notes=notes)
-    if _has_spread_within(data, keys):
-        return _by_formula(rows, data, as_formula(model))
     require_several_groups(data, rows)
-
     varying = [predictors.numeric_predictor(rows, name, size) for name in keys.varying]
     covariates, coding = predictors.covariates(rows, size)
     predictors.require_full_rank([*varying, *covariates], size, rows.place.file)
+    traits = {name: rows.means(name, data.group) for name in keys.check_trend}
+    if has_spread_within(data, keys):
+        formula = parse_formula(str(as_formula(model).formula))
+        return with_spread_within(code_formula(rows, formula, replace(data, traits=traits)), keys)
     data = replace(
         data,
         factors=grouping.factors(varying),
         covariates=covariates,
-        traits={name: rows.means(name, data.group) for name in keys.check_trend},
-        notes=data.notes + coding + _group_notes(data, keys),
+        traits=traits,
+        notes=data.notes + coding + _repeated_estimates(data) + _empty_groups(data, keys),
     )
     if not model.likelihood.is_count:
         return data
-    data = _with_dispersion(data, cast(CountLikelihood, model.likelihood), keys, rows.place.file)
-    is_conjugate = not (model.has_normal_effects or covariates or data.overdispersed)
+    data = with_overdispersion(data, model, keys, rows.place.file)
+    is_conjugate = model.groups.population != "normal" and not (covariates or data.overdispersed)
     return _summed(data) if is_conjugate else data
 
 
-def _has_spread_within(data: Design, keys: Reading) -> bool:
-    """Whether the estimates under one label may differ by more than their standard errors."""
-    if data.se is None or keys.compares_arms or (keys.formula and keys.dispersion is not True):
-        return False
-    return bool(keys.dispersion) and all(len(f.labels) < data.row_count for f in data.factors)
-
-
-def _by_formula(rows: Rows, data: Design, model: Model) -> Design:
-    """`model` is that of the keys, which a formula of the user's replaces."""
-    keys = rows.reading
-    formula = keys.parsed_formula if keys.formula else parse_formula(str(model.formula))
-    family = keys.likelihood_name if keys.formula else model.family
-    model = replace(model, family=family)
-    if family == "ordinal":
-        outcome, categories = ordinal_outcome(rows, data.outcome)
-        data = replace(data, outcome=outcome, categories=categories)
-    elif model.likelihood.support == "positive" and not model.likelihood.is_count:
-        fault = f"is not above 0, as a {family} outcome must be. Correct it, or change `family`."
+def _by_formula(rows: Rows, data: Design, model: Model, formula: Formula) -> Design:
+    """Of `model`, only the likelihood is used."""
+    keys, likelihood = rows.reading, model.likelihood
+    if likelihood.support == "positive" and not likelihood.is_count:
+        fault = (
+            f"is not above 0, as a {model.family} outcome must be. Correct it, or change `family`."
+        )
         rows.refuse(data.outcome <= 0, str(keys.response), fault)
-    data = code_formula(rows, formula, data, model.has_sd and data.se is None and not keys.known_sd)
-    data = replace(data, traits={name: rows.means(name, data.group) for name in keys.check_trend})
-    if _has_spread_within(data, keys):
-        note = (
-            "Some labels have several estimates, so the model allows for a spread between those "
-            "(sigma). If they are separate studies, give each its own label."
-        )
-        return replace(data, overdispersed=True, notes=(*data.notes, note))
-    if not model.likelihood.is_count or keys.family == "negative_binomial":
-        return data
-    likelihood = cast(CountLikelihood, model.likelihood)
-    found = _with_dispersion(as_one_factor(data), likelihood, keys, rows.place.file)
-    return replace(data, overdispersed=found.overdispersed, notes=found.notes)
-
-
-def _with_dispersion(data: Design, likelihood: CountLikelihood, keys: Reading, file: str) -> Design:
-    found = measure_overdispersion(data, likelihood) if keys.dispersion else None
-    if found is None and keys.dispersion is True:
-        raise UserError(
-            f"{file}: `dispersion: true` needs groups with several rows of counts, beyond 0 and 1. "
-            "These rows cannot show extra variation, so leave the key out."
-        )
-    if found is None:
-        return data
-    usual = "binomial" if likelihood.has_trials else "Poisson"
-    seen = f"The rows of a group have {found.ratio:.3g} times the variance of {usual} counts"
-    is_allowed_for = keys.dispersion is True or found.is_called_for
-    if is_allowed_for:
-        ending = ". The model allows for that, so it is not taken for differences between groups."
-        if data.group_count > 0.9 * data.row_count:
-            ending += (
-                " Nearly every group has one row, so this rests on the few repeated labels. If "
-                "those are namesakes, give each its own label."
-            )
-    else:
-        ending = ", which is too little to need allowing for."
-    return replace(data, overdispersed=is_allowed_for, notes=(*data.notes, seen + ending))
+    data = code_formula(rows, formula, data)
+    require_identified(
+        data, formula.factors, model.has_sd and data.se is None and not keys.known_sd
+    )
+    traits = {name: rows.means(name, data.group) for name in keys.check_trend}
+    data = replace(data, traits=traits, notes=data.notes + _empty_groups(data, keys))
+    if likelihood.is_count and not model.dispersed:
+        return with_overdispersion(data, model, keys, rows.place.file)
+    return with_spread_within(data, keys)
 
 
 def _parsed_table(rows: Rows) -> ParsedTable:
@@ -150,7 +121,8 @@ def _parsed_table(rows: Rows) -> ParsedTable:
     if gaps := rows.incomplete:
         left_out |= {name: column.values for name, column in gaps.numbers.items()}
         for name, labels in gaps.texts.items():
-            left_out[name] = pd.Categorical.from_codes(labels.codes, pd.Index(labels.texts))
+            codes = np.where(gaps.missing(name), -1, labels.codes)
+            left_out[name] = pd.Categorical.from_codes(codes, pd.Index(labels.texts))
     numbers = {name: rows.numbers[name].values for name in rows.texts if name in rows.numbers}
     return ParsedTable(columns, keys, left_out, numbers)
 
@@ -172,20 +144,23 @@ def _summed(data: Design) -> Design:
     )
 
 
-def _group_notes(data: Design, keys: Reading) -> tuple[str, ...]:
-    def describe(groups: Ints) -> str:
-        names = some([data.labels[group] for group in groups[:6]])
-        return f"{counted(len(groups), 'group')} ({names})"
+def _describe(data: Design, groups: Ints) -> str:
+    return f"{counted(len(groups), 'group')} ({some([data.labels[at] for at in groups[:6]])})"
 
-    notes = []
-    if data.se is not None and len(repeated := np.flatnonzero(np.bincount(data.group) > 1)):
-        notes.append(
-            f"In {describe(repeated)}, several rows are taken as independent estimates of one "
-            "effect. If they are separate studies, give each its own label."
-        )
-    if len(empty := np.flatnonzero(np.bincount(data.group, data.size) == 0)):
-        notes.append(
-            f"{keys.size_column} is 0 for {describe(empty)}, so the estimate there is the "
-            "population's."
-        )
-    return tuple(notes)
+
+def _repeated_estimates(data: Design) -> tuple[str, ...]:
+    if data.se is None or not len(repeated := np.flatnonzero(np.bincount(data.group) > 1)):
+        return ()
+    return (
+        f"In {_describe(data, repeated)}, several rows are taken as independent estimates of one "
+        "effect. If they are separate studies, give each its own label.",
+    )
+
+
+def _empty_groups(data: Design, keys: Reading) -> tuple[str, ...]:
+    if not len(empty := np.flatnonzero(np.bincount(data.group, data.size) == 0)):
+        return ()
+    return (
+        f"{keys.size_column} is 0 for {_describe(data, empty)}, so the estimate there is the "
+        "population's.",
+    )

@@ -1,17 +1,16 @@
-"""A formula's side of reading: the roles that it gives the columns, and its design."""
+"""A formula's side of reading: the columns that it computes, its factors, and its design."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from partialpool.arrays import Floats
-from partialpool.config.analysis import Reading
 from partialpool.config.limits import MAX_CATEGORIES, MAX_EFFECTS
 from partialpool.data.grouping import require_group_limit
-from partialpool.data.labels import by_first_appearance, find_label
+from partialpool.data.labels import by_first_appearance, find_label, labels_matching
 from partialpool.data.numbers import Numbers
 from partialpool.data.predictors import category_levels
+from partialpool.data.roles import computed_columns
 from partialpool.data.rows import Rows
 from partialpool.data.table import some
 from partialpool.errors import UserError
@@ -20,77 +19,70 @@ from partialpool.model.design import Design, Factor
 from partialpool.model.formula.syntax import Node
 from partialpool.model.formula.terms import Formula
 from partialpool.model.formula.values import evaluate
-from partialpool.model.identification import require_identified, without_aliases
+from partialpool.model.identification import without_aliases
 
-# By likelihood: the `model` whose columns are read alike, and the key of its outcome.
-_READ_AS = {"binomial": ("logistic", "successes"), "poisson": ("poisson", "events")}
 _NO_NUMBER = "is not a finite number. Check the values that the formula computes it from."
 
 
-def _roles(keys: Reading) -> dict[str, Node]:
-    formula = keys.parsed_formula
-    roles = {_READ_AS.get(keys.likelihood_name, ("", "outcome"))[1]: formula.response}
-    if formula.failures:
-        roles["trials"] = Node("operator", "+", (formula.response, formula.failures))
-    if exposure := keys.exposure_in_formula:
-        roles["exposure"] = exposure
-    return roles
-
-
-def with_roles(keys: Reading) -> Reading:
-    """With the keys that the formula stands for, so that its columns are checked as theirs are."""
-    if not keys.formula:
-        return keys
-    formula = keys.parsed_formula
-    return keys.model_copy(
-        update={role: node.written() for role, node in _roles(keys).items()}
-        | {"model": _READ_AS.get(keys.likelihood_name, ("normal",))[0], "center": False}
-        | {"group": formula.group_columns, "covariates": formula.predictors}
-    )
-
-
-def computed_columns(keys: Reading) -> dict[str, Node]:
-    """Those of `with_roles` that are not in the file, such as `sqrt(y)`."""
-    nodes = _roles(keys).values() if keys.formula else ()
-    return {node.written(): node for node in nodes if node.kind != "column"}
-
-
 def with_computed(rows: Rows) -> Rows:
-    keys, numbers = rows.reading, dict(rows.numbers)
-    for name, node in computed_columns(keys).items():
-        sources = {column: rows.values(column) for column in node.columns}
-        values = evaluate(node, sources, {})
-        is_missing = np.isnan(list(sources.values())).any(axis=0)
-        values = np.where(is_missing, np.nan, np.where(np.isfinite(values), values, np.inf))
+    """With the columns that the formula computes. Like a parsed column, each is NaN where a cell is
+    missing, and infinite where it has no value."""
+    numbers = dict(rows.numbers)
+    for name, node in computed_columns(rows.reading).items():
+        cells = np.array([numbers[column].values for column in node.columns])
+        values = np.where(np.isnan(cells).any(axis=0), np.nan, np.inf)
+        if (known := np.isfinite(cells).all(axis=0)).any():
+            found = evaluate(node, dict(zip(node.columns, cells[:, known], strict=True)), {})
+            values[known] = np.where(np.isfinite(found), found, np.inf)
         numbers[name] = Numbers(values, cure=_NO_NUMBER)
-    if keys.categories:
-        name = str(keys.outcome)
-        numbers[name] = Numbers(_places_among_categories(rows, name))
-    return replace(rows, numbers=numbers)
+    return replace(rows, numbers=numbers) if len(numbers) > len(rows.numbers) else rows
 
 
-def _places_among_categories(rows: Rows, name: str) -> Floats:
-    labels, listed = rows.labels(name), rows.reading.categories
-    places = np.append(np.full(len(labels.texts), np.inf), np.nan)
-    for place, category in enumerate(listed):
-        with suppress(UserError):  # no row is in it
-            places[find_label(category, labels.texts, "categories")] = place
-    found = places[labels.codes]
-    rows.refuse(np.isinf(found), name, f"is not among the `categories`: {some(listed, 20)}.")
-    return found
+def checked_computed(rows: Rows) -> Rows:
+    """With those columns made afresh, since scale() depends on which rows are kept."""
+    computed = computed_columns(rows.reading)
+    for node in computed.values():
+        _require_value(rows, node, {column: rows.values(column) for column in node.columns}, {})
+    if rows.reading.formula and (failures := rows.reading.parsed_formula.failures):
+        values = evaluate(failures, {name: rows.values(name) for name in failures.columns}, {})
+        fault = f"does not leave a count of failures in {failures.written()}. Correct it."
+        rows.refuse(
+            (values < 0) | (np.abs(values - values.round()) > 1e-6), failures.columns[0], fault
+        )
+    filed = {name: column for name, column in rows.numbers.items() if name not in computed}
+    return with_computed(replace(rows, numbers=filed)) if computed else rows
 
 
-def ordinal_outcome(rows: Rows, values: Floats) -> tuple[Floats, tuple[str, ...]]:
+def ordinal_outcome(rows: Rows) -> tuple[Floats, tuple[str, ...]]:
     """Each row's position among the categories, and their names."""
+    name = str(rows.reading.outcome)
     if rows.reading.categories:
-        return values, tuple(map(str, rows.reading.categories))
-    numbers, positions = np.unique(values, return_inverse=True)
+        return _among_listed(rows, name)
+    numbers, positions = np.unique(rows.values(name), return_inverse=True)
     if not 2 <= len(numbers) <= MAX_CATEGORIES:
         raise UserError(
-            f"{rows.place.file}, column {rows.reading.outcome!r}: it has {len(numbers):,} "
-            f"different values, and an ordinal outcome needs from 2 to {MAX_CATEGORIES}."
+            f"{rows.place.file}, column {name!r}: an ordinal outcome needs from 2 to "
+            f"{MAX_CATEGORIES} different values, and this has {len(numbers):,}."
         )
     return positions.astype(np.float64), tuple(f"{number:.12g}" for number in numbers)
+
+
+def _among_listed(rows: Rows, name: str) -> tuple[Floats, tuple[str, ...]]:
+    """The categories are named as the file spells them, which YAML may have changed."""
+    labels, listed = rows.labels(name), rows.reading.categories
+    places, names = np.full(len(labels.texts), np.nan), list(map(str, listed))
+    for place, category in enumerate(listed):
+        key = f"{rows.place.file}, column {name!r}: `categories`"
+        for code in labels_matching(category, labels.texts):
+            if not np.isnan(places[code]):
+                raise UserError(f"{key} lists {category!r} twice, in two spellings.")
+            places[code], names[place] = (
+                place,
+                labels.texts[find_label(category, labels.texts, key)],
+            )
+    found = places[labels.codes]
+    rows.refuse(np.isnan(found), name, f"is not among the `categories`: {some(names, 20)}.")
+    return found, tuple(names)
 
 
 def factor_of(rows: Rows, columns: tuple[str, ...]) -> Factor:
@@ -119,18 +111,22 @@ def _factors(rows: Rows, formula: Formula, size: Floats) -> tuple[Factor, ...]:
     return factors
 
 
+def _require_value(
+    rows: Rows, node: Node, inputs: dict[str, Floats], learnt: dict[str, Floats]
+) -> None:
+    for part in reversed(list(node.walk())):  # the innermost fault is the one to name
+        if part.columns and part.kind != "column":
+            faulty = ~np.isfinite(evaluate(part, inputs, learnt)).reshape(len(rows), -1)
+            fault = f"leaves {part.written()} with no finite value. Correct it, or the formula."
+            rows.refuse(np.asarray(faulty.any(axis=1)), part.columns[0], fault)
+
+
 def require_finite(
     rows: Rows, formula: Formula, inputs: dict[str, Floats], learnt: dict[str, Floats]
 ) -> None:
-    computed = [
-        node for node in formula.variables if node.kind == "call" and node.value != "factor"
-    ]
+    computed = (v for v in formula.variables if v.kind == "call" and v.value != "factor")
     for node in (*computed, *formula.offsets):
-        for part in reversed(list(node.walk())):  # the innermost fault is the one to name
-            if part.columns and part.kind != "column":
-                faulty = ~np.isfinite(evaluate(part, inputs, learnt)).reshape(len(rows), -1)
-                fault = f"leaves {part.written()} with no finite value. Correct it."
-                rows.refuse(np.asarray(faulty.any(axis=1)), part.columns[0], fault)
+        _require_value(rows, node, inputs, learnt)
 
 
 def offset_of(formula: Formula, data: Design) -> Floats | None:
@@ -140,9 +136,10 @@ def offset_of(formula: Formula, data: Design) -> Floats | None:
     return np.sum(parts, axis=0) if parts else None
 
 
-def code_formula(rows: Rows, formula: Formula, data: Design, estimates_sd: bool) -> Design:
+def code_formula(rows: Rows, formula: Formula, data: Design) -> Design:
     """`data` has the outcomes, and gets the factors and predictors."""
-    inputs = {name: rows.values(name) for name in formula.predictors if name in rows.numbers}
+    used = {*formula.bare, *formula.in_arithmetic} - set(rows.reading.named_categories)
+    inputs = {n: rows.values(n) for n in formula.predictors if n in used and n in rows.numbers}
     levels, notes = {}, []
     for name in formula.predictors:
         if name in formula.categories or name not in inputs:
@@ -158,15 +155,9 @@ def code_formula(rows: Rows, formula: Formula, data: Design, estimates_sd: bool)
     pairs = zip(data.factors, coding.varying, strict=True)
     if (effects := sum(len(factor.labels) * len(own) for factor, own in pairs)) > MAX_EFFECTS:
         raise UserError(
-            f"formula: its levels and varying terms make {effects:,} effects, and the limit is "
+            f"The levels and varying terms make {effects:,} effects, and the limit is "
             f"{MAX_EFFECTS:,}. Split the analysis with `by`."
         )
     coding, of_aliases = without_aliases(data)
-    data = replace(
-        data,
-        coding=coding,
-        offset=offset_of(formula, data),
-        notes=(*data.notes, *notes, *of_aliases),
-    )
-    require_identified(data, formula.factors, estimates_sd)
-    return data
+    notes = [*data.notes, *notes, *of_aliases]
+    return replace(data, coding=coding, offset=offset_of(formula, data), notes=tuple(notes))

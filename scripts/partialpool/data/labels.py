@@ -75,18 +75,22 @@ def _as_yaml(text: str) -> object:
         return text
 
 
-def find_label(wanted: Label, texts: Sequence[str], key: str) -> int:
-    """The position of the label that a config value stands for.
+def labels_matching(wanted: Label, texts: Sequence[str]) -> list[int]:
+    """The positions of the labels that a config value may stand for.
 
     YAML turns an unquoted 007 into 7 and `no` into False, so a value that is not text stands for
     whichever label YAML would have read that way.
     """
     if isinstance(wanted, str):
         found = [at for at, text in enumerate(texts) if canonical(text) == canonical(wanted)]
-        found = found or [at for at, text in enumerate(texts) if folded(text) == folded(wanted)]
-    else:
-        candidates = (at for at, text in enumerate(texts) if _may_be(text, wanted))
-        found = [at for at in candidates if _as_yaml(texts[at]) == wanted]
+        return found or [at for at, text in enumerate(texts) if folded(text) == folded(wanted)]
+    candidates = (at for at, text in enumerate(texts) if _may_be(text, wanted))
+    return [at for at in candidates if _as_yaml(texts[at]) == wanted]
+
+
+def find_label(wanted: Label, texts: Sequence[str], key: str) -> int:
+    """The position of the one label that a config value stands for."""
+    found = labels_matching(wanted, texts)
     if len(found) > 1:
         choices = some([repr(texts[at]) for at in found])
         fault, cure = f"{key}: {wanted!r} could be any of", "Write it exactly, in quotes."

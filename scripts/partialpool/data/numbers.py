@@ -212,6 +212,8 @@ def parse_numbers(table: Table, name: str, decimal: str, reading: Reading) -> Nu
     unread = np.isinf(values)
     if unread.any() and _is_text(cells) and _units(_trim(cells.take([unread.argmax()]).chunk(0))):
         cure = "is an amount with a unit or currency. Keep only the numbers, all in one unit."
-    if name in reading.covariates:
+    if reading.formula and name in reading.parsed_formula.in_arithmetic:
+        cure += " The formula computes with this column, so it cannot hold categories."
+    elif name in reading.covariates:
         cure += " If the column holds categories, list it in `categorical`."
     return Numbers(values, cells if unread.any() else None, cure)

@@ -35,8 +35,8 @@ def parse_rows(
     rows = Rows(reading, table.place, {}, {}, notes=table.notes)
     for name in list(table.cells):
         if name in labels or name in categories:
-            # A group may be called NA.
-            missing = () if name in labels else missing_words(reading, name, among_numbers=False)
+            # A group may be called NA, but a category may not.
+            missing = missing_words(reading, name, False) if name in categories else set()
             rows.texts[name] = parse_labels(table.cells[name], missing)
             _require_whole_labels(rows, name, table.cells[name].type)
         if name == binary:

@@ -11,6 +11,7 @@ from partialpool.data.rows import Rows
 from partialpool.data.table import folded, some
 from partialpool.errors import UserError
 from partialpool.model.design import Predictor
+from partialpool.model.formula.syntax import quoted
 
 
 def numeric_predictor(rows: Rows, name: str, size: Floats) -> Predictor:
@@ -77,7 +78,8 @@ def _refuse_ids(rows: Rows, name: str, labels: Labels) -> None:
         cause = f"every {keys.group[-1]} has a value of its own"
     raise UserError(
         f"{rows.place.file}, column {name!r}: {cause}, so it looks like ids or free text. Leave "
-        "it out of the predictors. If these really are categories, list it in `categorical`."
+        f"it out of the predictors, or pool its values with (1 | {quoted(name)}) in a `formula`. "
+        "If each needs a coefficient of its own, list it in `categorical`."
     )
 
 
@@ -91,7 +93,8 @@ def _require_room(rows: Rows, name: str, columns: int) -> None:
         raise UserError(
             f"{rows.place.file}, column {name!r}: with it there are {columns:,} covariate columns, "
             f"counting one for each category but the reference. The limits are {MAX_COVARIATES} "
-            f"columns and {MAX_CELLS:,} values. Merge rare categories, or drop a covariate."
+            f"columns and {MAX_CELLS:,} values. Merge rare categories, or pool them with "
+            f"(1 | {quoted(name)}) in a `formula`."
         )
 
 

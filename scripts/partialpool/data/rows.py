@@ -29,6 +29,9 @@ class Rows:
         return len(self.missing(next(iter({**self.texts, **self.numbers}))))
 
     def missing(self, name: str) -> Bools:
+        """A column may be read both as labels and as numbers."""
+        if name in self.texts and name in self.numbers:
+            return self.texts[name].missing | self.numbers[name].missing
         return (self.texts.get(name) or self.numbers[name]).missing
 
     def take(self, rows: Ints) -> "Rows":

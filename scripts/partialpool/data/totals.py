@@ -32,7 +32,7 @@ def settle_totals(rows: Rows, everything: Rows, additive: list[str]) -> Rows:
     for name in keys.group:
         rows = _settle(rows, _named_total(rows, name), name)
     if len(rows) == count:
-        measured = list(filter(None, [keys.response, keys.se, keys.variance]))
+        measured = [n for n in (keys.response, keys.se, keys.variance) if n and n in rows.numbers]
         totals = _summing(rows, additive or measured, bool(additive))
         if additive and not totals.any():
             totals = _nearly_summing(rows, everything, additive)
@@ -163,7 +163,7 @@ def _summing(rows: Rows, additive: list[str], counted_rows: bool) -> Bools:
     codes = rows.texts[rows.reading.group[-1]].codes
     found = np.zeros(len(codes), dtype=bool)
     columns = [rows.numbers[name].values for name in additive]
-    if not all(0 <= values.min() <= values.max() < np.inf for values in columns):
+    if not columns or not all(0 <= values.min() <= values.max() < np.inf for values in columns):
         return found
     halves = [values.sum() / 2 for values in columns]
     # Few rows, small counts or a single column can add up by chance, so more is asked of them.

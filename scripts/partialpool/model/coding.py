@@ -16,7 +16,7 @@ from partialpool.config.limits import MAX_CELLS, MAX_COVARIATES, MAX_VARYING
 from partialpool.errors import UserError
 from partialpool.model.description import INTERCEPT
 from partialpool.model.formula.syntax import Node
-from partialpool.model.formula.terms import Formula, Term
+from partialpool.model.formula.terms import Bar, Formula, Term
 from partialpool.model.formula.values import evaluate
 
 # By row: each numeric predictor under its name, and each categorical one under `category_key` as
@@ -101,7 +101,8 @@ class _Coder:
 
     def _choices(self, terms: Sequence[Term]) -> Iterator[list[list[tuple[int, int]]]]:
         """For each term, the parts of each variable. As in R, a category loses its reference if
-        an earlier term already covers the rest of this one."""
+        an earlier term already covers the rest of this one. R takes x:z to cover x even if z is a
+        number, and then leaves out a column that x:f needs."""
         earlier: list[set[int]] = []
         for term in terms:
             own, parts = [self.position[node] for node in term], []
@@ -112,37 +113,52 @@ class _Coder:
                     for before in earlier
                     if all(self.variables[extra].levels for extra in before - rest)
                 )
-                is_covered = bool(variable.levels) and any(rest <= before for before in covering)
-                parts.append([(at, part) for part in range(is_covered, len(variable.parts))])
+                is_covered = any(rest <= before for before in covering)
+                if variable.expression.is_comparison and not is_covered:
+                    raise UserError(
+                        f"formula: here R would give {variable.name} a column for TRUE and one for "
+                        "FALSE. Add the intercept or the lower terms, or multiply the comparison "
+                        "by 1 for a number."
+                    )
+                first = int(is_covered and bool(variable.levels))
+                parts.append([(at, part) for part in range(first, len(variable.parts))])
             earlier.append(set(own))
             yield parts
 
-    def columns(self, terms: Sequence[Term], most: int, what: str) -> list[Column]:
-        choices = list(self._choices(terms))
-        total = sum(math.prod(map(len, parts)) for parts in choices)
+    def _count(self, terms: Sequence[Term]) -> int:
+        return sum(math.prod(map(len, parts)) for parts in self._choices(terms))
+
+    def _require_room(self, total: int, most: int, what: str, cure: str) -> None:
         if total > most or total * self.count > MAX_CELLS:
+            limit = f"{most}" if total > most else f"{MAX_CELLS:,} for their number times the rows"
             raise UserError(
-                f"formula: it makes {total:,} {what}, counting each category. The limits are "
-                f"{most} of them, and {MAX_CELLS:,} values. A column with many categories is "
-                "better as a factor, as in (1 | column)."
+                f"The model has {total:,} {what}, counting each category, and the limit is "
+                f"{limit}. {cure}"
             )
+
+    def _columns(self, terms: Sequence[Term]) -> list[Column]:
         return [
             Column(
                 ":".join(self.variables[v].parts[p] for v, p in own[::-1]) or INTERCEPT, own[::-1]
             )
-            for parts in choices
+            for parts in self._choices(terms)
             for own in product(*parts[::-1])
         ]
 
-    def varying(self, formula: Formula, factor: tuple[str, ...]) -> tuple[Column, ...]:
+    def fixed(self, terms: Sequence[Term]) -> tuple[Column, ...]:
+        cure = "A column with many categories is better pooled, with (1 | column) in a formula."
+        self._require_room(self._count(terms), MAX_COVARIATES + 1, "coefficients", cure)
+        return tuple(self._columns(terms))
+
+    def varying(self, bars: Sequence[Bar], factor: str) -> tuple[Column, ...]:
+        total = sum(self._count(bar.terms) for bar in bars)
+        cure = f"(1 | {factor}) + (1 | {factor}:column) lets many categories vary, with one sd."
+        self._require_room(total, MAX_VARYING, f"terms that vary by {factor}", cure)
         found: list[Column] = []
-        what = f"terms that vary by {':'.join(factor)}"
-        for bar in formula.bars[factor]:
+        for bar in bars:
             first = len(found)
-            for column in self.columns(bar.terms, MAX_VARYING, what):
+            for column in self._columns(bar.terms):
                 found.append(replace(column, block=first if bar.correlated else len(found)))
-        if len(found) > MAX_VARYING:
-            raise UserError(f"formula: it makes {len(found)} {what}. The limit is {MAX_VARYING}.")
         return tuple(found)
 
 
@@ -153,7 +169,8 @@ def learn_coding(
     count: int,
     centre_of: Callable[[Floats], float] | None = None,
 ) -> Coding:
-    """`levels` are those of each categorical column, the reference first."""
+    """`levels` are those of each categorical column, the reference first. `inputs` has a column's
+    numbers only if the formula uses them."""
     learnt: dict[str, Floats] = {}
 
     def variable(node: Node) -> Variable:
@@ -169,10 +186,10 @@ def learn_coding(
 
     variables = tuple(map(variable, formula.variables))
     coder = _Coder(formula, variables, count)
-    fixed = tuple(coder.columns(formula.terms, MAX_COVARIATES + 1, "coefficients"))
-    varying = tuple(coder.varying(formula, factor) for factor in formula.bars)
+    fixed = coder.fixed(formula.terms)
+    varying = tuple(map(coder.varying, formula.bars.values(), formula.factors))
     for columns in (fixed, *varying):
         names = [column.name for column in columns]
         for name in (name for name in names if names.count(name) > 1):
-            raise UserError(f"formula: two terms would be named {name!r}. Drop or rename one.")
+            raise UserError(f"Two terms would be named {name!r}. Drop or rename one.")
     return Coding(variables, learnt, fixed, varying)

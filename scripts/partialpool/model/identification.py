@@ -6,12 +6,14 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from partialpool.arrays import Floats, Ints, sum_by
+from partialpool.arrays import Floats, Ints, blocks, sum_by
 from partialpool.errors import UserError
 from partialpool.model.coding import Coding
 from partialpool.model.design import Design
 
 _DEPENDENT = 1e-9  # the share of a column's length that must be its own
+_LOST = 1e-11  # what rounding leaves of a product of two sums that is 0
+_BLOCK = 4_000_000  # random numbers at a time
 _RESIDUAL = "the residual sd"
 
 
@@ -46,7 +48,7 @@ def without_aliases(data: Design) -> tuple[Coding, tuple[str, ...]]:
         names = [repr(coding.fixed[at].name) for at in others if coding.fixed[at].parts]
         cause = f"is collinear with {_listed(names)}" if names else "is the same in every row"
         raise UserError(
-            f"formula: {column.name!r} {cause}, so the data cannot identify its effect. "
+            f"The term {column.name!r} {cause}, so the data cannot identify its effect. "
             "Leave it out."
         )
     note = (
@@ -57,62 +59,89 @@ def without_aliases(data: Design) -> tuple[Coding, tuple[str, ...]]:
     return replace(coding, fixed=kept), (note,) * bool(dropped)
 
 
-def require_identified(data: Design, factors: Sequence[str], estimates_sd: bool) -> None:
-    """The covariance of the rows is a sum of one matrix for each variance and covariance. They can
-    be told apart only if those matrices are linearly independent, once the coefficients are
-    projected out (Rao 1971, "Estimation of variance and covariance components"). Their products
-    with a few random vectors show that without forming them.
+def _sketches(data: Design, count: int) -> tuple[Floats, list[Floats]]:
+    """S'S, and by factor Z'S with the shape (columns, levels, count).
+
+    S has `count` random columns, freed of the shared terms. Z has the factor's varying columns,
+    made orthonormal within each correlated block so that a far origin costs no digits.
     """
     assert data.coding
-    data = data.take(np.flatnonzero(data.size > 0))
-    assert data.coding
     basis = np.linalg.qr(data.fixed_matrix())[0]
+    varying = [data.varying_matrix(at) for at in range(len(data.factors))]
+    for values, columns in zip(varying, data.coding.varying, strict=True):
+        for block in {column.block for column in columns}:
+            inside = [column.block == block for column in columns]
+            values[:, inside] = np.linalg.qr(values[:, inside])[0]
 
-    def projected(values: Floats) -> Floats:
-        return np.asarray(values - basis @ (basis.T @ values))
+    def noise() -> Iterator[tuple[slice, Floats]]:
+        rng = np.random.default_rng(0)
+        for rows in blocks(data.row_count, count, _BLOCK):
+            yield rows, rng.uniform(-1, 1, (rows.stop - rows.start, count))
 
-    count = int(np.clip(2000 // data.row_count, 2, 10))
-    probes = projected(np.random.default_rng(0).standard_normal((data.row_count, count)))
-    names, images = [_RESIDUAL] * estimates_sd, [probes.ravel()] * estimates_sd
-    for position, (name, factor) in enumerate(zip(factors, data.factors, strict=True)):
-        columns, values = data.coding.varying[position], data.varying_matrix(position)
-        for at, _ in _dependencies(values):
-            raise UserError(
-                f"formula: {columns[at].name!r} is constant, or collinear with the other terms "
-                f"that vary by {name}, so the data cannot identify how it varies."
-            )
-        for block in {column.block for column in columns}:  # so that a far origin costs no digits
-            own = [column.block == block for column in columns]
-            values[:, own] = np.linalg.qr(values[:, own])[0]
-        levels = len(factor.labels)
-        sums = [sum_by(factor.index, probes * z[:, None], levels)[factor.index] for z in values.T]
+    along = sum(basis[rows].T @ own for rows, own in noise())
+    squares = np.zeros((count, count))
+    pairs = list(zip(data.factors, varying, strict=True))
+    sums = [np.zeros((z.shape[1], len(factor.labels), count)) for factor, z in pairs]
+    for rows, own in noise():
+        probes = np.asfortranarray(own - basis[rows] @ along)
+        squares += probes.T @ probes
+        for total, (factor, values) in zip(sums, pairs, strict=True):
+            for part, z in zip(total, values[rows].T, strict=True):
+                part += sum_by(factor.index[rows], probes * z[:, None], len(factor.labels))
+    return squares, sums
+
+
+def require_identified(data: Design, factors: Sequence[str], estimates_sd: bool) -> None:
+    """The covariance of the rows is a sum of one matrix V for each variance and covariance. They
+    can be told apart only if those matrices are linearly independent, once the coefficients are
+    projected out (Rao 1971, "Estimation of variance and covariance components"). The small
+    matrices S'VS, for a random S, show that without forming V.
+    """
+    assert data.coding
+    varying = data.coding.varying
+    if not data.size.all():
+        data = data.take(np.flatnonzero(data.size > 0))
+    for position, (name, columns) in enumerate(zip(factors, varying, strict=True)):
+        values = data.varying_matrix(position)
+        for block in dict.fromkeys(column.block for column in columns):
+            for at, _ in _dependencies(values[:, [column.block == block for column in columns]]):
+                raise UserError(
+                    f"The term {columns[block + at].name!r} is constant, or collinear with others "
+                    f"that vary by {name}, so the data cannot identify how it varies."
+                )
+    # With fewer columns in S, independent matrices of low rank could look dependent.
+    squares, sums = _sketches(data, sum(map(len, varying)) + 2)
+    names, images = [_RESIDUAL] * estimates_sd, [squares] * estimates_sd
+    for name, columns, own in zip(factors, varying, sums, strict=True):
         for a, b in combinations_with_replacement(range(len(columns)), 2):
             if columns[a].block == columns[b].block:
-                image = values[:, [a]] * sums[b] + values[:, [b]] * sums[a]
-                left = projected(image)
-                is_lost = np.linalg.norm(left) <= 1e-7 * np.linalg.norm(image)
-                is_lost |= np.linalg.norm(sums[a]) * np.linalg.norm(sums[b]) < 1e-14
-                images.append(left.ravel() * (not is_lost))
+                images.append(own[a].T @ own[b] + own[b].T @ own[a])
                 pair = f"rho[{columns[a].name},{columns[b].name}|{name}]"
                 names.append(f"tau[{columns[a].name}|{name}]" if a == b else pair)
-    for position, others in _dependencies(np.column_stack(images)):
-        raise UserError(_fault(names[position], [names[at] for at in others]))
+    flat = np.column_stack([image.ravel() * (np.abs(image).max() > _LOST) for image in images])
+    order = sorted(range(len(names)), key=lambda at: names[at].startswith("rho"))
+    for position, others in _dependencies(flat[:, order]):
+        raise UserError(_fault(names[order[position]], [names[order[at]] for at in others]))
 
 
 def _fault(name: str, others: list[str]) -> str:
-    if not others:
+    if name == _RESIDUAL:
+        cause = "the shared coefficients fit every row. Drop some of them"
+    elif name.startswith("rho") and not others:
+        cause = "no level has rows of both. Write || for | to leave out the correlations"
+    elif not others:
         cause = (
             "the shared coefficients already give each level its own value. Leave the column out "
             "of the shared terms, or out of the varying ones"
         )
     elif _RESIDUAL in others:
         cause = (
-            f"the levels have too few rows to tell it from {_RESIDUAL}. Drop that term, or give "
-            "each row's standard error as `se`"
+            f"the levels have too few rows to tell it from {_RESIDUAL}. Drop a varying term, or "
+            "give each row's standard error as `se`"
         )
     else:
         cause = (
             f"it cannot be told from {_listed(others)}. Either two factors put the rows in the "
-            "same groups, or a predictor does not vary within the levels. Drop that term"
+            "same groups, or a predictor does not vary within the levels. Drop a varying term"
         )
-    return f"formula: the data cannot identify {name}, because {cause}."
+    return f"The data cannot identify {name}, because {cause}."

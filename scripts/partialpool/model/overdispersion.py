@@ -18,6 +18,7 @@ from scipy.special import gammaincc
 from partialpool.arrays import BLOCK, Floats, blocks, sum_by
 from partialpool.model.design import Design
 from partialpool.model.likelihoods.protocol import CountLikelihood
+from partialpool.model.one_factor import one_factor_parts
 
 # Missing extra variation makes groups stand out falsely, while allowing for none that is there
 # only widens the intervals a little. So the test asks for less evidence than the usual 5%.
@@ -46,7 +47,7 @@ def _fit_own_rates(data: Design, likelihood: CountLikelihood, rates: Floats) -> 
         scores, totals = data.outcome - mean, sum_by(group, variance, len(rates)).clip(1e-300)
         centres = sum_by(group, covariates * variance[:, None], len(rates)) / totals[:, None]
         within = covariates - centres[group]
-        units = np.sqrt(variance @ covariates**2).clip(1e-300)
+        units = np.sqrt(variance @ covariates**2).clip(1e-150)
         information = within.T @ (variance[:, None] * within) / np.outer(units, units)
         values, vectors = np.linalg.eigh(information)
         axes, rank = vectors[:, values > 1e-10] / units[:, None], int((values > 1e-10).sum())
@@ -58,10 +59,29 @@ def _fit_own_rates(data: Design, likelihood: CountLikelihood, rates: Floats) -> 
     return linear, rank
 
 
+def has_counts(data: Design, likelihood: CountLikelihood) -> bool:
+    """Whether any row goes beyond 0 and 1."""
+    return bool((data.size if likelihood.has_trials else data.outcome).max() > 1)
+
+
 def measure_overdispersion(data: Design, likelihood: CountLikelihood) -> Overdispersion | None:
     """None if no group's rows can show it: single rows, yes/no rows, or no events."""
+    if not has_counts(data, likelihood):
+        return None
+    parts = one_factor_parts(data) if data.coding else [data]
+    if not (scores := [own for part in parts if (own := _score(part, likelihood))]):
+        return None
+    statistic, expected, spread, variance, inflated = np.sum(scores, axis=0)
+    ratio, shape = max(float(statistic / expected), 0.0), expected**2 / spread
+    inverse = (ratio - 1) * variance / max(inflated, 1e-300)
+    return Overdispersion(ratio, float(gammaincc(shape, shape * ratio)), float(inverse))
+
+
+def _score(data: Design, likelihood: CountLikelihood) -> tuple[float, ...] | None:
+    """S, its mean and its variance; the rows' total variance, and what 1/dispersion multiplies in
+    that. All of them add up over separate rows."""
     count = data.group_count
-    if data.row_count == count or (data.size if likelihood.has_trials else data.outcome).max() <= 1:
+    if data.row_count == count:
         return None
     totals, sizes = (sum_by(data.group, values, count) for values in (data.outcome, data.size))
     rates = totals / np.where(sizes > 0, sizes, 1)
@@ -83,10 +103,7 @@ def measure_overdispersion(data: Design, likelihood: CountLikelihood) -> Overdis
     if likelihood.has_trials:  # given its total, a group's rows are drawn without replacement
         trace *= sizes / (sizes - 1).clip(1)
     expected, spread = trace.sum() * (1 - rank / df), 2 * of_square.sum() * (1 - rank / df)
-    ratio = max(float(statistic / expected), 0.0)
-    shape = expected**2 / spread
-    inverse = (ratio - 1) * first.sum() / max(inflated, 1e-300)
-    return Overdispersion(ratio, float(gammaincc(shape, shape * ratio)), float(inverse))
+    return statistic, expected, spread, first.sum(), inflated
 
 
 def _sums(

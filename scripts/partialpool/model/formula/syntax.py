@@ -1,6 +1,7 @@
 """From a formula's text to its tree, by precedence climbing with R's order of operators."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -17,6 +18,18 @@ COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 _BINDING = {"~": 1, "|": 2, "||": 2, "+": 4, "-": 4, "*": 5, "/": 5, ":": 6, "^": 8}
 _BINDING |= dict.fromkeys(COMPARISONS, 3)
 _SIGN_BINDING = 7
+# For characters that R takes, or that come with text copied from a paper.
+_CURES = {
+    **dict.fromkeys(
+        "\"'", "A column's name goes in `backticks`, and `reference` names a category."
+    ),
+    **dict.fromkeys("&!", "To join comparisons, multiply them inside I()."),
+    **dict.fromkeys("−–", "Type a plain - in its place."),
+    **dict.fromkeys("∼˜", "Type a plain ~ in its place."),
+    "×": "Write * for an interaction.",
+    "%": "Write a/b for b %in% a. A column with it goes in `backticks`.",
+    "$": "Name a column without its table. A column with it goes in `backticks`.",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,13 @@ class Node:
 
     def is_a(self, kind: str, *values: str) -> bool:
         return self.kind == kind and self.value in values
+
+    @property
+    def is_comparison(self) -> bool:
+        """Such as I(x > 0)."""
+        if self.kind == "brackets" or self.is_a("call", "I"):
+            return self.arguments[0].is_comparison
+        return self.is_a("operator", *COMPARISONS)
 
     def written(self, with_backticks: bool = False) -> str:
         """As R prints it. Parameters' names are made of this."""
@@ -64,21 +84,27 @@ class FormulaError(Exception):
         return UserError(f"{self.fault}\n      {line}\n      {' ' * min(self.at, 60)}^")
 
 
+def _marks_as_letters(text: str) -> str:
+    """Accents and vowel signs are part of a name, though a regular expression's words lack them."""
+    return "".join("_" if unicodedata.category(c).startswith("M") else c for c in text)
+
+
 def quoted(column: str) -> str:
     """A column's name as a formula must have it."""
-    if re.fullmatch(_NAME, column) and column not in (".", "TRUE", "FALSE"):
+    if re.fullmatch(_NAME, _marks_as_letters(column)) and column not in (".", "TRUE", "FALSE"):
         return column
     return "`" + re.sub(r"([`\\])", r"\\\1", column) + "`"
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
-    at = 0
+    at, plain = 0, _marks_as_letters(text)
     while (at := len(text) - len(text[at:].lstrip())) < len(text):
-        if not (match := _TOKEN.match(text, at)):
-            fault = f"A formula cannot hold {text[at]!r}. A column with it goes in `backticks`."
+        if not (match := _TOKEN.match(plain, at)):
+            cure = _CURES.get(text[at], "A column with it goes in `backticks`.")
+            fault = f"A formula cannot hold {text[at]!r}. {cure}"
             raise FormulaError(at, "This backtick is never closed." if text[at] == "`" else fault)
         kind = str(match.lastgroup)
-        yield kind, "^" if match[0] == "**" else match[kind], at
+        yield kind, "^" if match[0] == "**" else text[slice(*match.span(kind))], at
         at = match.end()
     yield "end", "", len(text.rstrip())
 
@@ -102,7 +128,9 @@ class _Parser:
         if kind == "symbol":
             raise FormulaError(at, f"{value!r} is out of place here.")
         raise FormulaError(
-            at, "An operator such as + is missing here. A name with spaces goes in `backticks`."
+            at,
+            "An operator such as + is missing here. A name with spaces, or with a digit first, "
+            "goes in `backticks`.",
         )
 
     def expression(self, weakest: int, depth: int) -> Node:
@@ -135,7 +163,7 @@ class _Parser:
         if (kind, value) == ("name", "."):
             raise FormulaError(at, "Name the predictors: a dot does not stand for all columns.")
         if kind in ("name", "quoted"):
-            return Node("column", re.sub(r"\\(.)", r"\1", value), at=at)
+            return Node("column", re.sub(r"\\([`\\])", r"\1", value), at=at)
         if value == "(":
             inner = self.expression(0, depth + 1)
             self.require(")", at)

@@ -48,10 +48,19 @@ class Formula:
         return tuple(v.columns[0] for v in self.variables if v.is_a("call", "factor"))
 
     @property
+    def bare(self) -> tuple[str, ...]:
+        """The columns that are variables as they stand."""
+        return tuple(v.value for v in self.variables if v.kind == "column")
+
+    @property
     def in_arithmetic(self) -> tuple[str, ...]:
         """The predictors that must be numbers."""
         computed = [v for v in self.variables if v.kind == "call" and v.value != "factor"]
         return tuple(column for node in (*computed, *self.offsets) for column in node.columns)
+
+    @property
+    def outcome_columns(self) -> tuple[str, ...]:
+        return (*self.response.columns, *(self.failures.columns if self.failures else ()))
 
     @property
     def group_columns(self) -> tuple[str, ...]:
@@ -90,20 +99,22 @@ def _operate(node: Node) -> _Sum:
         return _Sum(kept + right.terms * (sign == "+"), intercept, left.apart + right.apart)
     if not left.terms or not (right.terms or sign == "^"):
         raise FormulaError(node.at, f"{sign} joins columns here. Put arithmetic inside I().")
+    intercept = left.intercept if right.intercept is None else right.intercept
     if sign == ":":
-        return _Sum(_products(left.terms, right.terms))
+        return _Sum(_products(left.terms, right.terms), intercept)
     if sign == "*":
-        return _Sum(left.terms + right.terms + _products(left.terms, right.terms))
+        return _Sum(left.terms + right.terms + _products(left.terms, right.terms), intercept)
     if sign == "/":
-        return _Sum(left.terms + _products([frozenset().union(*left.terms)], right.terms))
+        inside = _products([frozenset().union(*left.terms)], right.terms)
+        return _Sum(left.terms + inside, intercept)
     if not (last.kind == "number" and last.value.isdigit() and 0 < int(last.value) < 10):
         raise FormulaError(last.at, "A power of terms must be a whole number from 1 to 9.")
     if len(left.terms) == 1:  # R would drop the power in silence
         raise FormulaError(node.at, f"For a power of a column, write I({node.written(True)}).")
     terms = left.terms
     for _ in range(int(last.value) - 1):
-        terms = list(dict.fromkeys(terms + _products(terms, left.terms)))[: _MOST_TERMS + 1]
-    return _Sum(terms)
+        terms = list(dict.fromkeys(_products(left.terms, terms)))[: _MOST_TERMS + 1]
+    return _Sum(terms, intercept)
 
 
 def _expand(node: Node) -> _Sum:
@@ -159,6 +170,8 @@ def _factors(node: Node) -> Iterator[tuple[str, ...]]:
 def _bars(nodes: Iterable[Node]) -> dict[tuple[str, ...], tuple[Bar, ...]]:
     bars: dict[tuple[str, ...], tuple[Bar, ...]] = {}
     for node in nodes:
+        if node.arguments[0].is_a("operator", "|", "||"):
+            raise FormulaError(node.at, "A varying term has one bar. Leave out brms's |ID|.")
         varying = _expand(node.arguments[0])
         if varying.apart or not (terms := _ordered(varying)):
             raise FormulaError(node.at, "Before the bar come the terms that vary, or 1.")
@@ -167,7 +180,9 @@ def _bars(nodes: Iterable[Node]) -> dict[tuple[str, ...], tuple[Bar, ...]]:
             taken = [set(term) for bar in bars.get(columns, ()) for term in bar.terms]
             for term in (term for term in terms if set(term) in taken):
                 name = ":".join(variable.written() for variable in term) or "The intercept"
-                cure = "" if term else " Write 0 + before a slope, as in (0 + x | g)."
+                cure = " Write 0 + before a slope, as in (0 + x | g)." * bool(
+                    terms[1:] and not term
+                )
                 raise FormulaError(node.at, f"{name} varies by {':'.join(columns)} twice.{cure}")
             bars[columns] = (*bars.get(columns, ()), Bar(terms, node.value == "|"))
     return bars
@@ -195,9 +210,11 @@ def _meaning(tree: Node) -> Formula:
     bars = _bars(node for node in right.apart if node.kind == "operator")
     if not bars:
         raise FormulaError(tree.at, "Nothing varies by group. Add a term such as (1 | school).")
-    offsets = tuple(node.arguments[0] for node in right.apart if node.kind == "call")
+    offsets = _distinct(
+        replace(node.arguments[0], keyword=None) for node in right.apart if node.kind == "call"
+    )
     for node in tree.arguments[1].walk():
-        if response.kind == "column" and node.is_a("column", response.value):
+        if len(response.columns) == 1 and node.is_a("column", *response.columns):
             raise FormulaError(node.at, "The outcome cannot also predict itself.")
     return Formula(response, failures, _ordered(right), offsets, bars)
 

@@ -29,17 +29,18 @@ def constant_columns(coding: Coding, columns: Sequence[Column]) -> list[int]:
 
 
 def _cells(
-    coding: Coding, parts: dict[int, Floats], term: Sequence[Column], count: int
+    coding: Coding, parts: dict[int, Floats], term: Sequence[Column], count: int, is_alone: bool
 ) -> tuple[Ints, Ints, float]:
     """The first row of each combination of categories, each row's combination, and the mean square
-    that the term's columns are to have. A number with two values counts as a category."""
+    that the term's columns are to have. A number with two values counts as a category. The
+    indicator of a category that `is_alone`, as in (f || g), is scaled alike whichever it is."""
     codes, square = [np.zeros(count)], 1.0
     for at in term[0].variables:
         values, levels = parts[at], len(coding.variables[at].levels)
         if levels:
             codes.append(values.argmax(axis=1))
             has_reference = any((at, 0) in column.parts for column in term)
-            square /= levels if has_reference else 2 * levels
+            square /= levels if has_reference or is_alone else 2 * levels
         elif values.shape[1] == 1 and np.isin(values, [values.min(), values.max()]).all():
             codes.append(values[:, 0])
             square /= 4
@@ -62,7 +63,9 @@ def centring(data: Design, columns: Sequence[Column]) -> Floats:
     for own in sorted(terms, key=lambda own: own != constant):
         keys = coding.keys_of(columns[own[0]])
         within = [at for at in done if at in constant or coding.keys_of(columns[at]) <= keys]
-        first, cell, square = _cells(coding, parts, [columns[at] for at in own], len(size))
+        first, cell, square = _cells(
+            coding, parts, [columns[at] for at in own], len(size), len(columns) == 1
+        )
         root = np.sqrt(size / np.bincount(cell, size)[cell] / len(first))[:, None]
         along = np.linalg.lstsq(centred[:, within] * root, centred[:, own] * root)[0]
         left = centred[:, own] - centred[:, within] @ along

@@ -48,7 +48,7 @@ def centring(table: Table, columns: list[PlainColumn]) -> Floats:
             parts = table.parts(variable)
             stacked = np.array(list(parts.values()))[:, informed]
             if table.is_category(variable):
-                is_whole = all(
+                is_whole = count == 1 or all(
                     any(f":{part}:" in f":{columns[at].name}:" for at in own) for part in parts
                 )
                 cells[variable.written()], square = (

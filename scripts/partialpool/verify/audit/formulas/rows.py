@@ -31,7 +31,10 @@ class PlainFormula:
         ones = np.ones(len(next(iter(texts.values()))))
         table = Table(numbers, texts, ones, bool(keys["center"]))
         self._read_outcome(table, keys)
-        self.table = replace(table, size=self.size)
+        # A column may be a category in the formula, and a number in another role such as `trials`.
+        named = {*keys["categorical"], *(set(keys["reference"]) - set(self.formula.categories))}
+        numbers = {name: values for name, values in numbers.items() if name not in named}
+        self.table = replace(table, numbers=numbers, size=self.size)
         coefficients = [
             name.partition("[")[2][:-1] or "intercept"
             for name in names
@@ -54,7 +57,10 @@ class PlainFormula:
         response, name = formula.response, str(keys[role])
         if self.model.family == "lognormal" and keys.get("family") == "gaussian":
             response = response.arguments[0]
-        if not self.model.from_keys and not keys.get("categories"):
+        if keys.get("categories"):
+            places = pd.Index(self.model.categories).get_indexer(pd.Index(table.labels[name]))
+            numbers[name] = places.astype(np.float64)
+        elif not self.model.from_keys:
             numbers[name] = table.value(response)
         self.outcome, self.se = outcome_and_se(pd.DataFrame(numbers, copy=False), keys)
         size = keys.get("trials") or keys.get("exposure")
