@@ -3,7 +3,7 @@
 import numpy as np
 
 from partialpool.arrays import Floats
-from partialpool.model.draws import State
+from partialpool.model.draws import LATENT, State
 
 _MOST_VALUES = 20_000_000  # draws × quantities, unless that leaves too few draws
 _FEWEST_DRAWS = 500
@@ -30,7 +30,8 @@ def resized(state: State, count: int) -> State:
 
 def affordable(state: State, quantities: int) -> State:
     held = draw_count(state)
-    passes = min(max(_CHEAP_VALUES // (held * quantities), 1), _MOST_PASSES)
+    copied = state[LATENT].shape[1] if LATENT in state else 0  # with each pass
+    passes = min(max(_CHEAP_VALUES // (held * max(quantities, copied)), 1), _MOST_PASSES)
     return resized(state, min(passes * held, max(_FEWEST_DRAWS, _MOST_VALUES // quantities)))
 
 

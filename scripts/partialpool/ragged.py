@@ -48,8 +48,10 @@ def sets_of(membership: Ints) -> Ragged:
 
 
 def merge_equal_rows(data: Design) -> Design:
-    """Counts summed over rows with the same group and predictors, group after group."""
-    columns = [covariate.values for covariate in data.covariates]
+    """Counts summed over rows with the same levels and predictors, group after group."""
+    columns: list[Floats | Ints] = [covariate.values for covariate in data.covariates]
+    if data.coding:
+        columns += [*data.inputs.values(), *(factor.index for factor in data.factors)]
     first, kind = distinct_rows(
         data.group, *columns, *([] if data.offset is None else [data.offset])
     )

@@ -5,7 +5,6 @@ import pandas as pd
 
 from partialpool.arrays import Floats, Ints
 from partialpool.engines.protocol import AnyEngine
-from partialpool.model.description import OVERALL
 from partialpool.model.draws import Effects, State, stacked
 from partialpool.results import PROBABILITIES, SUMMARY_COLUMNS
 
@@ -52,8 +51,8 @@ def summarise_population(engine: AnyEngine, state: State) -> pd.DataFrame:
 
 def overall_draws(engine: AnyEngine, state: State) -> Effects:
     """Each estimand of a typical group, with shape (n, 1)."""
-    draws = population_draws(engine, state)
-    zero = np.zeros_like(draws[OVERALL])
+    of_factor = getattr(engine, "publisher", engine.standard)  # the other factors cost much
+    draws, zero = state | of_factor.overall(state), np.zeros(len(state[engine.population[0]]))
     return {e.name: draws.get(e.overall or "", zero)[:, None] for e in engine.model.estimands}
 
 

@@ -1,48 +1,60 @@
 """The columns of groups.csv that decisions rest on: ranks, differences and expected losses."""
 
 from collections import defaultdict
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, Ints, blocks, distinct_rows
 from partialpool.compare.adjustment import observed_expected
-from partialpool.decisions.expected import observed_to_expected
+from partialpool.decisions.expected import counts_of_formula, observed_to_expected
+from partialpool.decisions.published import published_names
 from partialpool.decisions.ranks import RANK_COLUMNS, RankTally
-from partialpool.decisions.ratios import REPORTED, natural_columns, with_natural_columns
+from partialpool.decisions.ratios import (
+    REPORTED,
+    is_on_link_scale,
+    ratios_of_groups,
+    ratios_of_population,
+)
+from partialpool.decisions.threshold import above_threshold, require_in_range
 from partialpool.draws import above, affordable, draw_count, part_of
-from partialpool.engines.analytic.smoothing import smoother_for
-from partialpool.engines.protocol import Engine
-from partialpool.errors import UserError
-from partialpool.model.description import OVERALL, Estimand
-from partialpool.model.draws import State
+from partialpool.engines.protocol import AnyEngine, Engine
+from partialpool.model.draws import Effects, State
 from partialpool.predict import moments
-from partialpool.results import SUMMARY_COLUMNS, Quadrature, Solution, Tables
+from partialpool.results import SUMMARY_COLUMNS, Solution, Tables
 from partialpool.tabulation import overall_draws, summarise_draws
+
+if TYPE_CHECKING:
+    from partialpool.engines.multilevel.core import Multilevel
 
 Columns = dict[str, Any]  # arrays with an entry per unit
 
-_LOG_ODDS_RATIO = "effect"  # the term that is one
 _COUNTS = ("observed", "expected", "expected_outside")
 _MEAN_AND_INTERVAL = [SUMMARY_COLUMNS.index(name) for name in ("mean", "q2.5", "q97.5")]
 _REPORTED = [SUMMARY_COLUMNS.index(name) for name in REPORTED]
 _POSITIVE_SHARE = 0.999  # of the baseline's draws, for a ratio to it to mean anything
-_RANGES = {
-    "probability": (0, 1, "a proportion between 0 and 1: write 70% as 0.7"),
-    "positive": (0, np.inf, "a rate above 0, in events per unit of exposure"),
-    "real": (-np.inf, np.inf, "a finite number"),
-}
 
 
-def _levels(engine: Engine) -> list[Ints]:
+def _levels(engine: AnyEngine) -> list[Ints]:
     """The units that are ranked together: the parents, if there are any, and then the groups."""
     parts = np.split(np.arange(len(engine.units)), [len(engine.data.parent_labels)])
     return [units for units in parts if len(units)]
 
 
+def _draw(engine: AnyEngine, state: State, units: Ints, rng: np.random.Generator) -> Effects:
+    drawn = engine.draw_units(state, units, rng)
+    return {name: drawn[name] for name in published_names(engine.model)}
+
+
+def _draw_block(engine: AnyEngine) -> int:
+    """The engine's own allows for two estimands."""
+    return 2 * engine.draw_block // max(2, len(engine.model.estimands))
+
+
 def _rank(
-    engine: Engine,
+    engine: AnyEngine,
     state: State,
     units: Ints,
     kind: Ints,
@@ -51,10 +63,10 @@ def _rank(
 ) -> dict[str, Columns]:
     """By term, what needs all units of a draw at once. `baseline` is a position in `units`."""
     state, kind = affordable(state, len(units)), np.unique(kind, return_inverse=True)[1]
-    tallies = {term.name: RankTally(kind) for term in engine.model.estimands}
-    wins = {term.name: np.zeros(len(units)) for term in engine.model.estimands}
-    for block in blocks(draw_count(state), len(units), engine.draw_block):
-        for name, draws in engine.draw_units(part_of(state, block), units, rng).items():
+    tallies = {name: RankTally(kind) for name in published_names(engine.model)}
+    wins = {name: np.zeros(len(units)) for name in tallies}
+    for block in blocks(draw_count(state), len(units), _draw_block(engine)):
+        for name, draws in _draw(engine, part_of(state, block), units, rng).items():
             tallies[name].add(draws, rng)
             if baseline is not None:
                 wins[name] += above(draws - draws[:, [baseline]])
@@ -70,7 +82,7 @@ def _rank(
 
 
 def _differences(
-    engine: Engine, state: State, units: Ints, baseline: int | None, rng: np.random.Generator
+    engine: AnyEngine, state: State, units: Ints, baseline: int | None, rng: np.random.Generator
 ) -> dict[str, Columns]:
     """By term, what needs all draws of a unit at once."""
     state = affordable(state, len(units))
@@ -78,8 +90,8 @@ def _differences(
     of_baseline = None if baseline is None else engine.draw_units(state, np.array([baseline]), rng)
     overall = overall_draws(engine, state)
     parts: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
-    for block in blocks(len(units), count, engine.draw_block):
-        for name, draws in engine.draw_units(state, units[block], rng).items():
+    for block in blocks(len(units), count, _draw_block(engine)):
+        for name, draws in _draw(engine, state, units[block], rng).items():
             differences = draws - overall[name]
             parts[name]["p_above_population"].append(above(differences) / count)
             parts[name]["population"].append(summarise_draws(differences)[:, _MEAN_AND_INTERVAL])
@@ -91,30 +103,6 @@ def _differences(
                         lifts = draws / of_baseline[name] - 1
                     parts[name]["lift"].append(summarise_draws(lifts)[:, _REPORTED])
     return {name: {k: np.concatenate(v) for k, v in found.items()} for name, found in parts.items()}
-
-
-def _above_threshold(engine: Engine, rule: Quadrature, units: Ints, threshold: float) -> Floats:
-    """From the analytic posterior, so it agrees with the quantiles beside it."""
-    found, smoother = np.empty(len(units)), smoother_for(engine, rule)
-    for block in blocks(len(units), len(rule.weights) * engine.width):
-        columns = np.arange(len(units[block]))
-        with np.errstate(all="ignore"):
-            quantity = smoother.units(engine, rule.nodes, units[block])[
-                engine.model.estimands[-1].name
-            ]
-            found[block] = 1 - rule.weights @ quantity.cdf(
-                np.full(len(columns), threshold), columns
-            )
-    return found.clip(0, 1)
-
-
-def _require_in_range(threshold: float, term: Estimand) -> None:
-    lowest, highest, wanted = _RANGES[term.support]
-    if not lowest < threshold < highest:
-        raise UserError(
-            f"threshold: {threshold:g} is compared with each group's {term.name}, "
-            f"so it must be {wanted}."
-        )
 
 
 def _against_population(differences: Columns, has_mean: Floats) -> Columns:
@@ -129,7 +117,7 @@ def _against_population(differences: Columns, has_mean: Floats) -> Columns:
 
 
 def _against_baseline(
-    engine: Engine,
+    engine: AnyEngine,
     baseline: int,
     means: Floats,
     ranked: Columns,
@@ -163,23 +151,37 @@ def _choices(better: str, columns: Columns, ranked: Columns, means: Floats, peer
     return found
 
 
-def decide(
-    engine: Engine,
-    state: State,
-    solution: Solution,
-    *,
-    better: str | None = None,
-    threshold: float | None = None,
-    baseline: int | None = None,
-    natural_scale: str | None = None,
-    seed: int,
-) -> Tables:
-    """The analytic tables with their decision columns. `baseline` is a group's number, and
-    `natural_scale` says that the outcome is the log of a "ratio", or the z of a "correlation"."""
-    headline, levels, tables = engine.model.estimands[-1], _levels(engine), solution.tables
-    if threshold is not None:
-        _require_in_range(threshold, headline)
-    rng = np.random.default_rng([seed, *b"decisions"])
+def _counts(
+    engine: AnyEngine, state: State, solution: Solution, rng: np.random.Generator
+) -> tuple[Columns, pd.DataFrame | None]:
+    """The columns of observed and expected counts, and any row of population.csv for them."""
+    data = engine.data
+    if engine.model.formula:
+        counts = counts_of_formula(cast("Multilevel", engine), solution.tables)
+    else:
+        counts = observed_expected(cast("Engine", engine), solution)
+    if counts is None:
+        return {}, None
+    columns = {name: counts[name].to_numpy() for name in _COUNTS if name in counts}
+    if not (data.covariates or data.inputs or data.offset is not None):
+        return columns, None
+    by_unit, of_all = observed_to_expected(engine, state, counts, rng)
+    return columns | by_unit, of_all if len(of_all) else None
+
+
+@dataclass(frozen=True)
+class _Asked:
+    better: str | None
+    threshold: float | None
+    baseline: int | None
+    natural_scale: str | None
+
+
+def _of_factor(
+    engine: AnyEngine, state: State, solution: Solution, asked: _Asked, rng: np.random.Generator
+) -> list[pd.DataFrame]:
+    """The rows of one panel's estimands, with the columns that come from its draws."""
+    levels, tables, baseline = _levels(engine), solution.tables, asked.baseline
     base = None if baseline is None else int(levels[-1][baseline])
     is_base = np.arange(len(engine.units)) == base
     first, kind = distinct_rows(*engine.unit_statistics().T, is_base.astype(np.int64))
@@ -189,45 +191,67 @@ def decide(
     ]
     by_kind = _differences(engine, state, first, base, rng)
 
-    rows = dict(iter(tables.groups.groupby("parameter")))
-    shared: Columns = {}
-    population = tables.population
-    if _LOG_ODDS_RATIO in rows:
-        shared = natural_columns(rows[_LOG_ODDS_RATIO], "odds_ratio")
-    if (counts := observed_expected(engine, solution)) is not None:
-        shared |= {name: counts[name].to_numpy() for name in _COUNTS if name in counts}
-        if engine.data.covariates or engine.data.offset is not None:
-            by_unit, of_all = observed_to_expected(engine, state, counts, rng)
-            shared |= by_unit
-            population = (
-                pd.concat([population, of_all], ignore_index=True) if len(of_all) else population
-            )
+    table = tables.groups
+    if "factor" in table:
+        table = table[table["factor"] == engine.model.groups.factor]
+    rows = {str(name): own for name, own in table.groupby("parameter")}
+    ratios = ratios_of_groups(engine.model, rows, asked.natural_scale)
     parts, peers = [], np.concatenate([np.full(len(units), len(units)) for units in levels])
-    for term in engine.model.estimands:
+    for term in (term for term in engine.model.estimands if term.name in by_kind):
         name, means = term.name, rows[term.name]["mean"].to_numpy()
         ranked = {k: np.concatenate([p[name][k] for p in by_level]) for k in by_level[0][name]}
         differences = {key: values[kind] for key, values in by_kind[name].items()}
         has_mean = moments.of_centre(engine, tables.population, term)[0] + 0 * means
         columns: Columns = {key: ranked[key] for key in RANK_COLUMNS}
         columns |= _against_population(differences, has_mean)
-        if threshold is not None:
+        if asked.threshold is not None:
             columns["p_above_threshold"] = np.nan
-            if term == headline:
-                exceeds = _above_threshold(engine, solution.group_rule, first, threshold)
+            if term == engine.model.estimands[-1]:
+                exceeds = above_threshold(engine, state, solution, first, asked.threshold)
                 columns["p_above_threshold"] = exceeds[kind]
         if base is not None:
             # The zero of a log ratio, or of a deviation from the centre, is no absence of anything.
-            has_lift = natural_scale is None and term.overall is not None
+            is_logged = asked.natural_scale or is_on_link_scale(engine.model, name)
+            has_lift = not is_logged and term.overall is not None
             columns |= _against_baseline(engine, base, means, ranked, differences, has_lift)
-        if better is not None:
-            columns |= _choices(better, columns, ranked, means, peers)
-        if natural_scale:
-            columns |= natural_columns(rows[name], natural_scale)
-        parts.append(rows[name].assign(**columns, **shared))
+        # `better` is said of the outcome, and does not say whether more of a category is.
+        if asked.better is not None and not name.startswith("p["):
+            columns |= _choices(asked.better, columns, ranked, means, peers)
+        published = published_names(engine.model)[name]
+        parts.append(rows[name].assign(parameter=published, **columns, **ratios[name]))
+    return parts
 
-    names = population["parameter"]
-    on_scale = names.isin(["mu", OVERALL]) & (natural_scale is not None)
-    if natural_scale == "ratio" or engine.model.likelihood.ratio_name:
-        on_scale |= names.str.startswith("coef[")
-    population = with_natural_columns(population, natural_scale or "ratio", on_scale)
-    return Tables(population, pd.concat(parts))
+
+def decide(
+    engine: AnyEngine,
+    state: State,
+    solution: Solution,
+    *,
+    better: str | None = None,
+    threshold: float | None = None,
+    baseline: int | None = None,
+    natural_scale: str | None = None,
+    seed: int,
+) -> Tables:
+    """The analytic tables with their decision columns, and with the rows of `published_names`.
+
+    `baseline` is a group's number. It and `threshold` are for the leading factor. `natural_scale`
+    says that the outcome is the log of a "ratio", or the z of a "correlation".
+    """
+    if threshold is not None:
+        require_in_range(threshold, engine.model)
+    rng = np.random.default_rng([seed, *b"decisions"])
+    parts, population = [], solution.tables.population
+    for panel in engine.panels:
+        leads, asked = (
+            panel.model.lead == engine.model.lead,
+            _Asked(better, None, None, natural_scale),
+        )
+        if leads:
+            asked = replace(asked, threshold=threshold, baseline=baseline)
+        tables = _of_factor(panel, state, solution, asked, rng)
+        counts, of_all = _counts(panel, state, solution, rng)
+        parts += [table.assign(**counts) for table in tables]
+        if leads and of_all is not None:
+            population = pd.concat([population, of_all], ignore_index=True)
+    return Tables(ratios_of_population(engine, population, natural_scale), pd.concat(parts))

@@ -1,24 +1,63 @@
 """Ratios of observed to expected counts, with the pooling and the doubt of the posterior."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, blocks, sum_by
 from partialpool.decisions.ratios import REPORTED
 from partialpool.draws import draw_count, part_of, resized
-from partialpool.engines.protocol import Engine
-from partialpool.model.draws import State
+from partialpool.engines.count_rows import CountRows
+from partialpool.engines.protocol import AnyEngine
+from partialpool.model.coding import multiplied
+from partialpool.model.draws import LATENT, State
+from partialpool.model.likelihoods.protocol import CountLikelihood
 from partialpool.ragged import merge_equal_rows, sets_of
-from partialpool.results import SUMMARY_COLUMNS
+from partialpool.results import SUMMARY_COLUMNS, Tables
 from partialpool.tabulation import population_table, summarise_draws
+
+if TYPE_CHECKING:
+    from partialpool.engines.multilevel.core import Multilevel
 
 OE_RATIO = "oe_ratio"
 _MOST_TERMS = 1e8  # draws × rows
 _FEWEST_DRAWS, _MOST_DRAWS = 400, 10_000
 
 
+def counts_of_formula(panel: "Multilevel", tables: Tables) -> pd.DataFrame | None:
+    """By level of one factor: `observed`, `expected`, and perhaps `expected_outside`.
+
+    A level is expected to have what its rows would, at the posterior medians, if its effects were
+    0 and its traits average. One shift then makes all rows expect just what they observed.
+    """
+    data, mix = panel.data, panel.publisher.mix
+    if not panel.model.likelihood.is_count:
+        return None
+    medians = {row.parameter: np.array([row.q50]) for row in tables.population.itertuples()}
+    parts, coding = mix.mix_parts(data.inputs), mix.coding
+    pieces = [(coding.fixed, panel.locations.by_column(cast("State", medians)))]
+    for at in mix.others:
+        rows = tables.groups[tables.groups["factor"] == panel.model.terms[at].factor]
+        effects = rows["q50"].to_numpy().reshape(-1, len(data.factors[at].labels))
+        pieces.append(
+            (coding.varying[at], effects[: len(coding.varying[at])].T[data.factors[at].index])
+        )
+    linear = np.zeros(data.row_count) if data.offset is None else data.offset.copy()
+    for columns, values in pieces:
+        traits = multiplied(mix.traits, columns, data.group_count).mean(axis=0)
+        linear += (multiplied(parts, columns, data.row_count) * values) @ traits
+    likelihood = cast("CountLikelihood", replace(panel.model, dispersed=False).likelihood)
+    counted = CountRows(likelihood, data.group, data.outcome, data.size, np.empty(0), linear)
+    by_row = {"observed": data.outcome, "expected": counted.moments(counted.calibrated(linear))[0]}
+    if data.table and (outside := data.table.keys.get("expected")):
+        by_row["expected_outside"] = data.size * np.asarray(data.table.columns[outside])
+    return pd.DataFrame({k: sum_by(data.group, v, data.group_count) for k, v in by_row.items()})
+
+
 def observed_to_expected(
-    engine: Engine, state: State, counts: pd.DataFrame, rng: np.random.Generator
+    engine: AnyEngine, state: State, counts: pd.DataFrame, rng: np.random.Generator
 ) -> tuple[dict[str, Floats], pd.DataFrame]:
     """Each unit's columns, and population.csv's row for all the rows if an outside model has one.
 
@@ -34,7 +73,8 @@ def observed_to_expected(
     predicted = np.empty((draw_count(state), rows.group_count), dtype=np.float32)
     for block in blocks(len(predicted), rows.row_count, engine.draw_block):
         part = part_of(state, block)
-        means = engine.standard.row_means(part, engine.draw_units(part, units, rng), rows)
+        effects = {LATENT: part[LATENT]} if rows.coding else engine.draw_units(part, units, rng)
+        means = engine.standard.row_means(part, effects, rows)
         predicted[block] = sets.total(means * rows.size)
     found = [summarise_draws(predicted[:, k].astype(float)) for k in blocks(*predicted.shape[::-1])]
     if rows.parent is not None:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,10 @@ class BaseEngine(ABC):
     def proper_priors(self, names: list[str]) -> list[Prior]:
         """The priors of these parameters, with the default standing in for an improper one."""
         return [(self.priors if self.priors[n].proper else self.default_priors)[n] for n in names]
+
+    @property
+    def panels(self) -> list[Any]:
+        return [self]
 
     @cached_property
     def units(self) -> pd.DataFrame:

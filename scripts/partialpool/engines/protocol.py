@@ -4,6 +4,7 @@ Shapes: K nodes or n draws run along the first axis, and M units along the secon
 label of groups.csv: a group or, with three levels, a parent (parents come first).
 """
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,6 +41,10 @@ class AnyEngine(Protocol):
 
     @property
     def standard(self) -> Meanings: ...
+
+    @property
+    def panels(self) -> Sequence["AnyEngine"]:
+        """The engine as each factor of a formula sees it. Any other is its own only panel."""
 
     @property
     def units(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine, Engine
 from partialpool.model.description import Estimand
 
 # Each function returns two factors, for the mean and the sd: 1 if it exists and NaN if not.
@@ -17,7 +17,7 @@ def _of_all(population: pd.DataFrame, names: list[str]) -> Floats:
     return np.where(rows.notna().all().to_numpy(), 1, np.nan)
 
 
-def of_centre(engine: Engine, population: pd.DataFrame, term: Estimand) -> Floats:
+def of_centre(engine: AnyEngine, population: pd.DataFrame, term: Estimand) -> Floats:
     """Of the population's centre."""
     if term.support == "probability":
         return np.ones(2)
