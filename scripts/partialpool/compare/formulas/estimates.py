@@ -133,7 +133,8 @@ def shrinkage(engine: Multilevel, values: Values, probes: Floats) -> list[dict[s
             / ((root.mT @ own) ** 2).sum(axis=1)
             for name, own in loadings.items()
         }
-        shares |= dict.fromkeys(publisher.supports, shares[LEVEL])
+        if publisher.supports:
+            shares |= dict.fromkeys(publisher.supports, shares[LEVEL])
         # A quantity in which a level has no part of its own is wholly pooled.
         found.append({name: np.nan_to_num(own, nan=1).clip(0, 1) for name, own in shares.items()})
     return found
