@@ -28,11 +28,20 @@ def resized(state: State, count: int) -> State:
     return part_of(state, slice(0, step * count, step))
 
 
+def cheap_passes(state: State, quantities: int) -> int:
+    return min(max(_CHEAP_VALUES // (draw_count(state) * quantities), 1), _MOST_PASSES)
+
+
 def affordable(state: State, quantities: int) -> State:
-    held = draw_count(state)
     copied = state[LATENT].shape[1] if LATENT in state else 0  # with each pass
-    passes = min(max(_CHEAP_VALUES // (held * max(quantities, copied)), 1), _MOST_PASSES)
+    held, passes = draw_count(state), cheap_passes(state, max(quantities, copied))
     return resized(state, min(passes * held, max(_FEWEST_DRAWS, _MOST_VALUES // quantities)))
+
+
+def thinned(state: State, quantities: int) -> State:
+    """With no more draws than it can afford, and never repeated: itself, if it can afford all."""
+    count = max(_FEWEST_DRAWS, _MOST_VALUES // quantities)
+    return resized(state, count) if count < draw_count(state) else state
 
 
 def above(differences: Floats) -> Floats:

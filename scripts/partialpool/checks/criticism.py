@@ -9,10 +9,16 @@ import pandas as pd
 from partialpool.arrays import Floats
 from partialpool.checks import predictive as checks
 from partialpool.checks import statistics, trends
-from partialpool.checks.replicates import choose_rows, pilot, replicate
-from partialpool.checks.residuals import PARENTS, WITHIN, Residuals
+from partialpool.checks.advice import Advice
+from partialpool.checks.formula_residuals import FormulaResiduals
+from partialpool.checks.missing_terms import judge_search
+from partialpool.checks.predictors import suspects
+from partialpool.checks.replicates import choose_rows, pilot, replicate, replicate_count
+from partialpool.checks.residuals import OneFactorResiduals, Residuals
 from partialpool.checks.results import Finding
-from partialpool.engines.protocol import Engine
+from partialpool.checks.searches import Bends, ProportionalOdds, Search, Slopes
+from partialpool.engines.multilevel.core import Multilevel
+from partialpool.engines.protocol import AnyEngine
 from partialpool.model.draws import State
 
 
@@ -24,47 +30,44 @@ class Criticism:
     sentences: tuple[Finding, ...]
 
 
-def _culprits(residuals: Residuals, bends: dict[str, Floats]) -> dict[str, dict[str, str]]:
-    """By scope, what the sentences may have to name."""
-    rows = residuals.rows
-
-    def name(scope: str, position: int) -> str:
-        if scope == PARENTS:
-            return f"“{rows.parent_labels[position]}”"
-        group = rows.group[position] if scope == WITHIN else position
-        where = "" if rows.parent is None else f" in “{rows.parent_labels[rows.parent[group]]}”"
-        return f"“{rows.labels[group]}”{where}"
-
-    by_scope = residuals.between(rows.outcome[None])
-    by_scope[WITHIN] = residuals.within(rows.outcome[None])
-    found = {
-        scope: {
-            "highest": name(scope, int(values.argmax())),
-            "lowest": name(scope, int(values.argmin())),
-        }
-        for scope, values in by_scope.items()
-    }
-    if bends:
-        found[WITHIN]["bent"] = list(bends)[statistics.curvatures(by_scope[WITHIN], bends).argmax()]
-    return found
+def _searches(residuals: Residuals) -> list[Search]:
+    predictors = suspects(residuals.rows)
+    found: list[Search] = [Bends(residuals, predictors), Slopes(residuals, predictors)]
+    if isinstance(residuals, FormulaResiduals):
+        found.append(ProportionalOdds(residuals.refit.working.cuts, predictors))
+    return [search for search in found if search.candidates]
 
 
-def criticise(engine: Engine, state: State, seed: int) -> Criticism:
+def criticise(engine: AnyEngine, state: State, seed: int) -> Criticism:
     rng = np.random.default_rng([seed, *b"checks"])
     design = choose_rows(engine, rng)
-    rows = design.rows
-    residuals = Residuals(engine, rows, pilot(engine, state, rows, rng))
-    bends = statistics.bends(residuals)
-    suspects = trends.candidates(engine.data, design.groups, residuals)
-    parts, correlations = [], []
-    for outcomes in chain([rows.outcome[None]], replicate(engine, state, rows, rng)):
-        by_scope = residuals.between(outcomes)
-        parts.append(
-            statistics.between(residuals, outcomes, by_scope)
-            | statistics.within(residuals, outcomes, bends)
-        )
-        correlations.append([trend.correlations(by_scope) for trend in suspects])
-    values = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-    table, replicated, of_fit = checks.judge(values, _culprits(residuals, bends), design.share)
-    trend_table, of_trends = trends.judge(engine, suspects, np.hstack(correlations))
+    rows, advice = design.rows, Advice(engine)
+    first = pilot(engine, state, rows, rng)
+    residuals = (
+        FormulaResiduals(engine, state, rows, first)
+        if isinstance(engine, Multilevel)
+        else OneFactorResiduals(engine.model, rows, first)
+    )
+    searches = _searches(residuals)
+    candidates = trends.candidates(engine, design.levels, residuals)
+    parts, scores, correlations = [], [], []
+    replicates = replicate(engine, state, rows, rng, replicate_count(engine.model))
+    for split in map(residuals.split, chain([rows.outcome[None]], replicates)):
+        parts.append(statistics.between(residuals, split) | statistics.within(residuals, split))
+        scores.append([search.scores(split) for search in searches])
+        correlations.append([trend.correlations(split.between) for trend in candidates])
+    values = {
+        (scope, name): np.concatenate([part[scope, name] for part in parts])
+        for scope, name in parts[0]
+        if name != "neighbours" or not trends.is_sorted(engine.data, scope)
+    }
+    real = residuals.split(rows.outcome[None])
+    results = [
+        checks.judge(*key, own, residuals.extremes(real, key[0]), advice)
+        for key, own in values.items()
+    ]
+    for search, own in zip(searches, zip(*scores, strict=True), strict=True):
+        results.append(judge_search(search, np.vstack(own), residuals.within_scope, advice))
+    table, replicated, of_fit = checks.gather(results, engine.model, design.share)
+    trend_table, of_trends = trends.judge(engine, candidates, np.hstack(correlations), advice)
     return Criticism(table, replicated, trend_table, (*of_fit, *of_trends))

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats
-from partialpool.checks.replicates import REPLICATES, tail_areas
-from partialpool.checks.residuals import GROUPS, PARENTS, SLOPES, WITHIN
-from partialpool.checks.results import Finding
-from partialpool.checks.statistics import Statistics
+from partialpool.checks.advice import Advice
+from partialpool.checks.replicates import replicate_count, tail_areas
+from partialpool.checks.results import MISSING_SLOPE, Finding
+from partialpool.checks.scopes import WITHIN, Scope
+from partialpool.model.description import Model
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,6 @@ class Wording:
     too_narrow: bool = False  # whether a high value means that groups' intervals are
 
 
-_SUBJECTS = {GROUPS: "{groups}", SLOPES: "slopes", PARENTS: "parent groups", WITHIN: "rows"}
 _BETWEEN = {
     "spread": Wording(
         "sd of the residuals of the {subject}",
@@ -47,7 +47,12 @@ _BETWEEN = {
         "kurtosis of the residuals of the {subject}",
         "A few of the {subject} lie further from the rest than one population would put them.",
         "The {subject} have fewer middling values than the model expects, as if they were of two "
-        "kinds. If you know the kinds, add them as a covariate or fit them apart.",
+        "kinds. If you know the kinds, add them as a predictor or fit them apart.",
+    ),
+    "neighbours": Wording(
+        "correlation of each of the {subject} with the next in the file",
+        "The {subject} that are next to each other in the file are more alike than the model "
+        "allows, so overall intervals may be too narrow.",
     ),
     "zeros": Wording(
         "number of {groups} with a count of zero",
@@ -74,8 +79,7 @@ _WITHIN = {
     ),
     "skewness": Wording(
         "skewness of the rows around their own {group}",
-        "Within {groups}, rows trail further upwards than the model allows. For measurements, "
-        "their logarithm may fit better.",
+        "Within {groups}, rows trail further upwards than the model allows.",
         "Within {groups}, rows trail further downwards than the model allows.",
     ),
     "unequal_spread": Wording(
@@ -91,41 +95,108 @@ _WITHIN = {
         "Only {observed:,.0f} rows have a count of zero, where the model expects {lower:,.0f} to "
         "{upper:,.0f}. Check whether such rows were left out of the file.",
     ),
-    "curvature": Wording(
-        "strongest bend of the rows against a numeric predictor",
-        "The effect of {bent} is not a straight line. Add its square as a covariate, or "
-        "transform it.",
+    "excess_zeros": Wording(
+        "rows with a count of zero, beyond what their fitted means imply",
+        "More rows have a count of zero than the model can explain, by about {excess:,.0f}.",
+        "Fewer rows have a count of zero than the model expects, by about {excess:,.0f}. Check "
+        "whether such rows were left out of the file.",
+    ),
+    "neighbours": Wording(
+        "correlation of each row with the next of its {group}",
+        "Consecutive rows of one {group} are more alike than the model allows, so intervals may "
+        "be too narrow. A series in time can do that, and so can a missing level.",
     ),
 }
-_COLUMNS = ["scope", "statistic", "description", "observed", "q2.5", "q50", "q97.5", "p_value"]
+_COLUMNS = [
+    "factor",
+    "scope",
+    "statistic",
+    "description",
+    "observed",
+    "q2.5",
+    "q50",
+    "q97.5",
+    "p_value",
+]
+# A missing term also causes these, so their own advice would mislead until it is added.
+_SYMPTOMS = {MISSING_SLOPE: ("neighbours", "unequal_spread"), "curvature": ("neighbours",)}
+
+
+@dataclass(frozen=True)
+class Result:
+    scope: Scope
+    name: str
+    description: str
+    values: Floats  # the real data's, and then the replicates'
+    p_value: float
+    findings: list[Finding]  # none unless it is flagged
+
+
+def _limits(values: Floats) -> Floats:
+    return np.quantile(values[1:], [0.025, 0.5, 0.975], method="nearest")
 
 
 def judge(
-    statistics: Statistics, culprits: dict[str, dict[str, str]], share: float
+    scope: Scope, name: str, values: Floats, extremes: dict[str, str], advice: Advice
+) -> Result:
+    """`extremes` has the labels of the `highest` and the `lowest`."""
+    wording = (_WITHIN if scope.kind == WITHIN else _BETWEEN)[name]
+    (below,), (above,) = tail_areas(values[:1], values[None, 1:])
+    lower, middle, upper = _limits(values)
+    words = {
+        "observed": values[0],
+        "lower": lower,
+        "upper": upper,
+        "excess": abs(values[0] - middle),
+        **extremes,
+    }
+    findings = []
+    for is_high, area, text in ((True, above, wording.too_high), (False, below, wording.too_low)):
+        if text and area <= 1 / len(values):
+            cure = advice.for_statistic(scope, name, is_high)
+            template = scope.worded(f"{text} {cure.template}".strip())
+            too_narrow = wording.too_narrow and is_high
+            findings.append(
+                Finding("fit", True, template, words | cure.values, scope.columns, too_narrow)
+            )
+    p_value = min(1, 2 * min(below, above)) if wording.too_low else above
+    return Result(scope, name, wording.description, values, p_value, findings)
+
+
+def _description(result: Result) -> str:
+    """With {group} and {groups} left for the report to fill in."""
+    names = {k: v.replace("{", "{{").replace("}", "}}") for k, v in result.scope.columns.items()}
+    return result.scope.worded(result.description).format(
+        group="{group}", groups="{groups}", **names
+    )
+
+
+def gather(
+    results: list[Result], model: Model, share: float
 ) -> tuple[pd.DataFrame, Floats, list[Finding]]:
-    """Each statistic's first value is the real data's. `culprits` has, by scope, the labels of
-    the `highest` and `lowest` groups and the name of the predictor that is most `bent`. In the
-    table's descriptions, {group} and {groups} are left for the report to fill in."""
-    values = np.array(list(statistics.values())).reshape(len(statistics), REPLICATES + 1)
-    observed, replicated = values[:, 0], values[:, 1:]
-    below, above = tail_areas(observed, replicated)
-    limits = np.quantile(replicated, [0.025, 0.5, 0.975], axis=1, method="nearest").T
-    rows, flags, findings = [], [], []
-    for at, (scope, name) in enumerate(statistics):
-        wording = (_WITHIN if scope == WITHIN else _BETWEEN)[name]
-        words = {"observed": observed[at], "lower": limits[at, 0], "upper": limits[at, 2]}
-        words |= culprits.get(scope, {})
-        columns = {"bent": words.pop("bent")} if "bent" in words else {}
-        p_value = min(1, 2 * min(below[at], above[at])) if wording.too_low else above[at]
-        description = wording.description.replace("{subject}", _SUBJECTS[scope])
-        rows.append([scope, name, description, observed[at], *limits[at], p_value])
-        sides = ((above[at], wording.too_high), (below[at], wording.too_low))
-        texts = [text for area, text in sides if text and area <= 1 / (REPLICATES + 1)]
-        for text in texts:
-            too_narrow = wording.too_narrow and text == wording.too_high
-            template = text.replace("{subject}", _SUBJECTS[scope])
-            findings.append(Finding("fit", True, template, words, columns, too_narrow))
-        flags.append(bool(texts))
+    """The table of checks, each one's statistic in every replicate, and the sentences."""
+    rows = [
+        [
+            model.terms[r.scope.factor].factor,
+            r.scope.label,
+            r.name,
+            _description(r),
+            r.values[0],
+            *_limits(r.values),
+            r.p_value,
+        ]
+        for r in results
+    ]
+    flags = np.array([bool(result.findings) for result in results], dtype=bool)
+    symptoms = {
+        name for result in results if result.findings for name in _SYMPTOMS.get(result.name, ())
+    }
+    findings = [
+        finding
+        for result in sorted(results, key=lambda result: result.name not in _SYMPTOMS)
+        if result.scope.kind != WITHIN or result.name not in symptoms
+        for finding in result.findings
+    ]
     if not findings:
         text = (
             f"The data look like data simulated from the fitted model on all {len(rows)} checks."
@@ -136,5 +207,7 @@ def judge(
     if share < 1:
         text = f"These checks use a random {100 * share:.2g}% of the rows."
         findings.append(Finding("fit", False, text))
-    table = pd.DataFrame(rows, columns=_COLUMNS).assign(flagged=np.array(flags, dtype=bool))
-    return table, replicated, findings
+    replicated = np.array([result.values[1:] for result in results]).reshape(
+        len(results), replicate_count(model)
+    )
+    return pd.DataFrame(rows, columns=_COLUMNS).assign(flagged=flags), replicated, findings

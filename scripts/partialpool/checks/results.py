@@ -9,11 +9,18 @@ import pandas as pd
 from partialpool.arrays import Floats
 
 OBSERVATION = "observation"  # the `parameter` of predictions.csv that is data and not a term
+EXPECTED = "expected"  # with a formula, the one that is that observation's expected value
+MISSING_SLOPE = "missing_slope"  # the topic of that finding, and so the code of its caution
 
 
-def new_group_row(table: pd.DataFrame, parameter: str) -> "pd.Series[float]":
-    """The default prediction for a new group, in a new parent if there are three levels."""
+def new_group_row(
+    table: pd.DataFrame, parameter: str, factor: str | None = None
+) -> "pd.Series[float]":
+    """The default prediction for a new group, in a new parent if there are three levels. With a
+    formula, for a new level of `factor` or else of the leading one, whose rows come first."""
     wanted = table["case"].isna() & table["new_group"] & (table["parameter"] == parameter)
+    if factor and "factor" in table:
+        wanted &= table["factor"] == factor
     if "level" in table:
         wanted &= table["new_parent"] & (table["level"] == 2)
     return table[wanted].iloc[0]
@@ -23,7 +30,7 @@ def new_group_row(table: pd.DataFrame, parameter: str) -> "pd.Series[float]":
 class Finding:
     """A sentence whose nouns the report fills in. Users' text is never part of the template."""
 
-    topic: str  # "fit", "exchangeability" or "prior"
+    topic: str  # "fit", MISSING_SLOPE, "exchangeability" or "prior"
     flagged: bool  # whether it should change the reader's trust in the answer
     template: str  # {group} and {groups} stand for what the reader calls them
     values: dict[str, Any] = field(default_factory=dict)  # of its other fields
@@ -65,5 +72,5 @@ class Findings:
     def flags(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.sentences if finding.flagged)
 
-    def new_group(self, parameter: str) -> "pd.Series[float]":
-        return new_group_row(self.predictions, parameter)
+    def new_group(self, parameter: str, factor: str | None = None) -> "pd.Series[float]":
+        return new_group_row(self.predictions, parameter, factor)

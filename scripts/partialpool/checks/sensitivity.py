@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import polygamma
 
 from partialpool.arrays import Floats
+from partialpool.checks.prior_changes import as_priors_see, changes_of_priors
 from partialpool.checks.results import Finding, new_group_row
 from partialpool.decisions.ratios import REPORTED
 from partialpool.draws import draw_count, resized
 from partialpool.engines.analytic.spread import spread_of_units
-from partialpool.engines.protocol import Engine
-from partialpool.model.draws import State, stacked
-from partialpool.model.priors.density import location_moments, positive_log_density
-from partialpool.model.priors.grammar import Prior
+from partialpool.engines.multilevel.core import Multilevel
+from partialpool.engines.protocol import AnyEngine
+from partialpool.model.description import INTERCEPT, Estimand
+from partialpool.model.draws import LATENT, Effects, State
 from partialpool.predict.cases import new_groups
+from partialpool.predict.formula_cases import new_levels
+from partialpool.predict.formulas import draw_levels
 from partialpool.results import Tables
 from partialpool.tabulation import population_draws
 
@@ -40,96 +41,51 @@ Answer = tuple[str, str | int]
 Published = dict[Answer, Floats]
 
 
-@dataclass(frozen=True)
-class Change:
-    parameter: str
-    direction: int  # 1 if the prior moves towards larger values of the parameter, and else −1
-    log_weights: Floats
+def _watched(engine: AnyEngine) -> list[Estimand]:
+    estimands = engine.model.estimands
+    if engine.model.formula:
+        return [each for each in estimands if each.overall and not each.name.startswith("p[")]
+    return list(estimands if engine.data.varying is not None else estimands[-1:])
 
 
-def _stretches(prior: Prior, x: Floats) -> Iterator[tuple[int, Floats]]:
-    if prior.name in ("flat", "power", "uniform", "pareto"):
-        # Such a prior has no scale to move, or one that would leave some draws impossible.
-        yield -1, -0.5 * np.log(x)
-        return
-    factor = 2.0
-    if prior.name == "lognormal":
-        factor = math.exp(prior.arguments[1])
-    elif prior.name == "gamma":
-        factor = min(factor, math.exp(math.sqrt(polygamma(1, prior.arguments[0]))))
-    elif prior.name in ("normal", "student_t", "cauchy") and prior.arguments[-2] > 0:
-        factor = min(factor, 1 + prior.arguments[-1] / prior.arguments[-2])
-    here = positive_log_density(prior, x)
-    yield 1, positive_log_density(prior, x / factor) - here
-    yield -1, positive_log_density(prior, x * factor) - here
-
-
-def _shifts_of_odds(a: float, b: float, share: Floats) -> Iterator[tuple[int, Floats]]:
-    factor = min(2.0, math.exp(math.sqrt(polygamma(1, a) + polygamma(1, b))))
-    for direction in (1, -1):
-        yield direction, -(a + b) * np.log1p(share * (factor**-direction - 1))
-
-
-def _alternatives(prior: Prior, kind: str, x: Floats) -> Iterator[tuple[int, Floats]]:
-    """The direction of each, and the log of its density over the prior's, up to a constant."""
-    if kind == "positive":
-        yield from _stretches(prior, np.maximum(x, 1e-300))
-    elif kind == "probability":
-        yield from _shifts_of_odds(prior.arguments[0], prior.arguments[1], x)
-    elif kind == "correlation":
-        yield from _shifts_of_odds(prior.arguments[0], prior.arguments[0], (1 + x) / 2)
-
-
-def _changes(engine: Engine, state: State) -> Iterator[Change]:
-    kinds = {name: engine.model.kind_of(name) for name in engine.priors}
-    normal = [
-        n
-        for n, prior in engine.priors.items()
-        if kinds[n] == "location" or prior.name == "averaged"
-    ]
-    mean, precision = location_moments([engine.priors[name] for name in normal])
-    values = stacked({n: np.log(v) if n == "rate" else v for n, v in state.items()}, normal)
-    scores = dict(zip(normal, ((values - mean) @ precision).T, strict=True))
-    for name, prior in engine.priors.items():
-        if name not in normal:
-            yield from (
-                Change(name, *each) for each in _alternatives(prior, kinds[name], state[name])
-            )
-        elif prior.proper:  # moving a normal prior's mean by d multiplies it by exp(d × score)
-            sd = prior.arguments[-1]
-            yield Change(name, 1, sd * scores[name])
-            yield Change(name, -1, -sd * scores[name])
+def _new_group(engine: AnyEngine, state: State, rng: np.random.Generator) -> Effects:
+    if not isinstance(engine, Multilevel):
+        return engine.draw_cases(state, new_groups(engine).separate(np.zeros(1, np.int64)), rng)
+    batch = new_levels(engine)
+    raw = engine.draw_cases(state, batch.cases, rng)[LATENT]
+    return draw_levels(engine, state, batch, raw, engine.model.lead)
 
 
 def _answers(
-    engine: Engine, state: State, rng: np.random.Generator
+    engine: AnyEngine, state: State, rng: np.random.Generator
 ) -> Iterator[tuple[Answer, Floats]]:
     """What a reader takes from the fit, and its draws."""
     units, population = spread_of_units(engine, _WATCHED_GROUPS), population_draws(engine, state)
-    own = engine.draw_units(state, units, rng)
-    new = engine.draw_cases(state, new_groups(engine).separate(np.zeros(1, np.int64)), rng)
-    has_slope = engine.data.varying is not None
-    for term in engine.model.estimands if has_slope else engine.model.estimands[-1:]:
+    own, new = engine.draw_units(state, units, rng), _new_group(engine, state, rng)
+    for term in _watched(engine):
         for name in (str(term.overall), term.spread):
             yield (name, POPULATION), population[name]
         yield (term.name, NEW_GROUP), new[term.name][:, -1]
         for unit, draws in zip(units.tolist(), own[term.name].T, strict=True):
             yield (term.name, unit), draws
-    for name in (f"coef[{covariate.name}]" for covariate in engine.data.covariates):
-        yield (name, POPULATION), population[name]
+    names = [f"coef[{covariate.name}]" for covariate in engine.data.covariates]
+    if isinstance(engine, Multilevel):  # the overall value stands for the intercept
+        intercept = engine.model.coefficient_name(INTERCEPT)
+        names = engine.scales.sds + [n for n in engine.locations.coefficients if n != intercept]
+    yield from (((name, POPULATION), population[name]) for name in names)
 
 
-def published_quantiles(engine: Engine, tables: Tables, predictions: pd.DataFrame) -> Published:
-    rows = tables.population[REPORTED].to_numpy()
+def published_quantiles(engine: AnyEngine, tables: Tables, predictions: pd.DataFrame) -> Published:
+    rows, groups = tables.population[REPORTED].to_numpy(), tables.groups
     found: Published = {
         (n, POPULATION): row for n, row in zip(tables.population["parameter"], rows, strict=True)
     }
-    by_estimand = tables.groups[REPORTED].to_numpy().reshape(-1, len(engine.units), len(REPORTED))
+    if "factor" in groups:
+        groups = groups[groups["factor"] == engine.model.groups.factor]
+    by_estimand = groups[REPORTED].to_numpy().reshape(-1, len(engine.units), len(REPORTED))
+    units = spread_of_units(engine, _WATCHED_GROUPS).tolist()
     for estimand, rows in zip(engine.model.estimands, by_estimand, strict=True):
-        found |= {
-            (estimand.name, unit): rows[unit]
-            for unit in spread_of_units(engine, _WATCHED_GROUPS).tolist()
-        }
+        found |= {(estimand.name, unit): rows[unit] for unit in units}
         found[estimand.name, NEW_GROUP] = np.array(
             new_group_row(predictions, estimand.name)[REPORTED], np.float64
         )
@@ -152,7 +108,7 @@ def _influence(found: Floats) -> Floats:
     return np.asarray(np.maximum(moves / MOVE_LIMIT, stretches / math.log(WIDTH_LIMIT))[1:])
 
 
-def _at_bounds(engine: Engine, state: State) -> Iterator[Finding]:
+def _at_bounds(engine: AnyEngine, state: State) -> Iterator[Finding]:
     """A bound that the posterior presses against. No reweighting can show what lies past it."""
     for name, prior in engine.priors.items():
         lower, upper = prior.bounds
@@ -170,7 +126,7 @@ def _at_bounds(engine: Engine, state: State) -> Iterator[Finding]:
 
 
 def prior_sensitivity(
-    engine: Engine, state: State, seed: int, published: Published | None = None
+    engine: AnyEngine, state: State, seed: int, published: Published | None = None
 ) -> tuple[pd.DataFrame, list[Finding]]:
     """A row for each answer, with the change of prior that moves it most.
 
@@ -179,8 +135,10 @@ def prior_sensitivity(
     report gives the flagged rows in the reader's units, so the finding here has no numbers.
     """
     rng = np.random.default_rng([seed, *b"sensitivity"])
-    state = resized(state, min(draw_count(state), _MOST_DRAWS))
-    changes = list(_changes(engine, state))
+    if draw_count(state) > _MOST_DRAWS:
+        state = resized(state, _MOST_DRAWS)
+    under_priors = as_priors_see(engine, state)
+    changes = list(changes_of_priors(engine, under_priors))
     log_weights = np.array([np.zeros(draw_count(state)), *(c.log_weights for c in changes)])
     weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
     rows: dict[Answer, list[object]] = {}
@@ -200,7 +158,7 @@ def prior_sensitivity(
             reverse = (
                 quantiles
                 for other, quantiles in zip(changes, found[1:], strict=True)
-                if other.parameter == change.parameter and other is not change
+                if other.of == change.of and other is not change
             )
             rows[topic] = [parameter, topic[1], -1 if isinstance(of, str) else of]
             rows[topic] += [change.parameter, change.direction, *found[0], *found[at + 1]]
@@ -208,7 +166,7 @@ def prior_sensitivity(
     numbers = [prefix + name for prefix in ("", "changed_", "opposite_") for name in REPORTED]
     columns = ["parameter", "of", "unit", "prior", "direction", *numbers, "influence", "flagged"]
     table = pd.DataFrame(list(rows.values()), columns=columns)
-    findings = list(_at_bounds(engine, state))
+    findings = list(_at_bounds(engine, under_priors))
     if table["flagged"].any():
         findings.append(Finding("prior", True, DRIVEN))
     elif np.count_nonzero(np.bincount(engine.data.group, engine.data.size)) <= 2:

@@ -4,13 +4,17 @@ This is Egger's test as a random-effects meta-regression, yⱼ ~ N(a + b·seⱼ 
 τ² by restricted maximum likelihood and a z test of b. It is the default of metafor's `regtest`.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import ndtr, ndtri
 
 from partialpool.arrays import Floats, sum_by
+from partialpool.checks.refit import orthonormal
 from partialpool.checks.results import SmallStudies
-from partialpool.model.design import Design
+from partialpool.model.description import Model
+from partialpool.model.design import Design, Predictor
 
 FEWEST_STUDIES = 10  # with fewer, the test has almost no power
 _LIMIT, _LIMIT_BY_SIZE = 0.01, 0.05  # of the two-sided p
@@ -77,3 +81,21 @@ def small_studies(data: Design) -> SmallStudies | None:
         p_by_size=p_by_size,
         flagged=p_value < _LIMIT and (p_by_size is None or p_by_size < _LIMIT_BY_SIZE),
     )
+
+
+def small_studies_of(model: Model, data: Design) -> SmallStudies | None:
+    """A formula's studies are its leading factor's levels, tested on the link scale."""
+    if not data.coding or data.se is None:
+        return small_studies(data)
+    # Those mixtures of the shared columns that still differ once a study's rows are averaged.
+    weights, columns = data.se**-2, orthonormal(data.fixed_matrix()) * np.sqrt(data.row_count)
+    means = sum_by(data.group, columns * weights[:, None], data.group_count)
+    means /= sum_by(data.group, weights, data.group_count)[:, None]
+    vectors, values, _ = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)
+    moderators = tuple(Predictor("", own[data.group]) for own in vectors.T[values > 1e-6])
+    outcome = model.likelihood.link(data.outcome) - (0 if data.offset is None else data.offset)
+    if (found := small_studies(replace(data, outcome=outcome, covariates=moderators))) is None:
+        return None
+    shift = 0 if data.offset is None else data.offset.mean()
+    middle, low, high = model.likelihood.mean(np.array(found.limit) + shift).tolist()
+    return replace(found, limit=(middle, low, high))

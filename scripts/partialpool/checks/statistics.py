@@ -1,11 +1,14 @@
 """The test statistics of the predictive checks, each with a value per data set."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from partialpool.arrays import Floats
-from partialpool.checks.residuals import GROUPS, WITHIN, Residuals, ratio
+from partialpool.checks.residuals import Residuals, Split, ratio
+from partialpool.checks.scopes import GROUPS, WITHIN, Scope
 
-Statistics = dict[tuple[str, str], Floats]  # by scope and name
+Statistics = dict[tuple[Scope, str], Floats]  # by scope and name
 
 FEWEST_FOR_SHAPE = 5  # groups; with fewer, extremes and tails are fixed by the spread
 
@@ -24,57 +27,61 @@ def _shape(values: Floats) -> dict[str, Floats]:
     }
 
 
-def between(residuals: Residuals, outcomes: Floats, by_scope: dict[str, Floats]) -> Statistics:
+def _likeness(values: Floats, is_pair: Floats | float = 1.0) -> Floats:
+    """The correlation of each value with the next."""
+    return ratio(
+        (values[:, 1:] * values[:, :-1] * is_pair).sum(axis=1), (values * values).sum(axis=1)
+    )
+
+
+def between(residuals: Residuals, split: Split) -> Statistics:
     found: Statistics = {}
-    for scope, values in by_scope.items():
-        values = values[:, residuals.scales[scope][1] > 0]
+    for scope, values in split.between.items():
+        values = values[:, residuals.informative(scope)]
         if values.shape[1] < 2:
             continue
-        shape = _shape(values - values.mean(axis=1, keepdims=True))
+        values = values - values.mean(axis=1, keepdims=True)
+        shape = _shape(values)
+        if scope.kind == GROUPS and residuals.rows.coding:
+            shape["neighbours"] = _likeness(values)
         names = list(shape) if values.shape[1] >= FEWEST_FOR_SHAPE else ["spread"]
         found |= {(scope, name): shape[name] for name in names}
-    if not residuals.measured:
-        found[GROUPS, "zeros"] = np.sum(residuals.sets.total(outcomes) == 0, axis=1) * 1.0
+    for scope in split.between:
+        if scope.kind == GROUPS and not residuals.measured:
+            found[scope, "zeros"] = (
+                np.sum(residuals.totals(scope, split.outcomes) == 0, axis=1) * 1.0
+            )
     return found
 
 
-def bends(residuals: Residuals) -> dict[str, Floats]:
-    """For each numeric predictor that varies within groups, the part of its square that no line
-    explains, as a unit vector over the rows."""
-    rows, sets, found = residuals.rows, residuals.sets, {}
-    for predictor in (rows.varying, *rows.covariates):
-        if predictor is None or len(np.unique(predictor.values)) < 3:
-            continue
-        x = predictor.values
-        if (x == sets.spread(x[sets.starts])).all():
-            continue
-        x = (x - x.mean()) / x.std()
-        bend = x * x - 1 - x * np.mean(x**3)
-        found[predictor.name] = bend / np.linalg.norm(bend)
-    return found
-
-
-def curvatures(left: Floats, directions: dict[str, Floats]) -> Floats:
-    """By data set and predictor, roughly the size of a t statistic for a squared term."""
-    spread = np.sqrt(np.mean(left * left, axis=1, keepdims=True))
-    return ratio(np.abs(left @ np.array(list(directions.values())).T), spread)
-
-
-def within(residuals: Residuals, outcomes: Floats, directions: dict[str, Floats]) -> Statistics:
-    free, sets = residuals.freedom > 0, residuals.sets
+def within(residuals: Residuals, split: Split) -> Statistics:
+    rows, free, left, own = residuals.rows, residuals.free, split.within, residuals.within_scope
     if free.sum() < FEWEST_FOR_SHAPE:
         return {}
-    left, found = residuals.within(outcomes), {}
+    found: Statistics = {}
+    if rows.coding:
+        found[own, "neighbours"] = _likeness(left, (np.diff(rows.group) == 0) * 1.0)
     # A yes or a no has no spread or shape apart from its mean.
-    if not (residuals.bounded and residuals.rows.size.max() == 1):
-        found = _shape(left[:, free])
-        del found["tails"]  # the extremes and the unequal spreads say the same, more plainly
-        counts = sets.total(free.astype(np.float64))
+    if (residuals.bounded and rows.size.max() == 1) or len(rows.categories) == 2:
+        return found
+    if not rows.categories:  # whose cut points fit any shape
+        shape = _shape(left[:, free])
+        del shape["tails"]  # the extremes and the unequal spreads say the same, more plainly
+        found = {(own, name): values for name, values in shape.items()} | found
+    for scope in (scope for scope in split.between if scope.kind == GROUPS):
+        counts = residuals.totals(scope, free[None].astype(np.float64))[0]
         if np.count_nonzero(counts) > 1:
-            spreads = np.sqrt(sets.total(left * left)[:, counts > 0] / counts[counts > 0])
-            found["unequal_spread"] = ratio(spreads.std(axis=1), spreads.mean(axis=1))
-        if not residuals.measured:
-            found["zeros"] = np.sum(outcomes == 0, axis=1) * 1.0
-    if directions:
-        found["curvature"] = curvatures(left, directions).max(axis=1)
-    return {(WITHIN, name): values for name, values in found.items()}
+            spreads = np.sqrt(
+                residuals.totals(scope, left * left)[:, counts > 0] / counts[counts > 0]
+            )
+            found[replace(scope, kind=WITHIN), "unequal_spread"] = ratio(
+                spreads.std(axis=1), spreads.mean(axis=1)
+            )
+    if not residuals.measured:
+        zeros, expected = np.sum(split.outcomes == 0, axis=1) * 1.0, residuals.expected_zeros(split)
+        found |= (
+            {(own, "zeros"): zeros}
+            if expected is None
+            else {(own, "excess_zeros"): zeros - expected}
+        )
+    return found

@@ -1,18 +1,22 @@
 """Exchangeability: does anything known about a group, before its outcome, predict its effect?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, Ints, sum_by
-from partialpool.checks.replicates import REPLICATES, tail_areas
-from partialpool.checks.residuals import GROUPS, SLOPES, Residuals, ratio
+from partialpool.checks.advice import Advice, Cure
+from partialpool.checks.replicates import replicate_count, strictness, tail_areas
+from partialpool.checks.residuals import Residuals, ratio
 from partialpool.checks.results import Finding
+from partialpool.checks.scopes import GROUPS, PARENTS, SLOPES, WITHIN, Scope
 from partialpool.checks.statistics import FEWEST_FOR_SHAPE
 from partialpool.checks.words import listed
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine
+from partialpool.model.description import INTERCEPT, Model
 from partialpool.model.design import Design
+from partialpool.model.nesting import by_level
 
 FILE_ORDER, GROUP_SIZE = "file order", "group size"
 
@@ -24,13 +28,13 @@ _FEWEST_STEPS = 3
 
 @dataclass(frozen=True)
 class Trend:
-    scope: str
+    scope: Scope
     against: str
     routine: bool
     used: Ints  # the groups that have a value
     direction: Floats  # their centred ranks, as a unit vector
 
-    def correlations(self, by_scope: dict[str, Floats]) -> Floats:
+    def correlations(self, by_scope: dict[Scope, Floats]) -> Floats:
         values = by_scope[self.scope][:, self.used]
         values = values - values.mean(axis=1, keepdims=True)
         return ratio(values @ self.direction, np.linalg.norm(values, axis=1))
@@ -42,18 +46,55 @@ def _sizes(data: Design) -> Floats:
     return sum_by(data.group, data.size if data.se is None else data.se**-2, data.group_count)
 
 
-def candidates(data: Design, groups: Ints, residuals: Residuals) -> list[Trend]:
-    """`groups` are the numbers in `data` of those that `residuals` covers."""
-    traits = [(FILE_ORDER, True, np.arange(data.group_count)), (GROUP_SIZE, True, _sizes(data))]
-    traits += [(name, False, values) for name, values in data.traits.items()]
+def _named_traits(data: Design, factor: int) -> dict[str, Floats]:
+    """The columns of `check_trend`: their means for the groups, and for any other factor those that
+    are constant within its levels."""
+    if factor == data.lead % len(data.factors):
+        return data.traits
+    found, table = {}, data.table
+    for name, means in data.traits.items():
+        by_row = table.numbers.get(name, table.columns[name]) if table else means[data.group]
+        values = np.asarray(by_row, np.float64)
+        if (
+            own := by_level(data.factors[factor], np.where(np.isnan(values), np.inf, values))
+        ) is not None:
+            found[name] = np.where(np.isinf(own), np.nan, own)
+    return found
+
+
+def candidates(engine: AnyEngine, levels: list[Ints], residuals: Residuals) -> list[Trend]:
+    """`levels` are the numbers in the whole data of those that `residuals` covers, by factor."""
     found = []
-    for scope in (GROUPS, SLOPES)[: len(residuals.axes)]:
+    for scope in (scope for scope in residuals.scales if scope.kind != PARENTS):
+        data, groups = replace(engine.data, lead=scope.factor), levels[scope.factor]
+        traits = [(FILE_ORDER, True, np.arange(data.group_count)), (GROUP_SIZE, True, _sizes(data))]
+        traits += [
+            (name, False, own) for name, own in _named_traits(engine.data, scope.factor).items()
+        ]
         for name, routine, values in traits:
-            used = np.flatnonzero(~np.isnan(values[groups]) & (residuals.scales[scope][1] > 0))
+            used = np.flatnonzero(~np.isnan(values[groups]) & residuals.informative(scope))
             ranks = pd.Series(values[groups][used]).rank().to_numpy() - (len(used) + 1) / 2
             if len(used) >= FEWEST_FOR_SHAPE and ranks.any():
                 found.append(Trend(scope, name, routine, used, ranks / np.linalg.norm(ranks)))
     return found
+
+
+def _in_order(steps: Floats) -> bool:
+    signs = np.sign(steps)
+    return bool(
+        abs(signs.sum()) >= max((2 * _SORTED_SHARE - 1) * np.abs(signs).sum(), _FEWEST_STEPS)
+    )
+
+
+def is_sorted(data: Design, scope: Scope) -> bool:
+    """Whether the outcome seems to have set the order of this scope's levels, or of their rows."""
+    data = replace(data, lead=scope.factor)
+    if scope.kind != WITHIN:
+        return _sorted_by_outcome(data)
+    order = np.argsort(data.group, kind="stable")
+    return _in_order(
+        np.diff(ratio(data.outcome, data.size)[order])[np.diff(data.group[order]) == 0]
+    )
 
 
 def _sorted_by_outcome(data: Design) -> bool:
@@ -64,11 +105,7 @@ def _sorted_by_outcome(data: Design) -> bool:
     totals = sum_by(data.group, data.outcome, count)
     first = np.empty(count)
     first[data.group[::-1]] = data.outcome[::-1]
-    for values in (ratio(totals, sizes), totals, first):
-        steps = np.sign(np.diff(values[sizes > 0]))
-        if abs(steps.sum()) >= max((2 * _SORTED_SHARE - 1) * np.abs(steps).sum(), _FEWEST_STEPS):
-            return True
-    return False
+    return any(_in_order(np.diff(own[sizes > 0])) for own in (ratio(totals, sizes), totals, first))
 
 
 def _named(names: list[str]) -> tuple[str, dict[str, str]]:
@@ -79,53 +116,70 @@ def _named(names: list[str]) -> tuple[str, dict[str, str]]:
     return listed(fields, "or"), columns
 
 
-def _sentence(data: Design, trend: Trend, correlation: float, is_sorted: bool) -> str:
-    subject = "slopes" if trend.scope == SLOPES else "results"
+def _finding(advice: Advice, trend: Trend, correlation: float, in_order: bool) -> Finding:
+    scope, (against, columns) = trend.scope, _named([trend.against])
+    subject = "results" if scope.kind == GROUPS else "slopes"
+    subject = "{subject}" if scope.column else f"{subject} of the {{groups}}"
+    if scope.name:
+        against = against.replace("{group} size", "their size")
     seen = (
-        f"The {subject} of the {{groups}} {'rise' if correlation > 0 else 'fall'} with "
-        f"{_named([trend.against])[0]} (correlation {correlation:.2f})."
+        f"The {subject} {'rise' if correlation > 0 else 'fall'} with {against} "
+        f"(correlation {correlation:.2f})."
     ).replace("-", "−")
-    if is_sorted:
-        return (
-            f"{seen} The file seems to be sorted by its outcome, which would explain that and says "
-            "nothing against the model. If the order is really one of time or place, add it as a "
-            "covariate."
+    add, cure = f"add it {'to the formula' if advice.is_written else 'as a covariate'}", Cure()
+    if in_order:
+        text = (
+            "The file seems to be sorted by its outcome, which would explain that and says "
+            f"nothing against the model. If the order is really one of time or place, {add}."
         )
-    if not trend.routine:
-        cure = "Pooling pulls each one towards a centre that ignores this. Make it a covariate."
+    elif not trend.routine:
+        cure = advice.for_trend(scope, trend.against)
+        text = f"Pooling pulls each one towards a centre that ignores this. {cure.template}"
     elif trend.against == FILE_ORDER:
-        cure = (
-            "If the order is one of time or place, add it as a covariate. If the file was sorted "
-            "by its results, this means nothing."
+        text = (
+            f"If the order is one of time or place, {add}. If the file was sorted by its results, "
+            "this means nothing."
         )
     else:
-        cure = "Small {groups} are being pulled towards large ones that are not like them."
-        if data.se is not None:
-            cure += " In a meta-analysis, unpublished small studies are one possible cause."
-    return f"{seen} {cure}"
+        text = "Small {groups} are being pulled towards large ones that are not like them."
+        if advice.data.se is not None:
+            text += " In a meta-analysis, unpublished small studies are one possible cause."
+    template = scope.worded(f"{seen} {text}".strip())
+    return Finding("exchangeability", not in_order, template, cure.values, columns | scope.columns)
+
+
+def _parameter(model: Model, scope: Scope) -> str:
+    """The one of groups.csv that shows this scope."""
+    if not model.formula:
+        return model.estimands[0 if scope.kind == GROUPS else -1].name
+    if scope.kind == SLOPES:
+        return f"effect[{scope.column}]"
+    return INTERCEPT if model.by_coefficient else "theta"
 
 
 def judge(
-    engine: Engine, trends: list[Trend], correlations: Floats
+    engine: AnyEngine, trends: list[Trend], correlations: Floats, advice: Advice
 ) -> tuple[pd.DataFrame, list[Finding]]:
     """`correlations` has a row per trend: the real data's, and then the replicates'."""
-    data, correlations = engine.data, correlations.reshape(len(trends), REPLICATES + 1)
+    data, model = engine.data, engine.model
+    correlations = correlations.reshape(len(trends), replicate_count(model) + 1)
     p_values = np.minimum(2 * np.minimum(*tail_areas(correlations[:, 0], correlations[:, 1:])), 1)
-    in_order = _sorted_by_outcome(data)
-    terms = {GROUPS: engine.model.estimands[0].name, SLOPES: engine.model.estimands[-1].name}
     named_limit = _NAMED_LIMIT / max(1, sum(not trend.routine for trend in trends))
     rows, findings = [], []
     for trend, correlation, p_value in zip(trends, correlations[:, 0], p_values, strict=True):
-        clear = p_value <= (_ROUTINE_LIMIT if trend.routine else named_limit)
-        is_sorted = clear and in_order and trend.routine and trend.against == FILE_ORDER
-        flagged = bool(clear and not is_sorted)
-        rows.append([terms[trend.scope], trend.against, correlation, p_value, flagged, is_sorted])
+        clear = p_value <= (_ROUTINE_LIMIT / strictness(model) if trend.routine else named_limit)
+        in_order = (
+            clear and trend.routine and trend.against == FILE_ORDER and is_sorted(data, trend.scope)
+        )
+        names = [
+            model.terms[trend.scope.factor].factor,
+            _parameter(model, trend.scope),
+            trend.against,
+        ]
+        rows.append([*names, correlation, p_value, clear and not in_order, in_order])
         if clear:
-            text = _sentence(data, trend, correlation, is_sorted)
-            findings.append(
-                Finding("exchangeability", flagged, text, {}, _named([trend.against])[1])
-            )
-    columns = ["parameter", "against", "correlation", "p_value", "flagged", "sorted_file"]
+            findings.append(_finding(advice, trend, correlation, bool(in_order)))
+    columns = ["factor", "parameter", "against", "correlation", "p_value", "flagged", "sorted_file"]
     table = pd.DataFrame(rows, columns=columns).astype({"flagged": bool, "sorted_file": bool})
     noted = set(table["against"][table["flagged"] | table["sorted_file"]])
     if quiet := [name for name in table["against"].unique() if name not in noted]:

@@ -6,37 +6,51 @@ from dataclasses import replace
 import numpy as np
 
 from partialpool.arrays import Floats, sum_by
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine
 from partialpool.model.design import Cases, Design, Factor, Predictor
 
 NEW_GROUP, NEW_PARENT = "new group", "new parent"
 
 
-def _unused(label: str, taken: tuple[str, ...]) -> str:
+def conditions(rows: Design, measured: bool) -> dict[str, Floats]:
+    """What is given about each case, by its column in predictions.csv."""
+    given = {} if measured else {"size": rows.size}
+    if rows.se is not None:
+        given["se"] = rows.se
+    for predictor in (rows.varying, *rows.covariates):
+        if predictor is not None:
+            given[f"at[{predictor.name}]"] = predictor.values
+    if rows.offset is not None:
+        given["expected_risk"] = 1 / (1 + np.exp(-rows.offset))
+    return given
+
+
+def unused(label: str, taken: tuple[str, ...]) -> str:
     while label in taken:
         label = f"new {label}"
     return label
 
 
-def _middle(values: Floats) -> Floats:
+def middle(values: Floats) -> Floats:
     """The median, as one of the values, so that a number of trials stays whole."""
     return np.quantile(values, [0.5], method="lower")
 
 
-def _case_sizes(engine: Engine) -> Floats:
+def usual_sizes(engine: AnyEngine) -> Floats:
     """By group: its whole size if its rows are alike, and otherwise that of its average row."""
     data = engine.data
     sizes = sum_by(data.group, data.size, data.group_count)
     if (
         not engine.model.likelihood.is_count
         or data.covariates
+        or data.coding
         or data.offset is not None
         or engine.model.dispersed
     ):
         sizes /= np.bincount(data.group)
     if engine.model.likelihood.has_trials:
         sizes = np.ceil(sizes)
-    return np.where(sizes > 0, sizes, _middle(sizes[sizes > 0]))
+    return np.where(sizes > 0, sizes, middle(sizes[sizes > 0]))
 
 
 def _averaged(
@@ -57,7 +71,7 @@ def _averaged(
     )
 
 
-def known_groups(engine: Engine) -> Cases:
+def known_groups(engine: AnyEngine) -> Cases:
     """For each group, a further observation like those that it has."""
     data, count = engine.data, engine.data.group_count
     empty = sum_by(data.group, data.size, count) == 0
@@ -69,12 +83,12 @@ def known_groups(engine: Engine) -> Cases:
 
     factors = [] if data.parent is None else [Factor(data.parent_labels, data.parent)]
     factors.append(Factor(data.labels, np.arange(count)))
-    rows = _averaged(data, average, _case_sizes(engine), factors)
+    rows = _averaged(data, average, usual_sizes(engine), factors)
     rows = replace(rows, se=None if data.se is None else average(data.se))
     return Cases(rows, tuple(np.arange(len(factor.labels)) for factor in factors))
 
 
-def new_groups(engine: Engine) -> Cases:
+def new_groups(engine: AnyEngine) -> Cases:
     """A typical new group. With three levels, one in a new parent and one in each known one."""
     data, count = engine.data, 1 + len(engine.data.parent_labels)
 
@@ -82,33 +96,39 @@ def new_groups(engine: Engine) -> Cases:
         return np.full(count, np.average(values, weights=data.size))
 
     own = np.arange(count)
-    factors, known = [Factor((_unused(NEW_GROUP, data.labels),) * count, own)], [np.full(count, -1)]
+    factors, known = [Factor((unused(NEW_GROUP, data.labels),) * count, own)], [np.full(count, -1)]
     if data.parent is not None:
-        parents = (_unused(NEW_PARENT, data.parent_labels), *data.parent_labels)
+        parents = (unused(NEW_PARENT, data.parent_labels), *data.parent_labels)
         factors, known = [Factor(parents, own), *factors], [own - 1, *known]
-    rows = _averaged(data, average, _middle(_case_sizes(engine)).repeat(count), factors)
-    se = None if data.se is None else _middle(data.se).repeat(count)
+    rows = _averaged(data, average, middle(usual_sizes(engine)).repeat(count), factors)
+    se = None if data.se is None else middle(data.se).repeat(count)
     return Cases(replace(rows, se=se), tuple(known))
 
 
-def describe_defaults(engine: Engine, with_known: bool) -> tuple[str, ...]:
-    data, new = engine.data, new_groups(engine).rows
-    if new.se is not None:
-        what, own = f"has the data's median standard error, {new.se[0]:.4g}", "standard error"
+def describe_defaults(engine: AnyEngine, with_known: bool) -> tuple[str, ...]:
+    data = engine.data
+    if data.se is not None:
+        what = f"has the data's median standard error, {middle(data.se)[0]:.4g}"
+        own = "standard error"
     elif not engine.model.likelihood.is_count:
         what, own = "is a single measurement", ""
     else:
         size = engine.model.likelihood.size_name
-        what, own = f"has the data's median {size}, {new.size[0]:,.10g}", size
+        what, own = f"has the data's median {size}, {middle(usual_sizes(engine))[0]:,.10g}", size
     notes = [f"The observation in a new group {what}."]
-    has_predictors = bool(data.covariates or data.varying or data.offset is not None)
+    has_predictors = bool(data.covariates or data.varying or data.inputs or data.offset is not None)
     if has_predictors:
         notes.append(
             "A new group's own estimate holds for the whole data's mix of cases, with the data's "
-            "average traits. Its observation has each predictor at its mean, and categories in "
-            "their shares."
+            f"average traits. Its observation has each {'term' if data.coding else 'predictor'} at "
+            "its mean, and categories in their shares."
         )
     kept = " and ".join(filter(None, [own, "mean predictors" * has_predictors]))
+    if with_known and len(data.factors) > 1 and data.coding:
+        notes.append(
+            "An observation in a known group is in a new level of every other factor, but for "
+            "those that hold the group."
+        )
     if with_known and kept:
         notes.append(f"An observation in a known group has that group's own {kept}.")
     return tuple(notes)

@@ -1,6 +1,7 @@
 """predictions.csv: the terms of new groups, and new observations in new and known groups."""
 
 from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -11,30 +12,19 @@ from partialpool.decisions.ratios import natural_columns
 from partialpool.draws import affordable, draw_count
 from partialpool.engines.analytic.mixture import summarise
 from partialpool.engines.analytic.smoothing import smoother_for
-from partialpool.engines.protocol import Engine
+from partialpool.engines.multilevel.core import Multilevel
+from partialpool.engines.protocol import AnyEngine, Engine
 from partialpool.integrate.conditionals import Conditional
 from partialpool.model.design import Cases, Design
 from partialpool.model.draws import State
 from partialpool.predict import moments
-from partialpool.predict.cases import known_groups, new_groups
+from partialpool.predict.cases import conditions, known_groups, new_groups
+from partialpool.predict.formulas import formula_tables
 from partialpool.results import SUMMARY_COLUMNS, Solution, Tables
 from partialpool.tabulation import summarise_draws
 
 _PARENT = "parent"  # the key of the parents' own summaries, beside the terms'
 _MOST_EXACT = 2_000_000  # nodes × distinct new cases; past it, their draws stand
-
-
-def _conditions(rows: Design, measured: bool) -> dict[str, Floats]:
-    """What is given about each case, by its column in predictions.csv."""
-    given = {} if measured else {"size": rows.size}
-    if rows.se is not None:
-        given["se"] = rows.se
-    for predictor in (rows.varying, *rows.covariates):
-        if predictor is not None:
-            given[f"at[{predictor.name}]"] = predictor.values
-    if rows.offset is not None:
-        given["expected_risk"] = 1 / (1 + np.exp(-rows.offset))
-    return given
 
 
 def _distinct(engine: Engine, cases: Cases) -> tuple[Ints, Ints]:
@@ -43,7 +33,7 @@ def _distinct(engine: Engine, cases: Cases) -> tuple[Ints, Ints]:
     group = np.where(cases.known_group < 0, -1, of_unit[cases.known_group])
     parent = [] if cases.known_parent is None else [cases.known_parent]
     return distinct_rows(
-        group, *parent, *_conditions(cases.rows, not engine.model.likelihood.is_count).values()
+        group, *parent, *conditions(cases.rows, not engine.model.likelihood.is_count).values()
     )
 
 
@@ -135,7 +125,7 @@ def _table(
     labels = labels.assign(
         new_group=cases.known_group < 0,
         parameter="",
-        **_conditions(cases.rows, not engine.model.likelihood.is_count),
+        **conditions(cases.rows, not engine.model.likelihood.is_count),
     )
 
     def rows_of(key: str, parameter: str) -> pd.DataFrame:
@@ -153,8 +143,19 @@ def _table(
     return pd.concat([part for part in parts if len(part)]).sort_index(kind="stable")
 
 
+def _tables(
+    engine: Engine, state: State, solution: Solution, cases: Cases | None, rng: np.random.Generator
+) -> list[pd.DataFrame]:
+    parts = [_table(engine, state, solution, new_groups(engine), False, rng)]
+    if cases is None:
+        parts.append(_table(engine, state, solution, known_groups(engine), False, rng))
+    elif cases.rows.row_count:
+        parts.append(_table(engine, state, solution, cases, True, rng))
+    return parts
+
+
 def predict(
-    engine: Engine,
+    engine: AnyEngine,
     state: State,
     solution: Solution,
     cases: Cases | None = None,
@@ -164,10 +165,9 @@ def predict(
 ) -> pd.DataFrame:
     """A typical new group, and then `cases` or, without them, an observation in each group."""
     rng = np.random.default_rng([seed, *b"predictions"])
-    parts = [_table(engine, state, solution, new_groups(engine), False, rng)]
-    if cases is None:
-        parts.append(_table(engine, state, solution, known_groups(engine), False, rng))
-    elif cases.rows.row_count:
-        parts.append(_table(engine, state, solution, cases, True, rng))
+    if isinstance(engine, Multilevel):
+        parts = formula_tables(engine, state, solution.tables, cases, rng)
+    else:
+        parts = _tables(cast(Engine, engine), state, solution, cases, rng)
     table = pd.concat(parts, ignore_index=True)
     return table.assign(**natural_columns(table, natural_scale)) if natural_scale else table
