@@ -2,19 +2,49 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 _LARGE = 10.0  # a gap in log score that makes the data 22,000 times as likely
 
 
-class Score(TypedDict):
-    """Of one analysis. Two can be compared if they have the same `rows` and `groups`."""
+class Split(TypedDict):
+    """One way to leave rows out, and an analysis's scores under it."""
 
-    rows: str  # a digest of the outcomes
     groups: str  # a digest of which rows were left out together
     folds: list[float | None]  # log scores; None where a group could not be predicted
+    # Whose levels those are; None for single rows. The stamp of an earlier release lacks it.
+    factor: NotRequired[str | None]
+
+
+class Score(Split):
+    """Of one analysis. Two can be compared if they have the same `rows`, and share a split."""
+
+    rows: str  # a digest of the outcomes
+    others: NotRequired[list[Split]]  # a formula's other factors, and then its rows
+
+
+def shared_splits(scores: Mapping[str, Score]) -> list[dict[str, Split]]:
+    """Sets of analyses that share a split, until each analysis is in one.
+
+    Each is the split that brings in the most analyses. Of equals, it is the one that they list
+    earliest, so a leading factor goes before another, and any factor before single rows.
+    """
+    sets: dict[str, dict[str, Split]] = defaultdict(dict)
+    places: dict[str, int] = defaultdict(int)
+    for name, score in scores.items():
+        for place, split in enumerate([score, *score.get("others", [])]):
+            if name not in sets[split["groups"]]:
+                sets[split["groups"]][name] = split
+                places[split["groups"]] += place
+    found, left = [], set(scores)
+    while left:
+        best = max(sets, key=lambda k: (len(left & set(sets[k])), len(sets[k]), -places[k]))
+        found.append(sets[best])
+        left -= set(sets[best])
+    return found
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """results/index.html: every analysis with its verdict and a link, and which predicts best."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
-from partialpool.compare.gaps import Gap, Score, gap_of
+from partialpool.compare.gaps import Gap, Score, Split, gap_of, shared_splits
 from partialpool.report.rendering import filled
 
 
@@ -32,9 +32,10 @@ class Comparison:
     totals: dict[str, float]
     gaps: dict[str, Gap]  # to the best, for each of the others
     is_partial: bool  # whether some groups are left out, because a model could not predict them
+    factor: str | None  # whose levels were left out; None for single rows, and empty if unknown
 
 
-def _comparison(scores: dict[str, Score]) -> Comparison | None:
+def _comparison(scores: dict[str, Split]) -> Comparison | None:
     by_fold = list(zip(*(score["folds"] for score in scores.values()), strict=True))
     shared = [fold for fold in by_fold if None not in fold]
     if len(shared) < 2:
@@ -45,16 +46,17 @@ def _comparison(scores: dict[str, Score]) -> Comparison | None:
         name: gap_of([own - top for own, top in zip(folds[name], folds[best], strict=True)])
         for name in others
     }
-    return Comparison({n: sum(folds[n]) for n in names}, gaps, len(shared) < len(by_fold))
+    totals, is_partial = {n: sum(folds[n]) for n in names}, len(shared) < len(by_fold)
+    return Comparison(totals, gaps, is_partial, scores[best].get("factor", ""))
 
 
-def _by_rows(summaries: Mapping[str, Summary | None]) -> Iterator[list[dict[str, Score]]]:
-    """For each set of rows, its analyses in sets that have the same groups."""
-    found: dict[str, dict[str, dict[str, Score]]] = defaultdict(lambda: defaultdict(dict))
+def _by_rows(summaries: Mapping[str, Summary | None]) -> Iterator[list[dict[str, Split]]]:
+    """For each set of rows, its analyses in sets that leave the same rows out together."""
+    found: dict[str, dict[str, Score]] = defaultdict(dict)
     for name, summary in summaries.items():
         if summary and (score := summary.get("score")):
-            found[score["rows"]][score["groups"]][name] = score
-    return (list(by_groups.values()) for by_groups in found.values())
+            found[score["rows"]][name] = score
+    return map(shared_splits, found.values())
 
 
 def index_page(summaries: Mapping[str, Summary | None]) -> str:
@@ -62,5 +64,7 @@ def index_page(summaries: Mapping[str, Summary | None]) -> str:
     comparisons, regrouped = [], []
     for sets in _by_rows(summaries):
         comparisons += [own for each in sets if len(each) > 1 and (own := _comparison(each))]
-        regrouped += [[next(iter(each)) for each in sets]] * (len(sets) > 1)
+        places = Counter(name for each in sets for name in each)
+        apart = [only[0] for each in sets if (only := [n for n in each if places[n] == 1])]
+        regrouped += [apart] * (len(apart) > 1)
     return filled("index.html", summaries=summaries, comparisons=comparisons, regrouped=regrouped)
