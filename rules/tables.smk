@@ -8,6 +8,7 @@ rule publish:
         stamp_of("publish"),
         shown(result("groups.csv")),
         shown(result("population.csv")),
+        shown(result("effects.csv")),
     log:
         log_of("publish"),
     priority: 2

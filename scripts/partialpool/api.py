@@ -47,6 +47,7 @@ SETTINGS: dict[str, Callable[[Analysis], dict[str, Any]]] = {
         "better": a.better,
         "threshold": a.threshold_in_tables,
         "baseline": a.baseline,
+        "focus": a.focus,
         "natural_scale": a.natural_scale,
         "seed": a.seed,
     },
@@ -188,14 +189,19 @@ def verify(fit: FitRecord, context: Context) -> Result:
     return Result(parts, verdict.notes, verdict.reasons)
 
 
-def decide(fit: FitRecord, _: Context, baseline: tuple[str, ...], **choices: Any) -> Result:
+def decide(
+    fit: FitRecord, _: Context, baseline: tuple[str, ...], focus: str | None, **choices: Any
+) -> Result:
     from partialpool.data import find_group
     from partialpool.decisions import columns
+    from partialpool.effects.table import predictor_effects
 
     engine, state = fit.load("engine"), fit.load("sample").state
     unit = find_group(engine.data, baseline) if baseline else None
     answer = columns.decide(engine, state, fit.load("solution"), baseline=unit, **choices)
-    return Result({"answer": answer})
+    shared = {key: choices[key] for key in ("natural_scale", "seed")}
+    effects = predictor_effects(engine, state, answer.population, focus=focus, **shared)
+    return Result({"answer": answer, "effects": effects})
 
 
 def pooling(fit: FitRecord, _: Context, seed: int) -> Result:

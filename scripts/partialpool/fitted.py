@@ -175,6 +175,11 @@ class Fit:
         return self._stack(self._fits, PUBLISHED["population"])
 
     @property
+    def effects(self) -> pd.DataFrame:
+        """What each predictor does to the outcome: adjusted means, differences and slopes."""
+        return self._stack(self._fits, PUBLISHED["effects"])
+
+    @property
     def pooling(self) -> pd.DataFrame:
         """Each group's estimate under no, complete and partial pooling."""
         return self._stack(self._examined, PUBLISHED["pooling"])

@@ -8,6 +8,7 @@ from typing import Any, cast
 from partialpool.checks.results import Findings
 from partialpool.compare.results import Pooling
 from partialpool.config import Analysis
+from partialpool.effects.results import PredictorEffects
 from partialpool.engines.protocol import Engine
 from partialpool.model.design import Design
 from partialpool.outcome import Outcome
@@ -47,6 +48,10 @@ class FitRecord:
     def answer(self) -> Tables | None:
         """The final tables, with their decision columns. Only a verified fit has them."""
         return cast(Tables | None, self.load("answer"))
+
+    @cached_property
+    def effects(self) -> PredictorEffects | None:
+        return cast(PredictorEffects | None, self.load("effects"))
 
     @cached_property
     def pooling(self) -> Pooling | None:

@@ -50,6 +50,7 @@ def _stacked(
 PUBLISHED: dict[str, Callable[[FitRecord], pd.DataFrame | None]] = {
     "groups": lambda fit: fit.answer.groups if fit.answer else None,
     "population": lambda fit: fit.answer.population if fit.answer else None,
+    "effects": lambda fit: fit.effects.table if fit.effects else None,
     "pooling": lambda fit: fit.pooling.table if fit.pooling else None,
     "predictions": lambda fit: fit.findings.predictions if fit.findings else None,
 }

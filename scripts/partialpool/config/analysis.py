@@ -210,6 +210,7 @@ class Analysis(Reading):
     threshold: Number | None = None
     threshold_ratio: Positive | None = None
     baseline: Annotated[tuple[Label, ...], Listed] = ()  # see find_group
+    focus: Text | None = None
     predict: FilePath | None = None
 
     title: Text | None = None

@@ -58,7 +58,7 @@ def problems(analysis: Analysis) -> list[tuple[str, str]]:
     """What the first failing check finds. Each check relies on those before it."""
     of_keys = (_structure, _applicable, _required, _threshold, _predictors)
     own = (_formula, _required, _threshold) if analysis.formula else of_keys
-    for check in (_source, *own, _size, simulation_problems, _parameters):
+    for check in (_source, *own, _focus, _size, simulation_problems, _parameters):
         if found := list(check(analysis)):
             return found
     return []
@@ -227,6 +227,16 @@ def _predictors(analysis: Analysis) -> Problems:
 
 # Small-study effects are a regression of estimates on their standard errors.
 _MAY_SHARE = {("se", "covariates"), ("variance", "covariates")}
+
+
+def _focus(analysis: Analysis) -> Problems:
+    if analysis.formula:
+        names = [name for node in analysis.parsed_formula.variables for name in node.columns]
+    else:
+        names = [*(analysis.varying or filter(None, [analysis.slope])), *analysis.covariates]
+    if analysis.focus and analysis.focus not in names:
+        hint = nearest(analysis.focus, names) if names else "This model has none."
+        yield "focus", f"{analysis.focus!r} is no predictor here. {hint}"
 
 
 def _size(analysis: Analysis) -> Problems:

@@ -13,6 +13,7 @@ from partialpool.decisions.expected import counts_of_formula, observed_to_expect
 from partialpool.decisions.published import published_names
 from partialpool.decisions.ranks import RANK_COLUMNS, RankTally
 from partialpool.decisions.ratios import (
+    POSITIVE_SHARE,
     REPORTED,
     is_on_link_scale,
     ratios_of_groups,
@@ -34,7 +35,6 @@ Columns = dict[str, Any]  # arrays with an entry per unit
 _COUNTS = ("observed", "expected", "expected_outside")
 _MEAN_AND_INTERVAL = [SUMMARY_COLUMNS.index(name) for name in ("mean", "q2.5", "q97.5")]
 _REPORTED = [SUMMARY_COLUMNS.index(name) for name in REPORTED]
-_POSITIVE_SHARE = 0.999  # of the baseline's draws, for a ratio to it to mean anything
 
 
 def _levels(engine: AnyEngine) -> list[Ints]:
@@ -98,7 +98,7 @@ def _differences(
             if of_baseline is not None:
                 summary = summarise_draws(draws - of_baseline[name])
                 parts[name]["baseline"].append(summary[:, _MEAN_AND_INTERVAL])
-                if np.mean(of_baseline[name] > 0) > _POSITIVE_SHARE:
+                if np.mean(of_baseline[name] > 0) > POSITIVE_SHARE:
                     with np.errstate(all="ignore"):
                         lifts = draws / of_baseline[name] - 1
                     parts[name]["lift"].append(summarise_draws(lifts)[:, _REPORTED])

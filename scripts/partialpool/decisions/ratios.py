@@ -10,6 +10,7 @@ from partialpool.model.description import INTERCEPT, OVERALL, Model
 from partialpool.model.priors.centring import constant_columns
 
 REPORTED = ["q2.5", "q50", "q97.5"]
+POSITIVE_SHARE = 0.999  # of the baseline's draws, for a ratio to it to mean anything
 
 
 def natural_columns(table: pd.DataFrame, scale: str) -> dict[str, Floats]:

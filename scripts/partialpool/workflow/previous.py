@@ -10,6 +10,7 @@ PREVIOUS = "previous"
 _DRAWS = {"posterior.nc", "posteriors"}
 _ANSWER = {
     *("groups.csv", "population.csv", "results.xlsx", "pooling.csv", "predictions.csv"),
+    "effects.csv",
     *("cautions.csv", "verification.json", "report.html", "figures", *_DRAWS),
 }
 

@@ -10,10 +10,12 @@ import xlsxwriter
 ROWS_PER_SHEET = 1_048_575  # Excel's limit, less the header
 
 
-def reader_first(table: pd.DataFrame, parameter: str) -> pd.DataFrame:
-    """With this parameter's rows at the top, and ratios or correlations ahead of the logarithms
-    or Fisher's z that they come from."""
-    table = table.iloc[(table["parameter"] != parameter).to_numpy().argsort(kind="stable")]
+def reader_first(table: pd.DataFrame, parameter: str, factor: str | None = None) -> pd.DataFrame:
+    """With this parameter's rows at the top, this factor's first among them, and ratios or
+    correlations ahead of the logarithms or Fisher's z that they come from."""
+    for column, first in (("factor", factor), ("parameter", parameter)):
+        if column in table:
+            table = table.iloc[(table[column] != first).to_numpy().argsort(kind="stable")]
     natural = [name for name in table.columns if re.fullmatch(r"(ratio|correlation)_q[\d.]+", name)]
     others = [name for name in table.columns if name not in natural]
     place = others.index("parameter") + 1

@@ -15,7 +15,9 @@ def _with_survivors(job: Job, name: str) -> Fits:
 
 
 def publish(job: Job) -> None:
-    write_tables(job, ".", _with_survivors(job, "groups.csv"), lambda fit: fit.answer)
+    fits = _with_survivors(job, "groups.csv")
+    write_tables(job, ".", fits, lambda fit: fit.answer)
+    write_csv(stack(fits, job.analysis.by, PUBLISHED["effects"]), job.output("effects.csv"))
 
 
 def publish_findings(job: Job) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from partialpool import api
 from partialpool.record import FitRecord
-from partialpool.stacking import stack, stack_tables
+from partialpool.stacking import PUBLISHED, stack, stack_tables
 from partialpool.workflow.csv_files import write_csv
 from partialpool.workflow.fits import Fits
 from partialpool.workflow.job import Job
@@ -23,12 +23,15 @@ def workbook(job: Job) -> None:
     verified = (fit for fit in fits if fit.answer)
     cautions = stack(verified, by, partial(api.cautions, job.analysis))
     write_csv(cautions, job.output("cautions.csv"))
-    headline = job.analysis.description().estimands[-1]
-    sheets = {
-        "groups": reader_first(tables.groups, headline.name),
-        "population": reader_first(tables.population, str(headline.overall)),
-        "cautions": cautions,
-    }
+    sheets = {"groups": tables.groups, "population": tables.population}
+    # Only the rows say what a formula's estimands are, so a fit is asked, and not the keys.
+    if engine := next((fit.engine for fit in fits if fit.answer), None):
+        headline, factor = engine.model.estimands[-1], engine.model.groups.factor
+        sheets["groups"] = reader_first(tables.groups, headline.name, factor)
+        sheets["population"] = reader_first(tables.population, str(headline.overall))
+    if len(effects := stack(fits, by, PUBLISHED["effects"])):
+        sheets["effects"] = effects
+    sheets["cautions"] = cautions
     if by:
         columns = ["value", "passed", "reasons"]
         sheets["verdicts"] = pd.DataFrame(map(_verdict, fits), columns=columns)

@@ -1,0 +1,1 @@
+"""What each predictor does to the outcome: effects.csv, and the effect that `focus` names."""

@@ -1,0 +1,140 @@
+"""The mean outcome over the data's rows when some predictors are changed, for each draw.
+
+    mean = Σᵢ wᵢ outcome(xᵢ'β + offsetᵢ), with wᵢ the row's share of the trials, exposure or rows.
+
+Every group's own effects are 0 in it. With the identity link it is the value at the mean row.
+Otherwise, if the distinct rows are many, a sample of them is summed for each draw. The error that
+this makes at the posterior mean is computed from all rows, and taken off.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
+from partialpool.draws import part_of
+from partialpool.effects.predictors import Setting, coded, coefficients, inputs_of
+from partialpool.engines.protocol import AnyEngine
+from partialpool.model.coding import multiplied
+from partialpool.model.draws import LATENT, State
+
+MOST_ROWS = 1000  # that are summed for every draw
+_FEWEST_ROWS, _MOST_TERMS = 100, 2e8  # means × draws × rows
+_MOST_CELLS = 1e9  # means × columns × rows, in the sums over all rows
+_STEP = 1e-4  # of a central difference, in the predictor's sds
+
+
+@dataclass(frozen=True)
+class Average:
+    outcomes: State  # by `parameter` of groups.csv: `theta`, after any categories' probabilities
+    linear: Floats  # the mean of the linear predictor
+
+
+def _systematic(order: Ints, weights: Floats, count: int) -> tuple[Ints, Floats]:
+    """Rows at `count` even steps of the cumulative weight, and the weight that each then has."""
+    if len(order) <= count:
+        return order, weights[order]
+    places = weights[order].cumsum().searchsorted((np.arange(count) + 0.5) / count)
+    places, repeats = np.unique(places, return_counts=True)
+    return order[places], repeats / count
+
+
+class Averager:
+    def __init__(self, engine: AnyEngine, state: State) -> None:
+        data, self.model = engine.data, engine.model
+        self.coding, inputs = coded(data)
+        self.predictors = inputs_of(self.coding, inputs, data.size)
+        self.coefficients = coefficients(engine, state)
+        # Beside standard errors, sigma is no noise of a measurement.
+        self.state = {n: v for n, v in state.items() if n != LATENT and data.se is None}
+        self.is_linear = self.model.likelihood.support == "real" and not self.model.categories
+
+        offset = np.zeros(data.row_count) if data.offset is None else data.offset
+        informed = np.flatnonzero(data.size > 0)
+        first, kind = distinct_rows(*(v[informed] for v in (offset, *inputs.values())))
+        rows, self.weights = informed[first], sum_by(kind, data.size[informed], len(first))
+        self.weights /= self.weights.sum()
+        self.offset, self.inputs = offset[rows], {k: v[rows] for k, v in inputs.items()}
+        self._seen = self._categories_seen_together()
+
+        counts = {p.name: len(p.settings) for p in self.predictors}
+        means = sum(
+            counts[p.name] * (1 + sum(counts.get(name, 0) for name in p.partners))
+            for p in self.predictors
+        )
+        draws, width = self.coefficients.shape
+        self._centre = self.coefficients.mean(axis=0)
+        order = (self._matrix(np.arange(len(rows)), {}) @ self._centre + self.offset).argsort()
+        self._whole = _systematic(order, self.weights, int(_MOST_CELLS / max(means, 1) / width))
+        most = _MOST_TERMS / max(means, 1) / draws / max(len(self.model.categories), 1)
+        self._sample = _systematic(order, self.weights, int(np.clip(most, _FEWEST_ROWS, MOST_ROWS)))
+
+    def _categories_seen_together(self) -> dict[tuple[str, ...], set[tuple[float, ...]]]:
+        variables = self.coding.variables
+        terms = {
+            tuple(variables[at].keys[0] for at in column.variables if variables[at].levels)
+            for column in self.coding.fixed
+        }
+        return {keys: self._combinations(keys) for keys in terms if len(keys) > 1}
+
+    def _combinations(self, keys: tuple[str, ...]) -> set[tuple[float, ...]]:
+        first = distinct_rows(*(self.inputs[key] for key in keys))[0]
+        return set(zip(*(self.inputs[key][first].tolist() for key in keys), strict=True))
+
+    def is_estimable(self, setting: Setting) -> bool:
+        """False if it puts a row in a cell of an interaction that no row of the data is in."""
+        return all(
+            tuple(setting.get(key, own) for key, own in zip(keys, cell, strict=True)) in cells
+            for keys, cells in self._seen.items()
+            for cell in cells
+        )
+
+    def _matrix(self, rows: Ints, setting: Setting, nudge: Setting | None = None) -> Floats:
+        inputs = {key: values[rows] for key, values in self.inputs.items()}
+        inputs |= {key: np.full(len(rows), value) for key, value in setting.items()}
+        moved = inputs | {key: inputs[key] + step for key, step in (nudge or {}).items()}
+        with np.errstate(all="ignore"):
+            parts = self.coding.parts(moved)
+        for at, values in parts.items():
+            if not np.isfinite(values).all():  # as when a root is nudged below 0
+                parts[at] = np.where(np.isfinite(values), values, self.coding.parts(inputs)[at])
+        return multiplied(parts, self.coding.fixed, len(rows))
+
+    def _mean(self, state: State, linear: Floats, weights: Floats) -> State:
+        found = self.model.likelihood_at(state).expectations(linear)
+        return {name: values @ weights for name, values in found.items()}
+
+    def at(self, setting: Setting, nudge: Setting | None = None) -> Average:
+        """With these inputs set in every row, and `nudge` added to others."""
+        rows, weights = self._whole
+        whole = self._matrix(rows, setting, nudge)
+        linear = self.coefficients @ (weights @ whole) + weights @ self.offset[rows]
+        if self.is_linear:
+            return Average({"theta": linear}, linear)
+        few, shares = self._sample
+        matrix = self._matrix(few, setting, nudge)
+        parts = [
+            self._mean(
+                part_of(self.state, k), self.coefficients[k] @ matrix.T + self.offset[few], shares
+            )
+            for k in blocks(len(linear), len(few))
+        ]
+        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if len(few) < len(rows):
+            state = {name: values.mean(keepdims=True) for name, values in self.state.items()}
+            exact = self._mean(state, (whole @ self._centre + self.offset[rows])[None], weights)
+            rough = self._mean(state, (matrix @ self._centre + self.offset[few])[None], shares)
+            for name, values in found.items():
+                if name == "theta" and self.model.likelihood.support == "real":
+                    values += exact[name] - rough[name]
+                else:  # so that a small mean stays positive
+                    values *= exact[name].clip(1e-300) / rough[name].clip(1e-300)
+        return Average(found, linear)
+
+    def slopes(self, name: str, setting: Setting) -> State:
+        """The derivative of each mean outcome as this number rises in every row."""
+        x = self.inputs[name]
+        # In proportion near 0, so that a logarithm or a root stays defined.
+        step = _STEP * (min(x.std(), x[x > 0].min()) if x.min() >= 0 else x.std())
+        low, high = (self.at(setting, {name: own}).outcomes for own in (-step, step))
+        return {key: (high[key] - low[key]) / (2 * step) for key in high}
