@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from partialpool.arrays import evenly_spaced
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine
 from partialpool.figures import marks
 from partialpool.figures.hyperparameters import free_parameters
 from partialpool.figures.parameters import Parameters
@@ -32,7 +32,7 @@ _SETS = {
 }
 
 
-def traces(engine: Engine, sample: Sample, parameters: Parameters) -> Iterator[Chart]:
+def traces(engine: AnyEngine, sample: Sample, parameters: Parameters) -> Iterator[Chart]:
     every = free_parameters(engine)
     ess = sample.diagnostics.set_index("parameter")["ess_bulk"].fillna(0)
     names = sorted(sorted(every, key=ess.__getitem__)[:_MOST_TRACES], key=every.index)

@@ -76,10 +76,11 @@ def trends(view: FitView) -> Iterator[Chart]:
     """Against the user's own columns, and against size if that trend is flagged."""
     if view.fit.findings is None:
         return
-    table, data, units = view.fit.findings.trends, view.data, view.groups.units
+    table, data, units = view.own(view.fit.findings.trends), view.data, view.groups.units
     traits = dict(data.traits)
     sizes = view.totals(data.size if data.se is None else data.se**-2)[units]
     traits.setdefault("group size", sizes)
+    table = table.loc[[view.quantity(name) is not None for name in table["parameter"]]]
     shown = table[
         table["against"].isin(traits) & (table["flagged"] | table["against"].isin(data.traits))
     ]
@@ -88,7 +89,7 @@ def trends(view: FitView) -> Iterator[Chart]:
     shown = shown.sort_values("p_value", kind="stable").head(6)
     sheet, size = Sheet(len(shown), 2, 2.4), f"{view.groups.noun.one} size"
     for axes, term, against in zip(sheet.axes, shown["parameter"], shown["against"], strict=True):
-        quantity = next((q for q in view.quantities if q.term.name == term), view.headline)
+        quantity = view.quantity(term) or view.headline
         pooled = view.pooled(quantity).middle[units]
         style = crowded(POOLED, len(units))
         axes.plot(traits[against], quantity.scale.shown(pooled), **style)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from partialpool.arrays import Floats, blocks, evenly_spaced
-from partialpool.engines.protocol import Engine, log_density_of
-from partialpool.integrate.conditionals import LINKS, Conditional, Point
+from partialpool.engines.multilevel.core import Multilevel
+from partialpool.engines.protocol import AnyEngine, Engine, log_density_of
+from partialpool.integrate.conditionals import LINKS, Conditional, Point, point
 from partialpool.results import Solution
 
 _SIDE = 70  # of a grid
@@ -42,13 +44,24 @@ def _blurred(values: Floats, positive: bool) -> tuple[Floats, Floats]:
 
 
 class Density:
-    def __init__(self, engine: Engine, solution: Solution) -> None:
+    """A formula's nodes fix only its scales, and its `log_density` may be an approximation. So it
+    has just those parameters, and they come from the analytic route's draws."""
+
+    def __init__(self, engine: AnyEngine, solution: Solution) -> None:
         self.engine, self.solution = engine, solution
-        self.is_line = len(engine.coordinates) == 1
+        self._is_computable = not isinstance(engine, Multilevel)
+        self.is_line = self._is_computable and len(engine.coordinates) == 1
 
     def at(self, nodes: Floats) -> dict[str, Conditional]:
         with np.errstate(all="ignore"):
-            return self.engine.hyperparameters(nodes)
+            if isinstance(self.engine, Multilevel):
+                engine, scales = self.engine, self.engine.scales.at(nodes).published
+                names = (name for name in engine.population if name in scales)
+                return {name: point(scales[name], engine.model.kind_of(name)) for name in names}
+            return cast(Engine, self.engine).hyperparameters(nodes)
+
+    def has(self, name: str) -> bool:
+        return name in self._weighted[0]
 
     def span(self, axis: int, count: int) -> Floats:
         """Even steps along one coordinate, over all but a trace of its mass."""
@@ -85,16 +98,16 @@ class Density:
         parts = blocks(len(values), len(weights))
         return np.concatenate([weights @ quantity.cdf(values[k], first[k]) for k in parts])
 
-    def pair(self) -> tuple[str, str]:
+    def pair(self) -> tuple[str, str] | None:
         """What to draw across and up: where the population lies, and how widely it is spread."""
-        names = [coordinate.parameter for coordinate in self.engine.coordinates]
+        names = [own.parameter for own in self.engine.coordinates if self.has(own.parameter)]
         if self.is_line:
             return self.engine.population[0], names[0]
-        return names[1], names[0]
+        return (names[1], names[0]) if names[1:] else None
 
     def is_linked(self, name: str) -> bool:
         """Whether to draw its logit or logarithm. Standard deviations are clearer as they are."""
-        is_sd = name == "sigma" or any(name == term.spread for term in self.engine.model.estimands)
+        is_sd = name.partition("[")[0] in ("sigma", "tau", "between_sd")
         return not is_sd and self.support(name) != "real"
 
     def drawn(self, name: str, values: Floats) -> Floats:
@@ -106,10 +119,13 @@ class Density:
 
     @cached_property
     def surface(self) -> Surface:
-        across, up = self.pair()
+        pair = self.pair()
+        assert pair
+        across, up = pair
         if self.is_line:
             return self._normal_given_scale(across, up)
-        if len(self.engine.coordinates) == 2 and self.engine.cost * _SIDE**2 < _AFFORDABLE:
+        is_plane = self._is_computable and len(self.engine.coordinates) == 2
+        if is_plane and self.engine.cost * _SIDE**2 < _AFFORDABLE:
             return self._mapped(across, up)
         x, y = (self.drawn(name, self._weighted[0][name].mean[:, 0]) for name in (across, up))
         finite = np.isfinite(x + y)

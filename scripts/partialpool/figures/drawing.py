@@ -17,6 +17,7 @@ from partialpool.figures import (
     funnel,
     hyperparameters,
     lines,
+    shares,
     shrinkage,
 )
 from partialpool.figures.density import Density
@@ -29,13 +30,19 @@ from partialpool.figures.style import SETTINGS
 from partialpool.figures.view import FitView
 from partialpool.record import AnalysisRecord
 
+
+def _for_each_factor(
+    chart: Callable[[FitView], Iterator[Chart]],
+) -> Callable[[FitView], Iterator[Chart]]:
+    return lambda view: (own for panel in view.panels for own in chart(panel))
+
+
 # In the report's order. Each yields nothing where it does not apply.
 _OF_THE_ANSWER = (
     baseline.against_baseline,
-    forest.distribution,
-    forest.nesting,
-    forest.forest,
-    lines.fitted_lines,
+    shares.variance,
+    *map(_for_each_factor, (forest.distribution, forest.nesting, forest.forest)),
+    *map(_for_each_factor, (shares.categories, lines.fitted_lines)),
     lines.plane,
     bubbles.bubbles,
     shrinkage.shrinkage,

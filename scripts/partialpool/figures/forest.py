@@ -7,6 +7,7 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints
 from partialpool.figures import marks
+from partialpool.figures.nouns import Noun
 from partialpool.figures.quantities import Quantity
 from partialpool.figures.scales import Interval
 from partialpool.figures.sheet import Chart, Name, Sheet
@@ -19,10 +20,10 @@ _MOST_WITH_NUMBERS, _LONGEST_NUMBERS = 40, 32
 
 
 def _rows(
-    view: FitView, level: Level, most: int, cut_to: int
+    view: FitView, level: Level, most: int, cut_to: int, by: Quantity | None = None
 ) -> tuple[list[Name], Ints, Floats, str]:
     """The rows' names, the units from the highest down, their rows, and a word on any left out."""
-    count, middle = len(level.units), view.pooled(view.headline).middle
+    count, middle = len(level.units), view.pooled(by or view.headline).middle
     units = extremes(level.units, middle, most if count <= most else cut_to)
     names, rows, note = marks.names_of(view, units), np.arange(len(units), dtype=np.float64), ""
     if len(units) < count:
@@ -41,10 +42,9 @@ def _population(view: FitView, quantity: Quantity) -> Interval:
     return Interval(*np.array(found).T)
 
 
-def _numbers(view: FitView, units: Ints) -> list[Name]:
+def _numbers(view: FitView, quantity: Quantity, units: Ints) -> list[Name]:
     """For the rows of a forest plot, each rounded as the tables and sentences round it."""
-    quantity, scale = view.headline, view.headline.scale
-    pooled, decimals = view.pooled(quantity), view.decimals(quantity)
+    scale, pooled, decimals = quantity.scale, view.pooled(quantity), view.decimals(quantity)
     texts = [scale.estimate(pooled.at(unit), "", decimals[unit]) for unit in units]
     texts.append(scale.estimate(view.overall(quantity)))
     if new := view.new_group(quantity):
@@ -52,15 +52,16 @@ def _numbers(view: FitView, units: Ints) -> list[Name]:
     return [Name(text) for text in texts]
 
 
-def forest(view: FitView) -> Iterator[Chart]:
-    level, threshold = view.groups, view.analysis.threshold_in_tables
-    names, units, rows, note = _rows(view, level, marks.most_rows(view.labels), _EXTREMES)
+def _forest(view: FitView, quantities: tuple[Quantity, ...], name: str, section: str) -> Chart:
+    """In order of the last of these quantities."""
+    level, threshold, last = view.groups, view.threshold, quantities[-1]
+    names, units, rows, note = _rows(view, level, marks.most_rows(view.labels), _EXTREMES, last)
     one = level.noun.one if len(level.noun.one) <= _LONGEST_NOUN else "group"
     closing = [Name("Overall"), Name(f"A new {one}", "A new group")]
-    closing = closing if view.fit.findings else closing[:1]
+    closing = closing if view.new_group(last) else closing[:1]
     closing_rows = len(names) + 1 + np.arange(len(closing))
-    sheet = marks.row_sheet([*names, Name(""), *closing], len(view.quantities))
-    for axes, quantity in zip(sheet.axes, view.quantities, strict=True):
+    sheet = marks.row_sheet([*names, Name(""), *closing], len(quantities))
+    for axes, quantity in zip(sheet.axes, quantities, strict=True):
         scale, population = quantity.scale, _population(view, quantity)
         pooled, raw = view.pooled(quantity).at(units), view.raw(quantity).at(units)
         marked = [threshold] if quantity is view.headline and threshold is not None else []
@@ -78,32 +79,57 @@ def forest(view: FitView) -> Iterator[Chart]:
         marks.overall_line(view, axes, quantity)
         for value in marked:
             axes.axvline(scale.shown(value), color=GREEN, ls="-.", lw=1, label="Threshold")
-        if len(view.quantities) == 1 and len(units) <= _MOST_WITH_NUMBERS and not sheet.is_narrow:
-            numbers = _numbers(view, units)
+        if len(quantities) == 1 and len(units) <= _MOST_WITH_NUMBERS and not sheet.is_narrow:
+            numbers = _numbers(view, quantity, units)
             if max(len(name.text) for name in numbers) <= _LONGEST_NUMBERS:
                 sheet.name_rows(numbers, np.r_[rows, closing_rows], "right")
     caption = (
         "Lines are 95% intervals, and the grey band is that of the overall value. A pooled "
         f"estimate borrows from the other {level.noun.many}, the more so the less data it has."
     )
-    yield Chart("forest", "groups", f"Estimates by {level.noun.one}", caption + note, sheet)
+    what = "Estimates" if last is view.headline else capital(last.name)
+    return Chart(name, section, f"{what} by {level.noun.one}", caption + note, sheet)
+
+
+def forest(view: FitView) -> Iterator[Chart]:
+    """Two quantities share a figure. More would leave no room, and each gets its own. So does the
+    effect that `focus` names, which is shown with the other effects."""
+    apart = [q for q in view.quantities[:-1] if len(view.quantities) > 2 or view.is_focus(q)]
+    together = tuple(quantity for quantity in view.quantities if quantity not in apart)
+    yield _forest(view, together, f"forest{view.suffix}", f"groups{view.suffix}")
+    for place, quantity in enumerate(apart, 1):
+        section = "effects" if view.is_focus(quantity) else f"groups{view.suffix}"
+        yield _forest(view, (quantity,), f"forest{view.suffix}_slope{place}", section)
+
+
+def _members(view: FitView) -> tuple[Level, Noun, Floats, Ints] | None:
+    """An outer level, what its members are called, their estimates, and each one's outer unit."""
+    if view.parents and view.data.parent is not None:
+        inner = view.pooled(view.headline).middle[view.groups.units]
+        return view.parents, view.groups.noun, inner, view.data.parent
+    for panel in view.panels:
+        same = [q for q in panel.quantities if q.term.name == view.headline.term.name]
+        if panel.formula and panel.outer[:1] == [view.model.lead] and same:
+            holder = panel.formula.publisher.mix.holders[view.model.lead]
+            return view.groups, panel.groups.noun, panel.pooled(same[0]).middle, holder
+    return None
 
 
 def nesting(view: FitView) -> Iterator[Chart]:
-    if view.parents is None or view.data.parent is None:
+    if (found := _members(view)) is None:
         return
-    names, units, rows, note = _rows(view, view.parents, marks.most_rows(view.labels), _EXTREMES)
+    level, inner, members, holder = found
+    names, units, rows, note = _rows(view, level, marks.most_rows(view.labels), _EXTREMES)
     sheet = marks.row_sheet(names, pitch=0.26)
     axes, quantity, pooled = sheet.axes[0], view.headline, view.pooled(view.headline)
-    row_of = np.full(len(view.parents.units), np.nan)
+    row_of = np.full(len(level.units), np.nan)
     row_of[units] = rows
-    shown = np.isfinite(row_of[view.data.parent])
-    members = pooled.middle[view.groups.units[shown]]
+    shown, outer = np.isfinite(row_of[holder]), level.noun
+    members = members[shown]
     limits = marks.frame([*pooled.at(units), members], [])
     marks.value_axis(axes, "x", quantity.scale, quantity.axis_label, limits)
-    inner, outer = view.groups.noun, view.parents.noun
     dots = crowded(POOLED | {"color": GREY, "ms": 3.5}, len(members))
-    heights = row_of[view.data.parent][shown] - 0.22
+    heights = row_of[holder][shown] - 0.22
     axes.plot(quantity.scale.shown(members), heights, label=capital(inner.many), **dots)
     of_parents = quantity.scale.of(pooled.at(units))
     marks.intervals(axes, of_parents, rows + 0.14, POOLED | {"marker": "s"}, capital(outer.many))
@@ -112,7 +138,8 @@ def nesting(view: FitView) -> Iterator[Chart]:
         f"Each {outer.one} with its 95% interval and, just above it, the pooled estimates of its "
         f"{inner.many}, which borrow most from each other.{note}"
     )
-    yield Chart("nesting", "groups", capital(f"{inner.many} within {outer.many}"), caption, sheet)
+    title = capital(f"{inner.many} within {outer.many}")
+    yield Chart(f"nesting{view.suffix}", f"groups{view.suffix}", title, caption, sheet)
 
 
 def ranks(view: FitView) -> Iterator[Chart]:
@@ -136,8 +163,8 @@ def distribution(view: FitView) -> Iterator[Chart]:
     units, noun = view.groups.units, view.groups.noun
     if len(units) <= marks.most_rows(view.labels):
         return
-    sheet = Sheet(len(view.quantities), height=1.9)
-    for axes, quantity in zip(sheet.axes, view.quantities, strict=True):
+    sheet = Sheet(len(view.pictured), height=1.9)
+    for axes, quantity in zip(sheet.axes, view.pictured, strict=True):
         pooled, raw = view.pooled(quantity).middle[units], view.raw(quantity).middle[units]
         raw = raw[np.isfinite(raw)]
         bulk = [np.quantile(raw, [0.005, 0.995])] if len(raw) else []
@@ -146,7 +173,9 @@ def distribution(view: FitView) -> Iterator[Chart]:
         shown = quantity.scale.shown(edges)
         filled: dict[str, Any] = {"fill": True, "color": BLUE, "alpha": 0.8, "lw": 0}
         axes.stairs(np.histogram(pooled, edges)[0], shown, label=marks.POOLED_LABEL, **filled)
-        axes.stairs(np.histogram(raw, edges)[0], shown, color=INK, lw=0.7, label=marks.RAW_LABEL)
+        if len(raw):
+            counts = np.histogram(raw, edges)[0]
+            axes.stairs(counts, shown, color=INK, lw=0.7, label=marks.RAW_LABEL)
         marks.value_axis(axes, "x", quantity.scale, quantity.axis_label, limits)
         axes.set_ylabel(capital(noun.many))
         sheet.whole.append(axes.yaxis)
@@ -155,4 +184,5 @@ def distribution(view: FitView) -> Iterator[Chart]:
         "Raw estimates are more spread out than the true values, since they include chance. "
         "Pooled estimates are somewhat less spread out than the true values."
     )
-    yield Chart("distribution", "groups", f"All {noun.counted(len(units))}", caption, sheet)
+    title = f"All {noun.counted(len(units))}"
+    yield Chart(f"distribution{view.suffix}", f"groups{view.suffix}", title, caption, sheet)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from partialpool.arrays import Floats, evenly_spaced
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine
 from partialpool.figures import marks
 from partialpool.figures.density import Density
 from partialpool.figures.parameters import Parameters
@@ -18,14 +18,16 @@ _SHARES = [0.95, 0.8, 0.5]
 _MOST_MARGINALS = 6
 
 
-def free_parameters(engine: Engine) -> list[str]:
+def free_parameters(engine: AnyEngine) -> list[str]:
     """Those that have priors, with coefficients last."""
     return sorted(engine.priors, key=lambda name: name.startswith("coef["))
 
 
 def joint(density: Density, sample: Sample, parameters: Parameters) -> Iterator[Chart]:
+    if (pair := density.pair()) is None:
+        return
     sheet, surface = Sheet(height=3.4), density.surface
-    axes, pair = sheet.axes[0], density.pair()
+    axes = sheet.axes[0]
     draws = [density.drawn(name, sample.state[name]) for name in pair]
     kept = evenly_spaced(len(draws[0]), 3000)
     dots = restyled(POOLED, ms=2, color=SKY, alpha=0.6)
@@ -58,7 +60,7 @@ def joint(density: Density, sample: Sample, parameters: Parameters) -> Iterator[
 
 def marginals(density: Density, sample: Sample, parameters: Parameters) -> Iterator[Chart]:
     every = free_parameters(density.engine)
-    names = every[:_MOST_MARGINALS]
+    names = list(filter(density.has, every))[:_MOST_MARGINALS]
     sheet = Sheet(len(names), 2, 1.2)
     for axes, name in zip(sheet.axes, names, strict=True):
         draws, scale = sample.state[name], parameters[name].scale
@@ -90,9 +92,10 @@ def marginals(density: Density, sample: Sample, parameters: Parameters) -> Itera
 
 def given_spread(view: FitView) -> Iterator[Chart]:
     """Only where every coordinate is a scale, so that the means are integrated out exactly."""
-    engine, quantity, solution = view.engine, view.headline, view.fit.solution
+    engine, quantity, solution = view.single, view.headline, view.fit.solution
     if (
-        solution is None
+        engine is None
+        or solution is None
         or len(engine.model.estimands) > 1
         or not all(c.is_scale for c in engine.coordinates)
     ):

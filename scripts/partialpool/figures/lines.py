@@ -1,14 +1,15 @@
-"""Figures for a slope that varies by group."""
+"""Figures for repeated measures, and for a slope that varies by group."""
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from partialpool.arrays import Floats, Ints, evenly_spaced
+from partialpool.arrays import Floats, evenly_spaced
 from partialpool.figures import marks
-from partialpool.figures.scales import summary_of
+from partialpool.figures.curves import MOST_POINTS, along_column, curves_of
 from partialpool.figures.sheet import WIDTH, Chart, Sheet, sheet_width, shortened
 from partialpool.figures.style import (
     BLUE,
@@ -24,23 +25,15 @@ from partialpool.figures.style import (
 )
 from partialpool.figures.ticks import linear_ticks
 from partialpool.figures.view import FitView
-from partialpool.model.standardising import LinearStandard
 
-_MOST_POINTS = 60  # in a cell
 _NARROWEST = 0.7  # inches of a cell
 _ACROSS, _UP = 0.92, 0.76  # the share of a cell that its frame takes
-_LINES = (
-    ("complete", "Complete pooling", OVERALL | {"lw": 0.8}),
-    ("none", "No pooling", {"color": ORANGE, "lw": 0.9}),
-    ("hierarchical", marks.POOLED_LABEL, {"color": BLUE, "lw": 1.6}),
-)
-
-
-def _rows_of(view: FitView, units: Ints) -> tuple[Ints, Ints]:
-    """Some rows of each of these groups, and the position of each row's group among them."""
-    members = [np.flatnonzero(view.data.group == unit) for unit in units]
-    kept = [rows[evenly_spaced(len(rows), _MOST_POINTS)] for rows in members]
-    return np.concatenate(kept), np.repeat(np.arange(len(units)), list(map(len, kept)))
+_LINES: dict[str, dict[str, Any]] = {
+    "complete": OVERALL | {"label": "Complete pooling", "lw": 0.8},
+    "typical": OVERALL | {"label": "Typical", "lw": 0.8},
+    "none": {"label": "No pooling", "color": ORANGE, "lw": 0.9},
+    "hierarchical": {"label": marks.POOLED_LABEL, "color": BLUE, "lw": 1.6},
+}
 
 
 def _within_frame(start: Floats, end: Floats) -> tuple[Floats, Floats]:
@@ -48,7 +41,7 @@ def _within_frame(start: Floats, end: Floats) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         crossings = np.sort([-start / (end - start), (1 - start) / (end - start)], axis=0)
     enters, leaves = crossings.clip(0, 1)
-    return np.where(enters < leaves, enters, np.nan), leaves
+    return np.where(enters < leaves, enters, np.nan), np.where(enters < leaves, leaves, np.nan)
 
 
 def _repeated_ticks(
@@ -71,45 +64,39 @@ def _repeated_ticks(
 
 def fitted_lines(view: FitView) -> Iterator[Chart]:
     """Every cell is drawn in one pair of axes: one pair each would take seconds."""
-    varying, noun, everyone = view.data.varying, view.groups.noun, view.groups.units
-    if varying is None:
+    column, noun, everyone = along_column(view), view.groups.noun, view.groups.units
+    if column is None:
         return
     count = len(everyone) if len(everyone) <= marks.MOST_ROWS else 24
-    slopes = view.pooled(view.headline).middle
-    units = everyone[slopes.argsort(kind="stable")][evenly_spaced(len(everyone), count)]
+    sloped = (q for q in view.quantities if q.step and column in q.step.columns)
+    order = next(sloped, view.headline)
+    values = view.pooled(order).middle
+    units = everyone[values.argsort(kind="stable")][evenly_spaced(len(everyone), count)]
     columns = count if count <= 4 else math.ceil(math.sqrt(1.4 * count))
     columns = min(columns, int((sheet_width() - 1) / _NARROWEST))
     down, side = math.ceil(count / columns), (sheet_width() - 1) / columns
     left, bottom = np.arange(count) % columns, down - 1 - np.arange(count) // columns
 
-    rows, cell = _rows_of(view, units)
-    shown = view.data.take(rows)
-    effects = [view.parameter(f"coef[{c.name}]").middle for c in shown.covariates]
-    standard = view.engine.standard
-    assert isinstance(standard, LinearStandard)
-    beyond = shown.covariate_matrix() - standard.held_at(standard.traits)[shown.group]
-    x, y = varying.values[rows], shown.outcome - beyond @ np.array(effects)
+    curves = curves_of(view, units, column)
+    x, y, cell = curves.x, curves.scale.shown(curves.y), curves.cell
     (x0, x1), (y0, y1) = marks.frame([x], []), marks.frame([y], [])
 
     sheet = Sheet(height=down * min(side, 1.8))
     axes = sheet.axes[0]
     axes.bar(left, _UP, _ACROSS, bottom, align="edge", color="#f1f3f6")
-    for method, label, style in _LINES:
-        level, slope = (
-            (
-                view.pooled(q)
-                if method == "hierarchical"
-                else summary_of(view.method_rows(q, method))
-            ).middle[units]
-            for q in view.quantities
+    along = (curves.along - x0) / (x1 - x0)
+    for method, heights in curves.heights.items():
+        scaled = (curves.scale.shown(heights) - y0) / (y1 - y0)
+        start, end = scaled[:, :-1], scaled[:, 1:]
+        # Each piece of a line is cut where it leaves its cell, and a gap ends each cell's line.
+        at = np.stack(_within_frame(start, end), axis=2)
+        across = along[:, :-1, None] + at * np.diff(along)[..., None]
+        up = start[..., None] + at * (end - start)[..., None]
+        points = (
+            np.column_stack([(corner + share * own.T).T.reshape(count, -1), np.full(count, np.nan)])
+            for corner, share, own in ((left, _ACROSS, across), (bottom, _UP, up))
         )
-        start, end = ((level + slope * (at - varying.centre) - y0) / (y1 - y0) for at in (x0, x1))
-        ends = [
-            coordinate
-            for at in _within_frame(start, end)
-            for coordinate in (left + _ACROSS * at, bottom + _UP * (start + at * (end - start)))
-        ]
-        marks.segments(axes, *ends, label=label, **style)
+        axes.plot(*map(np.ravel, points), solid_capstyle="butt", **_LINES[method])
     dots = restyled(POOLED, color=INK, ms=2.5, rasterized=len(x) > 1000)
     across, up = _ACROSS * (x - x0) / (x1 - x0), _UP * (y - y0) / (y1 - y0)
     axes.plot(left[cell] + across, bottom[cell] + up, label="Data", **dots)
@@ -121,19 +108,15 @@ def fitted_lines(view: FitView) -> Iterator[Chart]:
     _repeated_ticks(axes, "y", (y0, y1), np.arange(down, dtype=np.float64), _UP)
     outcome = view.analysis.names().outcome
     axes.set(xlim=(0, columns), ylim=(0, down))
-    axes.set(xlabel=view.titled(varying.column), ylabel=view.titled(outcome))
+    axes.set(xlabel=view.titled(column), ylabel=curves.scale.headed(view.titled(outcome)))
     axes.spines[:].set_visible(False)
-    caption = f"In order of pooled slope. All {noun.many} are on the same scales."
+    caption = f"In order of pooled {order.short}. All {noun.many} are on the same scales."
     if count < len(everyone):
-        caption += f" Shown are {count} of {len(everyone):,}, from the lowest slope to the highest."
-    if len(rows) < np.isin(view.data.group, units).sum():
-        caption += f" At most {_MOST_POINTS} rows of each are drawn."
-    if beyond.any():
-        caption += (
-            f" The effects of covariates within each {noun.one} are taken out of "
-            f"{view.called(outcome)}."
-        )
-    yield Chart("lines", "groups", f"Data and fitted lines by {noun.one}", caption, sheet)
+        caption += f" Shown are {count} of {len(everyone):,}, from the lowest to the highest."
+    if np.bincount(view.data.group, minlength=len(everyone))[units].max() > MOST_POINTS:
+        caption += f" At most {MOST_POINTS} rows of each are drawn."
+    stem, title = f"lines{view.suffix}", f"Data and fitted lines by {noun.one}"
+    yield Chart(stem, f"groups{view.suffix}", title, caption + curves.note, sheet)
 
 
 def plane(view: FitView) -> Iterator[Chart]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from partialpool.config import Analysis
 from partialpool.figures.words import quoted
+from partialpool.model.description import Model
+from partialpool.model.design import Design
 
 # Things that one chooses between.
 _OPTIONS = """ad advert alternative arm banner bucket campaign candidate creative design headline
@@ -17,8 +19,9 @@ household individual institution man municipality nation neighborhood neighbourh
 participant patient person physician practice provider province pupil region respondent school site
 state student subject surgeon teacher town trust university village ward woman worker"""
 _OTHERS = """account age agency agent airline airport animal article author bank batch block board
-branch brand breed building business carrier case category cell channel class classroom client club
-cluster cohort company condition course customer day destination device diet division dose driver
+branch brand breed brood building business cage carrier case cask category cell channel chick class
+classroom client club cluster cohort company condition course customer day destination device diet
+division dose driver lecturer plate replicate visit wave word
 drug event experiment factory farm field firm flock game group herd industry item job judge lab
 laboratory lake language league level line litter location lot machine market method model month
 mother mouse office operator origin page paper parent period plant platform player plot population
@@ -95,3 +98,31 @@ def noun_of(analysis: Analysis, column: str) -> Noun:
     is_review = analysis.measure and not analysis.arm
     studies = Noun("study", "studies") if is_review else None
     return noun_for(column, analysis.words_for(column), studies)
+
+
+def factor_columns(analysis: Analysis, model: Model) -> list[tuple[str, ...]]:
+    """For each term, the user's columns whose labels make its levels."""
+    if analysis.formula:
+        return list(analysis.parsed_formula.bars)
+    if analysis.group:
+        return [analysis.group[: depth + 1] for depth in range(len(model.terms))]
+    return [(term.factor,) for term in model.terms]
+
+
+def nouns_of(analysis: Analysis, model: Model, data: Design) -> list[Noun]:
+    """For each term. The levels of `school:class` are classes, unless `class` is also a predictor
+    or a factor by itself. Then they are combinations, as one worker on one machine is."""
+    factors, found = factor_columns(analysis, model), []
+    predictors = analysis.parsed_formula.predictors if analysis.formula else ()
+    for columns, factor in zip(factors, data.factors, strict=True):
+        last, is_one_row = columns[-1], len(factor.labels) == data.row_count
+        if columns[1:] and (last in predictors or sum(own[-1] == last for own in factors) > 1):
+            name = quoted(":".join(columns))
+            found.append(Noun(f"{name} combination", f"{name} combinations"))
+        elif data.se is not None and is_one_row and len(factors) > 1:
+            found.append(noun_for(last, analysis.words_for(last), Noun("estimate", "estimates")))
+        elif factors[1:]:  # only one factor's levels can be the studies, and nothing says which
+            found.append(noun_for(last, analysis.words_for(last)))
+        else:
+            found.append(noun_of(analysis, last))
+    return found

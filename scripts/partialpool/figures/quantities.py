@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 
 from partialpool.config import Analysis
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine
+from partialpool.figures.predictors import Step, step_of
 from partialpool.figures.scales import CORRELATION, PERCENT, PLAIN, RATIO, Interval, Scale, position
-from partialpool.figures.words import called, capital
-from partialpool.model.description import Estimand
+from partialpool.figures.words import called, capital, has_sizes, quoted
+from partialpool.model.description import INTERCEPT, Estimand
 from partialpool.model.design import Design
 
 _RAREST_IN_PERCENT = 0.002
@@ -24,6 +25,7 @@ class Quantity:
     scale: Scale
     null: float | None = None  # the value that means no effect, as in the tables
     floor: float = -math.inf  # 0 for a measurement that the model lets be negative, but never is
+    step: Step | None = None  # if it is the effect of a predictor that varies by group
 
     @property
     def axis_label(self) -> str:
@@ -48,15 +50,16 @@ class Quantity:
         return self.scale.headed("")
 
 
-def is_adjusted(engine: Engine) -> bool:
-    return bool(engine.data.covariates) or engine.data.offset is not None
+def is_adjusted(engine: AnyEngine) -> bool:
+    data = engine.data
+    return bool(data.covariates or data.inputs) or data.offset is not None
 
 
 def crude_rate(data: Design) -> float:
     return float((data.outcome.sum() + 0.5) / data.size.sum())
 
 
-def _rate(analysis: Analysis, engine: Engine, term: Estimand, crude: float) -> Quantity:
+def _rate(analysis: Analysis, engine: AnyEngine, term: Estimand, crude: float) -> Quantity:
     names = analysis.names()
     event = called(analysis, names.outcome)
     if analysis.success_value is not None and not analysis.words_for(names.outcome):
@@ -66,7 +69,7 @@ def _rate(analysis: Analysis, engine: Engine, term: Estimand, crude: float) -> Q
         return Quantity(term, name, "rate", PERCENT)
     factor = 1 if crude >= 0.05 else 10 ** max(3, math.ceil(-math.log10(crude)))
     unit = called(analysis, names.size)
-    if not analysis.size_column and not analysis.simulate:
+    if not has_sizes(analysis):
         per = "row" if factor == 1 else f"{factor:,} rows"
     else:
         per = f"unit of {unit}" if factor == 1 else f"{factor:,} {unit}"
@@ -87,32 +90,89 @@ def _effect(analysis: Analysis, term: Estimand) -> Quantity:
     return Quantity(term, name, words, scale, null=0)
 
 
+def _mean(analysis: Analysis, engine: AnyEngine, term: Estimand, rate: float | None) -> Quantity:
+    data, outcome = engine.data, called(analysis, analysis.names().outcome)
+    if engine.model.likelihood.is_count:
+        return _rate(analysis, engine, term, rate or crude_rate(data))
+    if analysis.measure:
+        return _effect(analysis, term)
+    if data.se is not None:
+        return Quantity(term, outcome, "value", PLAIN)
+    name = f"{'adjusted ' * is_adjusted(engine)}mean {outcome}"
+    has_floor = data.row_count >= _ROWS_TO_SHOW_A_FLOOR and data.outcome.min() >= 0
+    has_floor &= not data.categories
+    return Quantity(term, name, "mean", PLAIN, floor=0 if has_floor else -math.inf)
+
+
+def _intercept(analysis: Analysis, data: Design, term: Estimand, steps: list[Step]) -> Quantity:
+    places = {own.column: (own.centre, own.values) for own in data.factors[-1].slopes}
+    for variable in data.coding.variables if data.coding else ():
+        if not variable.levels and any(step.of == variable.name for step in steps):
+            places[variable.name] = variable.centre, data.inputs[variable.name]
+    parts = []
+    for column, (centre, values) in places.items():
+        origin = position(centre, max(2 - math.floor(math.log10(values.std())), 0))
+        origin = origin.rstrip("0").rstrip(".") if "." in origin else origin
+        parts.append(f"{called(analysis, column)} = {origin}")
+    outcome = called(analysis, analysis.names().outcome)
+    name = f"{outcome} at {', '.join(parts)}" if parts else f"mean {outcome}"
+    return Quantity(term, name, "intercept", PLAIN)
+
+
+def _slope(
+    analysis: Analysis, engine: AnyEngine, term: Estimand, step: Step, is_alone: bool
+) -> Quantity:
+    """Under a log or logit link, it is shown as a ratio."""
+    outcome, change = called(analysis, analysis.names().outcome), step.words(analysis)
+    scale, ratio = PLAIN, engine.model.likelihood.ratio_name
+    if analysis.measure:
+        effect = _effect(analysis, term)
+        outcome, scale = f"the {effect.name}", effect.scale.of_differences
+    if ratio or scale.is_ratio:
+        short, scale = ratio or "ratio", RATIO
+        name = f"{short} of {'a higher ' * bool(engine.data.categories)}{outcome} for {change}"
+    elif step.level is None:
+        short, name = "slope", f"change in {outcome} per unit of {called(analysis, step.of)}"
+    else:
+        short, name = "difference", f"difference in {outcome} for {change}"
+    if not is_alone or short == "ratio":
+        short += f" for {called(analysis, step.of) if step.level is None else quoted(step.level)}"
+    return Quantity(term, name, short, scale, null=0, step=step)
+
+
 def quantities_of(
-    analysis: Analysis, engine: Engine, rate: float | None = None
+    analysis: Analysis, engine: AnyEngine, rate: float | None = None
 ) -> tuple[Quantity, ...]:
     """The headline comes last. A rate speaks for the log odds ratio that it follows from.
 
     Counts get the unit that suits `rate`, which is by default their own crude rate.
     """
-    data, last = engine.data, engine.model.estimands[-1]
+    data, model = engine.data, engine.model
+    slopes = [term for term in model.estimands if term.name.startswith("slope[")]
+    if data.coding:
+        steps = [step_of(data.coding, term.name) for term in slopes]
+    else:
+        steps = [Step(column, (column,)) for column in model.slopes]
+    found = [
+        _slope(analysis, engine, term, step, len(steps) == 1)
+        for term, step in zip(slopes, steps, strict=True)
+    ]
+    if model.by_coefficient:
+        intercept = next(term for term in model.estimands if term.name == INTERCEPT)
+        return _intercept(analysis, data, intercept, steps), *found
+    return *found, _mean(analysis, engine, model.estimands[-1], rate)
+
+
+def category_quantities(analysis: Analysis, engine: AnyEngine) -> tuple[Quantity, ...]:
+    """The probability of each category of an ordinal outcome, from the lowest."""
+    terms = {term.name: term for term in engine.model.estimands}
     outcome = called(analysis, analysis.names().outcome)
-    if engine.model.likelihood.is_count:
-        return (_rate(analysis, engine, last, rate or crude_rate(data)),)
-    if analysis.measure:
-        return (_effect(analysis, last),)
-    if data.varying is not None:
-        column = called(analysis, data.varying.column)
-        decimals = 2 - math.floor(math.log10(data.varying.values.std()))
-        origin = position(data.varying.centre, max(decimals, 0))
-        origin = origin.rstrip("0").rstrip(".") if "." in origin else origin
-        return (
-            Quantity(
-                engine.model.estimands[0], f"{outcome} at {column} = {origin}", "intercept", PLAIN
-            ),
-            Quantity(last, f"change in {outcome} per unit of {column}", "slope", PLAIN, null=0),
+    return tuple(
+        Quantity(
+            terms[f"p[{name}]"],
+            f"probability that {outcome} is {quoted(name)}",
+            f"probability of {quoted(name)}",
+            PERCENT,
         )
-    if data.se is not None:
-        return (Quantity(last, outcome, "value", PLAIN),)
-    name = f"{'adjusted ' * is_adjusted(engine)}mean {outcome}"
-    has_floor = data.row_count >= _ROWS_TO_SHOW_A_FLOOR and data.outcome.min() >= 0
-    return (Quantity(last, name, "mean", PLAIN, floor=0 if has_floor else -math.inf),)
+        for name in engine.model.categories
+    )

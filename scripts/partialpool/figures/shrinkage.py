@@ -23,7 +23,7 @@ _MOST_LINES = 200
 
 def shrinkage(view: FitView) -> Iterator[Chart]:
     noun, note = view.groups.noun, ""
-    raws = {q: view.raw(q).middle for q in view.quantities}
+    raws = {q: view.raw(q).middle for q in view.pictured}
     quantities = [q for q, raw in raws.items() if np.isfinite(raw[view.groups.units]).any()]
     if not quantities:
         return
@@ -57,8 +57,8 @@ def methods(view: FitView) -> Iterator[Chart]:
         return
     units, middle = view.groups.units, view.pooled(view.headline).middle
     units = units[np.argsort(-middle[units], kind="stable")][evenly_spaced(len(units), 8)]
-    sheet = marks.row_sheet(marks.names_of(view, units), len(view.quantities), pitch=0.42)
-    for axes, quantity in zip(sheet.axes, view.quantities, strict=True):
+    sheet = marks.row_sheet(marks.names_of(view, units), len(view.pictured), pitch=0.42)
+    for axes, quantity in zip(sheet.axes, view.pictured, strict=True):
         found = [summary_of(view.method_rows(quantity, m)).at(units) for m in METHOD_NAMES]
         limits = marks.frame([*found[-1]], [part for interval in found for part in interval])
         marks.value_axis(axes, "x", quantity.scale, quantity.label_among(len(sheet.axes)), limits)
@@ -77,8 +77,8 @@ def methods(view: FitView) -> Iterator[Chart]:
 def truth(view: FitView) -> Iterator[Chart]:
     if view.data.truth is None:
         return
-    units, sheet = view.groups.units, Sheet(len(view.quantities), 2, 2.8)
-    for axes, quantity in zip(sheet.axes, view.quantities, strict=True):
+    units, sheet = view.groups.units, Sheet(len(view.pictured), 2, 2.8)
+    for axes, quantity in zip(sheet.axes, view.pictured, strict=True):
         scale, true = quantity.scale, view.data.truth.groups[quantity.term.name][units]
         raw, pooled = view.raw(quantity).middle[units], view.pooled(quantity).middle[units]
         for values, style, label in (

@@ -1,21 +1,28 @@
 """A verified fit, arranged as figures and sentences need it. Values are on the tables' scale."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from partialpool.arrays import Floats, Ints, evenly_spaced, sum_by
+from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.config import Analysis
-from partialpool.figures.nouns import Noun, noun_of
+from partialpool.draws import draw_count, resized
+from partialpool.engines.multilevel.core import Multilevel
+from partialpool.engines.protocol import AnyEngine, Engine
+from partialpool.figures.nouns import Noun, factor_columns, nouns_of
 from partialpool.figures.parameters import Parameters
-from partialpool.figures.quantities import Quantity, crude_rate, quantities_of
+from partialpool.figures.quantities import Quantity, category_quantities, crude_rate, quantities_of
 from partialpool.figures.scales import Interval, median_of, summary_of
+from partialpool.figures.spreads import spread_of
 from partialpool.figures.words import called, titled
 from partialpool.model.draws import State
+from partialpool.model.nesting import level_within
 from partialpool.record import AnalysisRecord, FitRecord
 
 _DRAWS = 2000
@@ -42,24 +49,93 @@ def extremes(units: Ints, values: Floats, most: int) -> Ints:
 
 
 class FitView:
-    def __init__(self, analysis: Analysis, fit: FitRecord, rate: float | None = None) -> None:
-        """Counts are shown in the unit that suits `rate`, which is by default their own."""
+    """With a formula it shows the levels of one factor, and `panels` has a view for each."""
+
+    def __init__(
+        self,
+        analysis: Analysis,
+        fit: FitRecord,
+        rate: float | None = None,
+        factor: int | None = None,
+    ) -> None:
+        """Counts are shown in the unit that suits `rate`, which is by default their own. `factor`
+        is the position of a term other than the leading one."""
         assert fit.engine and fit.answer and fit.sample
-        self.analysis, self.fit = analysis, fit
-        self.engine, self.answer, self.sample = fit.engine, fit.answer, fit.sample
-        self.data, self.model = fit.engine.data, fit.engine.model
-        self.quantities = quantities_of(analysis, fit.engine, rate)
-        self.parameters = Parameters(analysis, fit.engine, self.quantities)
+        self.analysis, self.fit, self._rate, self.leads = analysis, fit, rate, factor is None
+        self.answer, self.sample = fit.answer, fit.sample
+        self.engine: AnyEngine = fit.engine
+        if factor is not None:
+            assert self.formula
+            self.engine = self.formula.panel(factor)
+        self.data, self.model = self.engine.data, self.engine.model
+        self.quantities = quantities_of(analysis, self.engine, rate)
+        self.categories = category_quantities(analysis, self.engine)
+        self.parameters = Parameters(analysis, fit.engine, rate)
         self.headline = self.quantities[-1]
-        names, count = analysis.names(), len(self.data.parent_labels)
+        self.nouns, count = nouns_of(analysis, self.model, self.data), len(self.data.parent_labels)
         parents, groups = np.split(np.arange(count + self.data.group_count), [count])
-        self.groups = self._level(names.group, groups)
-        self.parents = self._level(names.parent, parents) if names.parent else None
+        self.groups = self._level(self.model.lead, groups)
+        self.parents = self._level(0, parents) if count else None
+        self._rows: dict[str, pd.DataFrame] = {}
         self._pooled: dict[Quantity, Interval] = {}
         self._decimals: dict[Quantity, Ints] = {}
+        self._spreads: dict[Quantity, Interval] = {}
 
-    def _level(self, column: str, units: Ints) -> Level:
-        return Level(noun_of(self.analysis, column), self.titled(column), units)
+    def _level(self, term: int, units: Ints) -> Level:
+        columns = factor_columns(self.analysis, self.model)[term]
+        heading = ":".join(map(self.titled, columns if self.formula else columns[-1:]))
+        return Level(self.nouns[term], heading, units)
+
+    @property
+    def formula(self) -> Multilevel | None:
+        """The engine, if it is a formula's."""
+        return self.engine if isinstance(self.engine, Multilevel) else None
+
+    @property
+    def single(self) -> Engine | None:
+        """The engine, if it is one of the others."""
+        return None if self.formula else cast(Engine, self.engine)
+
+    @cached_property
+    def panels(self) -> list["FitView"]:
+        """A view for each factor of a formula, the leading one first."""
+        if not self.formula:
+            return [self]
+        others = (at for at in range(len(self.model.terms)) if at != self.model.lead)
+        found = [self, *(FitView(self.analysis, self.fit, self._rate, at) for at in others)]
+        for view in found[1:]:
+            view.panels = found
+        return found
+
+    @property
+    def outer(self) -> list[int]:
+        """The terms of a formula that this factor is nested in, the nearest first."""
+        around = set(self.formula.publisher.mix.holders if self.formula else ()) - {self.model.lead}
+        return sorted(around, key=lambda at: -len(self.data.factors[at].labels))
+
+    @property
+    def suffix(self) -> str:
+        """What sets the names of this factor's figures, and its section, apart from the lead's."""
+        return "" if self.leads else f"_factor{self.model.lead + 1}"
+
+    @property
+    def pictured(self) -> tuple[Quantity, ...]:
+        """As many of the quantities as one figure has room for."""
+        return self.quantities if len(self.quantities) <= 2 else (self.quantities[0], self.headline)
+
+    @cached_property
+    def predictors(self) -> dict[str, bool]:
+        """The columns that estimates allow for, and whether each group has one value of each."""
+        if self.single:
+            pairs = zip(self.data.covariates, self.single.standard.is_trait[-1], strict=True)
+            return {own.column: bool(is_trait) for own, is_trait in pairs}
+        assert self.formula and self.data.coding
+        traits = self.formula.publisher.mix.trait_inputs
+        return {
+            column: key in traits
+            for variable in self.data.coding.variables
+            for column, key in zip(variable.expression.columns, variable.keys, strict=True)
+        }
 
     def called(self, column: str) -> str:
         return called(self.analysis, column)
@@ -71,16 +147,30 @@ class FitView:
     def baseline(self) -> int | None:
         """Its unit. It is the one group that is not compared with the baseline."""
         rows, units = self.rows(self.headline), self.groups.units
-        if "p_above_baseline" not in rows:
+        if "p_above_baseline" not in rows or not self.leads:
             return None
         return int(units[rows["p_above_baseline"].isna().to_numpy()[units].argmax()])
+
+    @property
+    def threshold(self) -> float | None:
+        """On the tables' scale, if this factor's levels were compared with one."""
+        rows = self.rows(self.headline)
+        is_compared = "p_above_threshold" in rows and rows["p_above_threshold"].notna().any()
+        return self.analysis.threshold_in_tables if is_compared else None
+
+    def is_focus(self, quantity: Quantity) -> bool:
+        """Whether it is an effect of the predictor that the key `focus` names."""
+        return (
+            quantity.step is not None
+            and getattr(self.analysis, "focus", None) in quantity.step.columns
+        )
 
     @property
     def is_choice(self) -> bool:
         """Whether the reader will pick one group, as in an experiment."""
         noun = self.groups.noun
         is_experiment = bool(self.analysis.baseline) and not noun.is_person_or_place
-        return bool(self.analysis.better) and (noun.is_option or is_experiment)
+        return self.leads and bool(self.analysis.better) and (noun.is_option or is_experiment)
 
     def best_first(self, units: Ints) -> Ints:
         """From units that run from the highest down."""
@@ -98,8 +188,16 @@ class FitView:
 
     @property
     def extent(self) -> str:
-        """Such as `48 centres in 8 regions`."""
-        return " in ".join(level.noun.counted(len(level.units)) for level in self.levels[::-1])
+        """Such as `48 centres in 8 regions`, or `24 plates and 6 samples`."""
+        factors = self.data.factors
+        order = sorted(range(len(factors)), key=lambda at: (-len(factors[at].labels), -at))
+        text = self.nouns[order[0]].counted(len(factors[order[0]].labels))
+        for inner, at in pairwise(order):
+            is_nested = level_within(factors[inner], factors[at]) is not None
+            text += (
+                f" {'in' if is_nested else 'and'} {self.nouns[at].counted(len(factors[at].labels))}"
+            )
+        return text
 
     @cached_property
     def labels(self) -> list[str]:
@@ -123,9 +221,23 @@ class FitView:
         chosen = np.logical_and.reduce([table[name] == label for name, label in labels.items()])
         return pd.DataFrame(table[chosen]).reset_index(drop=True)
 
+    def quantity(self, parameter: str) -> Quantity | None:
+        """The one that shows this parameter of groups.csv. A raw effect shows in its slope."""
+        name = "theta" if parameter == "effect" else re.sub(r"^effect\[", "slope[", parameter)
+        return next((own for own in self.quantities if own.term.name == name), None)
+
+    def own(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows that are about this factor."""
+        if "factor" not in table or not self.formula:
+            return table
+        return self._rows_of(table, factor=self.model.groups.factor)
+
     def rows(self, quantity: Quantity) -> pd.DataFrame:
         """Of groups.csv, by unit."""
-        return self._rows_of(self.answer.groups, parameter=quantity.term.name)
+        name = quantity.term.name
+        if name not in self._rows:
+            self._rows[name] = self._rows_of(self.own(self.answer.groups), parameter=name)
+        return self._rows[name]
 
     def pooled(self, quantity: Quantity) -> Interval:
         if quantity not in self._pooled:
@@ -145,16 +257,24 @@ class FitView:
         middle, decimals = self.pooled(quantity).middle[unit], self.decimals(quantity)[unit]
         return quantity.scale.spelled.text(middle, decimals)
 
+    @property
+    def new_level(self) -> str:
+        """Such as `a new class in a new school`."""
+        around = [0] if self.parents else self.outer[:1]
+        return " in ".join(f"a new {self.nouns[at].one}" for at in (self.model.lead, *around))
+
     def new_group(self, quantity: Quantity) -> Interval | None:
-        findings = self.fit.findings
-        return median_of(findings.new_group(quantity.term.name)) if findings else None
+        findings, factor = self.fit.findings, self.model.groups.factor
+        return median_of(findings.new_group(quantity.term.name, factor)) if findings else None
 
     def method_rows(self, quantity: Quantity, method: str) -> pd.DataFrame:
-        """Of pooling.csv, by unit: all empty if that step failed."""
-        if self.fit.pooling is None:
-            columns = ["mean", "sd", "q2.5", "q50", "q97.5", "shrinkage"]
-            return pd.DataFrame(np.nan, index=range(len(self.labels)), columns=columns)
-        return self._rows_of(self.fit.pooling.table, method=method, parameter=quantity.term.name)
+        """Of pooling.csv, by unit: all empty if that step failed, or has no such rows."""
+        if self.fit.pooling:
+            table = self.own(self.fit.pooling.table)
+            if len(rows := self._rows_of(table, method=method, parameter=quantity.term.name)):
+                return rows
+        columns = ["mean", "sd", "q2.5", "q50", "q97.5", "shrinkage"]
+        return pd.DataFrame(np.nan, index=range(len(self.labels)), columns=columns)
 
     def raw(self, quantity: Quantity) -> Interval:
         return summary_of(self.method_rows(quantity, "none"))
@@ -167,12 +287,11 @@ class FitView:
     @cached_property
     def state(self) -> State:
         """Enough of Stan's draws for a figure or a rounded number."""
-        kept = evenly_spaced(len(self.sample.state[self.engine.population[0]]), _DRAWS)
-        return {name: values[kept] for name, values in self.sample.state.items()}
+        return resized(self.sample.state, min(draw_count(self.sample.state), _DRAWS))
 
     @property
     def moderated(self) -> bool:
-        return self.engine.standard.is_moderated
+        return any(self.predictors.values())
 
     def overall(self, quantity: Quantity) -> Interval:
         assert quantity.term.overall
@@ -186,7 +305,15 @@ class FitView:
         return median_of(self.population_row(name))
 
     def spread(self, quantity: Quantity) -> Interval:
-        return self.parameter(quantity.term.spread)
+        """The sd between groups, or between their parents if they have any."""
+        if quantity not in self._spreads:
+            found: str | Floats = quantity.term.spread
+            if self.formula:
+                found = spread_of(self.formula, quantity.term.name, self.sample.state)
+            self._spreads[quantity] = (
+                self.parameter(found) if isinstance(found, str) else interval_of(found)
+            )
+        return self._spreads[quantity]
 
 
 def views_of(record: AnalysisRecord) -> Iterator[tuple[FitRecord, FitView | None]]:

@@ -38,6 +38,13 @@ def titled(analysis: Analysis, column: str) -> str:
     return capital(words[0]) if words else column
 
 
+def has_sizes(analysis: Analysis) -> bool:
+    """Whether counts come with trials or an exposure, and are not just one to a row."""
+    if analysis.formula:
+        return analysis.names().size != "rows"
+    return bool(analysis.size_column or analysis.simulate)
+
+
 def contrast(indicator: Predictor) -> str:
     return f"{quoted(str(indicator.level))} in place of {quoted(str(indicator.reference))}"
 

@@ -1,6 +1,6 @@
 """The report's opening sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +8,12 @@ import numpy as np
 from partialpool.arrays import Ints, evenly_spaced
 from partialpool.decisions.expected import OE_RATIO
 from partialpool.figures.quantities import Quantity
-from partialpool.figures.scales import PLAIN, Interval, Scale, number
+from partialpool.figures.scales import PERCENT, PLAIN, Interval, Scale, number
+from partialpool.figures.shares import shares_of, whole_of
 from partialpool.figures.view import FitView, Level, interval_of
 from partialpool.figures.words import capital, contrast, listed, quoted
 from partialpool.report import choices, trust
+from partialpool.report.transformations import scoring
 
 _MOST_NAMED = 3
 # A spread whose posterior piles up at 0 has a 2.5% quantile of about a twentieth of its median.
@@ -41,11 +43,13 @@ def _overall_sentence(view: FitView, quantity: Quantity) -> str:
 
 
 def _what_estimates_hold_at(view: FitView) -> Iterator[str]:
-    pairs = list(zip(view.data.covariates, view.engine.standard.is_trait[-1], strict=True))
     own, mixed = (
-        [*{view.called(c.column): 0 for c, is_trait in pairs if is_trait == side}]
-        for side in (1, 0)
+        [view.called(name) for name, is_trait in view.predictors.items() if is_trait == side]
+        for side in (True, False)
     )
+    if view.formula:
+        mixed += [view.nouns[at].many for at in view.formula.publisher.mix.others]
+        own += [view.nouns[at].one for at in view.outer[:1]]
     parts = [f"holds for the whole data's mix of {listed(mixed, 4)}"] * bool(mixed)
     if view.model.by_coefficient and not view.analysis.center:
         parts = [f"{part}, but with numeric predictors at 0" for part in parts]
@@ -55,7 +59,14 @@ def _what_estimates_hold_at(view: FitView) -> Iterator[str]:
 
 
 def _allowance_for_dispersion(view: FitView) -> Iterator[str]:
-    if view.model.dispersed:
+    if view.model.dispersed and view.data.se is not None:
+        spread, scale = view.parameter("sigma"), view.parameters["sigma"].scale
+        size, span = _size_and_span(scale, spread)
+        yield (
+            f"Estimates within one {view.nouns[-1].one} differ by {size} either way ({span}) "
+            "beyond their standard errors, and every interval here allows for that."
+        )
+    elif view.model.dispersed:
         yield (
             f"Rows of one {view.groups.noun.one} vary more than chance alone would make them, and "
             "every interval here allows for that."
@@ -78,13 +89,15 @@ def _against_outside_risks(view: FitView) -> Iterator[str]:
 
 def clearly_differ(view: FitView, quantity: Quantity, level: Level) -> bool:
     """By the classical test where it asks just that, since the spread's prior is never at 0."""
-    if view.fit.pooling and len(view.quantities) == 1 and view.parents is None:
+    if view.fit.pooling and len(view.quantities) == 1 and view.parents is None and view.leads:
         choice = view.fit.pooling.classical.choice
         if choice is not None:
             return choice == "none"
     spread = view.spread(quantity)
+    # A level may stand out by its traits or by what it lies in, with no effect of its own.
+    is_own = not (view.formula and (view.moderated or view.outer))
     return bool(
-        view.standing_out(quantity)[level.units].any()
+        (is_own and view.standing_out(quantity)[level.units].any())
         or spread.low > _CLEAR_OF_ZERO * spread.middle
     )
 
@@ -98,6 +111,8 @@ def _spread_sentence(view: FitView, quantity: Quantity) -> str:
     level, scale = view.levels[0], view.parameters[quantity.term.spread].scale
     size, span = _size_and_span(scale, view.spread(quantity))
     differ = "differ" + f" in {quantity.short}" * (len(view.quantities) > 1)
+    if view.outer:
+        differ += f" within their {view.nouns[view.outer[0]].many}"
     if view.moderated:
         differ += " beyond what the covariates explain"
     if clearly_differ(view, quantity, level):
@@ -109,6 +124,27 @@ def _spread_sentence(view: FitView, quantity: Quantity) -> str:
         f"The data do not show clearly that the {level.noun.many} {differ}. Any true differences "
         f"are estimated at {size} either way (standard deviation; 95% interval {span})."
     )
+
+
+def _variance_sentences(view: FitView) -> Iterator[str]:
+    if shares := shares_of(view):
+        parts = [
+            f"{PERCENT.estimate(own.found)} {'lies ' * (own is shares[0])}{own.where}"
+            for own in shares
+        ]
+        yield f"Of {whole_of(view)}, {listed(parts)}."
+
+
+def _category_sentences(view: FitView) -> Iterator[str]:
+    if not view.categories:
+        return
+    parts = [
+        f"{quoted(name)} {PERCENT.text(found.middle, PERCENT.decimals(found))}"
+        for name, found in zip(
+            view.model.categories, map(view.overall, view.categories), strict=True
+        )
+    ]
+    yield f"In that mean, {scoring(view)}. The overall probabilities are: {listed(parts, 9)}."
 
 
 def _within_sentence(view: FitView, parents: Level) -> str:
@@ -152,24 +188,20 @@ def _standing_out(view: FitView, quantity: Quantity, level: Level) -> Iterator[s
             )
 
 
-def _new_group(view: FitView) -> Iterator[str]:
-    if view.fit.findings is None:
+def _new_group(view: FitView, quantities: Sequence[Quantity]) -> Iterator[str]:
+    if view.fit.findings is None or not quantities:
         return
-    new = f"a new {view.groups.noun.one}"
-    if view.parents:
-        new += f" in a new {view.parents.noun.one}"
-    if view.data.covariates and view.moderated:
-        new += " with average covariates"
-    found = [view.new_group(quantity) for quantity in view.quantities]
+    new = view.new_level + " with average covariates" * view.moderated
+    found = [view.new_group(quantity) for quantity in quantities]
     spans = [
         f"a true {quantity.short} of {quantity.span(interval)}{quantity.scale.per}"
-        for quantity, interval in zip(view.quantities, found, strict=True)
+        for quantity, interval in zip(quantities, found, strict=True)
         if interval
     ]
     yield f"In {new}, expect {listed(spans)} (95% prediction interval)."
-    null = view.headline.null
+    null = quantities[-1].null
     if (
-        view.analysis.measure
+        (view.analysis.measure or view.is_focus(quantities[-1]))
         and null is not None
         and found[-1]
         and found[-1].low < null < found[-1].high
@@ -180,8 +212,7 @@ def _new_group(view: FitView) -> Iterator[str]:
 def _coefficients(view: FitView) -> Iterator[str]:
     """A meta-regression is run for its moderators, so they belong in the answer."""
     subject = "odds" if view.model.likelihood.has_trials else view.quantities[0].short
-    traits = np.flatnonzero(view.engine.standard.is_trait[-1])
-    for covariate in (view.data.covariates[position] for position in traits[:3]):
+    for covariate in [own for own in view.data.covariates if view.predictors[own.column]][:3]:
         name = f"coef[{covariate.name}]"
         effect, scale = view.parameter(name), view.parameters[name].scale
         cause = f"Each unit more of {view.called(covariate.column)}"
@@ -190,6 +221,19 @@ def _coefficients(view: FitView) -> Iterator[str]:
         verb = "multiplies" if scale.is_ratio else "changes"
         doubt = ", so it may have no effect" * bool(effect.low <= 0 <= effect.high)
         yield f"{cause} {verb} the {subject} by {scale.estimate(effect)}{doubt}."
+
+
+def of_factor(view: FitView) -> list[str]:
+    """The paragraphs that open the section of a factor other than the leading one."""
+    parts = [
+        [
+            *(_spread_sentence(view, q) for q in view.quantities[::-1]),
+            *_what_estimates_hold_at(view),
+        ],
+        [*trust.too_narrow(view), *_standing_out(view, view.headline, view.groups)],
+        list(_new_group(view, view.quantities)),
+    ]
+    return [" ".join(part) for part in parts if part]
 
 
 @dataclass(frozen=True)
@@ -201,26 +245,42 @@ class Answer:
 def answer(view: FitView) -> Answer:
     """It opens with what the config asks: the baseline if there is one, and else the level."""
     quantities = view.quantities[::-1]
-    level = [_overall_sentence(view, quantity) for quantity in quantities]
+    level = [_overall_sentence(view, quantities[0]), *_category_sentences(view)]
+    level += [_overall_sentence(view, quantity) for quantity in quantities[1:]]
     if (findings := view.fit.findings) and (small := findings.small_studies) and small.flagged:
         side, many = "higher" if small.z > 0 else "lower", view.groups.noun.many
         level.append(f"But small {many} report {side} values than large ones, so it may mislead.")
     level += _allowance_for_dispersion(view)
     level += [*_what_estimates_hold_at(view), *_against_outside_risks(view)]
     spread = [_spread_sentence(view, quantity) for quantity in quantities]
+    spread += [_spread_sentence(panel, panel.headline) for panel in view.panels[1:]]
     if view.parents:
         spread.append(_within_sentence(view, view.parents))
     standing = [list(_standing_out(view, view.headline, each)) for each in view.levels]
     best, threshold = list(choices.best(view)), list(choices.against_threshold(view))
+    shares = list(_variance_sentences(view))
     doubt, moderators = trust.too_narrow(view), list(_coefficients(view))
     is_pair = len(view.groups.units) == 2  # each is half of the population: compare them directly
     if view.baseline is not None or is_pair:
         compare = choices.pair_sentences if view.baseline is None else choices.against_baseline
         preview = [doubt + list(compare(view)), best]
         standing = [] if is_pair or view.is_choice else standing
-        parts = [*preview, threshold, level, moderators, spread, *standing]
+        parts = [*preview, threshold, level, moderators, spread, shares, *standing]
     else:
         preview = [level, moderators or spread, best and doubt + standing[-1] + best]
-        parts = [level, moderators, spread, doubt + standing[0], *standing[1:], best, threshold]
-    parts.append(list(_new_group(view)))
+        parts = [
+            level,
+            moderators,
+            spread,
+            shares,
+            doubt + standing[0],
+            *standing[1:],
+            best,
+            threshold,
+        ]
+    new = list(_new_group(view, view.quantities))
+    if view.data.se is not None:  # a meta-analysis's prediction interval has every level's spread
+        inner = [panel for panel in view.panels if view.model.lead in panel.outer]
+        new += [text for panel in inner for text in _new_group(panel, [panel.headline])]
+    parts.append(new)
     return Answer(*([" ".join(part) for part in each if part] for each in (parts, preview)))

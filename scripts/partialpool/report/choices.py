@@ -107,7 +107,7 @@ def against_baseline(view: FitView) -> Iterator[str]:
 
 
 def against_threshold(view: FitView) -> Iterator[str]:
-    if view.analysis.threshold_in_tables is None:
+    if view.threshold is None:
         return
     above = view.rows(view.headline)["p_above_threshold"].iloc[view.groups.units]
     over, under = _clear_sides(above)

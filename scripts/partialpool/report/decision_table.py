@@ -65,7 +65,7 @@ def decision_table(view: FitView, level: Level) -> Table:
         bracketed("Ratio to overall" if scale.is_ratio else "Difference from overall", scale, gaps),
     ]
     notes.append(f"Rank 1 is the {'best' if better else 'lowest'}. Brackets hold 95% intervals.")
-    if view.analysis.threshold_in_tables is not None:
+    if view.threshold is not None:
         heading = f"Chance above {choices.threshold_text(view)}"
         columns.append(written(heading, rows["p_above_threshold"], chance))
     if view.is_choice and view.baseline is None and level is view.groups:

@@ -6,9 +6,9 @@ import numpy as np
 
 from partialpool.arrays import Ints
 from partialpool.figures.quantities import Quantity, is_adjusted
-from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Interval, amount, number
+from partialpool.figures.scales import PERCENT, PLAIN, RATIO, Interval, Scale, amount, number
 from partialpool.figures.view import FitView, Level, extremes
-from partialpool.figures.words import capital
+from partialpool.figures.words import capital, has_sizes
 from partialpool.report.table import TEXT, Column, Table, bracketed, estimate_columns, written
 
 BUDGET = 3_400_000  # bytes for all such tables of a page, which keeps it to about 5 MB
@@ -28,11 +28,8 @@ def affordable_rows(labels: list[str], budget: float) -> int:
 
 def units_shown(view: FitView, quantity: Quantity, level: Level) -> tuple[Ints, list[str]]:
     """From the highest down, and a note if some are left out."""
-    share = (
-        len(level.units)
-        / len(view.labels)
-        / (len(view.quantities) + 1 + (view.baseline is not None))
-    )
+    tables = len(view.quantities) + 1 + len(view.categories) / 5 + (view.baseline is not None)
+    share = len(level.units) / sum(len(panel.labels) for panel in view.panels) / tables
     most = affordable_rows([view.labels[unit] for unit in level.units], BUDGET * share)
     units = extremes(level.units, view.pooled(quantity).middle, most)
     note = (
@@ -56,11 +53,7 @@ def label_column(view: FitView, level: Level, units: Ints) -> Column:
 def _data_columns(view: FitView, units: Ints) -> Iterator[Column]:
     names, data = view.analysis.names(), view.data
     if view.model.likelihood.is_count:
-        size = (
-            view.titled(names.size)
-            if view.analysis.size_column or view.analysis.simulate
-            else "Rows"
-        )
+        size = view.titled(names.size) if has_sizes(view.analysis) else "Rows"
         yield written(size, view.totals(data.size)[units], amount)
         yield written(view.titled(names.outcome), view.totals(data.outcome)[units], amount)
     elif (arms := data.arms) is not None:
@@ -69,7 +62,7 @@ def _data_columns(view: FitView, units: Ints) -> Iterator[Column]:
         ):
             pairs = zip(view.totals(events)[units], view.totals(trials)[units], strict=True)
             yield Column(f"{arm} events", [f"{amount(y)} of {amount(n)}" for y, n in pairs])
-    elif data.se is None:
+    elif data.se is None or data.group_count < data.row_count:
         yield written("Rows", view.totals(data.size)[units], amount)
 
 
@@ -83,31 +76,52 @@ def estimate_table(view: FitView, quantity: Quantity, level: Level) -> Table:
         label_column(view, level, units),
         *estimate_columns("Pooled estimate", scale, pooled, decimals),
         Column("Stands out", list(rows["stands_out"]), TEXT),
-        Column("Own data alone", [scale.text(*pair) for pair in raw]),
-        written("Shrinkage", shrinkage, lambda share: PERCENT.text(share, 0)),
-        *_data_columns(view, units),
     ]
+    if is_compared := not view.formula or np.isfinite(view.raw(quantity).middle).any():
+        columns.append(Column("Own data alone", [scale.text(*pair) for pair in raw]))
+        columns.append(written("Shrinkage", shrinkage, lambda share: PERCENT.text(share, 0)))
+    columns += _data_columns(view, units)
     typical = f"a typical {level.noun.one}"
     above = (
         f"its {view.parents.noun.one}"
         if view.parents and level is view.groups
         else "the population"
     )
-    notes.append(f"Shrinkage is the weight of {above} in the pooled estimate.")
-    adjustment = view.fit.pooling.adjustment if view.fit.pooling else None
+    if view.outer:
+        above = f"its {view.nouns[view.outer[0]].one}"
+    notes += [f"Shrinkage is the weight of {above} in the pooled estimate."] * bool(is_compared)
+    title = f"{capital(quantity.name)}, by {level.noun.one}"
+    if quantity is not view.headline:
+        return Table(title, columns, notes, searchable=True)
+    adjustment = view.fit.pooling.adjustment if view.fit.pooling and view.leads else None
     if adjustment is not None and is_adjusted(view.engine):
         expected = adjustment["expected"].iloc[units]
         columns.append(written("Expected", expected, lambda count: number(count, 1)))
         notes.append(f"Expected is the count that {typical} would have on the same cases.")
+    rows = rows.dropna(axis=1, how="all")  # other factors and quantities have other columns
     if "expected_outside" in rows:
         heading = f"Expected by {view.titled(str(view.analysis.expected))}"
         columns.append(written(heading, rows["expected_outside"], lambda count: number(count, 1)))
-    if "oe_ratio_q50" in rows and (view.analysis.expected or "odds_ratio_q50" not in rows):
+    ratio = view.model.likelihood.ratio_name or ""
+    stem = ratio.replace(" ", "_")
+    if "oe_ratio_q50" in rows and (view.analysis.expected or f"{stem}_q50" not in rows):
         ratios = rows[[f"oe_ratio_{q}" for q in ("q50", "q2.5", "q97.5")]].to_numpy().T
         columns.append(bracketed("Ratio to expected", PLAIN, Interval(*ratios)))
         notes.append("The ratio to the last expected count is pooled, like the estimate.")
-    elif "odds_ratio_q50" in rows:
-        ratios = np.log(rows[[f"odds_ratio_{q}" for q in ("q50", "q2.5", "q97.5")]].to_numpy().T)
-        columns.append(bracketed("Odds ratio", RATIO, Interval(*ratios)))
-        notes.append(f"Odds ratios are against {typical}{' of the same kind' * view.moderated}.")
-    return Table(f"{capital(quantity.name)}, by {level.noun.one}", columns, notes, searchable=True)
+    elif f"{stem}_q50" in rows:
+        ratios = np.log(rows[[f"{stem}_{q}" for q in ("q50", "q2.5", "q97.5")]].to_numpy().T)
+        columns.append(bracketed(capital(ratio), RATIO, Interval(*ratios)))
+        kind = " of the same kind" * view.moderated
+        kind += f" in its {view.nouns[view.outer[0]].one}" if view.outer else ""
+        notes.append(f"{capital(ratio)}s are against {typical}{kind}.")
+    return Table(title, columns, notes, searchable=True)
+
+
+def category_table(view: FitView) -> Table:
+    units, notes = units_shown(view, view.headline, view.groups)
+    columns = [label_column(view, view.groups, units)]
+    for quantity, name in zip(view.categories, view.model.categories, strict=True):
+        columns.append(bracketed(name, Scale(100), view.pooled(quantity).at(units)))
+    notes.append("In percent. Brackets hold 95% intervals.")
+    title = f"Probability of each category, by {view.groups.noun.one}"
+    return Table(title, columns, notes, searchable=True)

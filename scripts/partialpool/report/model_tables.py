@@ -165,19 +165,23 @@ def predictive_checks(view: FitView, findings: Findings) -> Table:
 
 
 def trends(view: FitView, findings: Findings) -> Table:
-    shorts = {quantity.term.name: quantity.short for quantity in view.quantities}
-    traits = {name: view.titled(name) for name in view.data.traits}
-    traits.setdefault(GROUP_SIZE, capital(f"{view.groups.noun.one} size"))
-    rows = [
-        [
-            traits.get(row["against"], capital(row["against"])),
-            shorts.get(row["parameter"], view.headline.short),
-            number(row["correlation"], 2),
-            p_value(row["p_value"]),
-            _flag(row["flagged"]),
-        ]
-        for _, row in findings.trends.iterrows()
-    ]
+    rows = []
+    for panel in view.panels:
+        noun = panel.groups.noun
+        traits = {name: view.titled(name) for name in view.data.traits}
+        traits.setdefault(GROUP_SIZE, capital(f"{noun.one} size"))
+        for _, row in panel.own(findings.trends).iterrows():
+            quantity = panel.quantity(row["parameter"])
+            short = quantity.short if quantity else row["parameter"]
+            rows.append(
+                [
+                    traits.get(row["against"], capital(row["against"])),
+                    short + f" of the {noun.many}" * (len(view.panels) > 1),
+                    number(row["correlation"], 2),
+                    p_value(row["p_value"]),
+                    _flag(row["flagged"]),
+                ]
+            )
     headings = {"Against": TEXT, "Quantity": TEXT, "Correlation": "", "p": "", "Result": TEXT}
     return Table("Trends", from_rows(headings, rows))
 

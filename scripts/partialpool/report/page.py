@@ -4,8 +4,10 @@ from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
+from partialpool.checks.results import MISSING_SLOPE
 from partialpool.compare.model_scores import model_score
 from partialpool.figures.drawn import Drawn
+from partialpool.figures.shares import shares_of
 from partialpool.figures.view import FitView
 from partialpool.figures.words import listed, quoted
 from partialpool.record import AnalysisRecord, FitRecord
@@ -18,7 +20,7 @@ from partialpool.report import (
     provenance,
     trust,
 )
-from partialpool.report.answer import answer
+from partialpool.report.answer import answer, of_factor
 from partialpool.report.decision_table import baseline_table, decision_table
 from partialpool.report.index import Summary
 from partialpool.report.overview import overview_content
@@ -35,7 +37,9 @@ def _of_the_model(view: FitView) -> Content:
     findings, pooling = view.fit.findings, view.fit.pooling
     checks: list[tuple[str, list[tuple[bool, str]], Table | None]] = []
     if findings:
-        of_fit = trust.findings_on(view, "fit") + [(True, text) for text in trust.below_floor(view)]
+        of_fit = trust.findings_on(view, MISSING_SLOPE, "fit") + [
+            (True, text) for text in trust.below_floor(view)
+        ]
         of_trends = trust.findings_on(view, "exchangeability")
         checks += [
             ("predictive_checks", of_fit, model_tables.predictive_checks(view, findings)),
@@ -57,15 +61,24 @@ def _of_the_model(view: FitView) -> Content:
     }
 
 
-def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
-    view, warnings = FitView(record.analysis, fit), trust.design_warnings(record.analysis, fit)
-    said, cautions = answer(view), [text for _, text in trust.cautions(view)]
-    estimates = [
+def _of_factor(view: FitView) -> Content:
+    tables = [
         group_tables.estimate_table(view, quantity, level)
         for level in view.levels
         for quantity in view.quantities[::-1]
     ]
-    decisions = [decision_table(view, level) for level in view.levels[::-1]]
+    return {
+        "section": f"groups{view.suffix}",
+        "groups": view.groups.noun.many,
+        "paragraphs": [] if view.leads else of_factor(view),
+        "tables": tables + ([group_tables.category_table(view)] if view.categories else []),
+    }
+
+
+def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
+    view, warnings = FitView(record.analysis, fit), trust.design_warnings(record.analysis, fit)
+    said, cautions = answer(view), [text for _, text in trust.cautions(view)]
+    decisions = [decision_table(own, level) for own in view.panels for level in own.levels[::-1]]
     return "answer.html", _of_the_model(view) | {
         "passed": not fit.outcome.reasons,
         "verdict": "Verified, but incomplete" if fit.outcome.reasons else "Verified",
@@ -78,7 +91,9 @@ def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
         "cautions": cautions,
         "notes": [note for note in fit.outcome.notes if note not in warnings],
         "groups": view.groups.noun.many,
-        "group_tables": [*estimates, *model_tables.coefficients(view)],
+        "factors": [_of_factor(panel) for panel in view.panels],
+        "variance": bool(shares_of(view)),
+        "effect_tables": list(model_tables.coefficients(view)),
         "extremes": trust.too_narrow(view)
         + [choices.extreme_sentence(view, side) for side in ("highest", "lowest")],
         "decision_tables": [*decisions, *filter(None, [prediction_table(view)])],

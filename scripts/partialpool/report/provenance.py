@@ -14,13 +14,20 @@ from partialpool.report.table import PROSE, TEXT, Table, from_rows
 def subject(record: AnalysisRecord) -> str:
     """One line on what was analysed."""
     analysis, names = record.analysis, record.analysis.names()
-    groups = " within ".join(called(analysis, name) for name in (names.group, names.parent) if name)
+    nested = analysis.group[::-1] or (names.group, names.parent)
+    groups = " within ".join(called(analysis, name) for name in nested if name)
     by = " / ".join(called(analysis, column) for column in analysis.by)
     each = f", for each {by}" if by else ""
     outcome = f"the {names.outcome}" if analysis.measure else called(analysis, names.outcome)
     if not record.has_many_fits and (value := next(record.fits()).outcome.value):
         each = f", where {by} is {quoted(value)}"
     source = shown_path(analysis.data) if analysis.data else "simulated data"
+    if analysis.formula:
+        family = analysis.likelihood_name if analysis.family == "gaussian" else analysis.family
+        kind = f"Hierarchical {family.replace('gaussian', 'normal').replace('_', ' ')} model"
+        if analysis.se or analysis.variance or analysis.ci_lower or analysis.n:
+            kind = "Meta-analysis by the formula"
+        return f"{kind} {analysis.formula}{each}, from {source}."
     return f"Hierarchical {analysis.model} model of {outcome} by {groups}{each}, from {source}."
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from partialpool.data import times
 from partialpool.data.measures import has_zero_cell
-from partialpool.figures.scales import amount
+from partialpool.figures.scales import amount, number
 from partialpool.figures.view import FitView
 from partialpool.figures.words import listed, quoted
+from partialpool.model.formula.calls import OPTIONS, options_of
+from partialpool.model.likelihoods.ordinal import scores
 
 _WALD = "its large-sample variance"
 _FROM_ARMS = {
@@ -73,16 +75,48 @@ def _printed(view: FitView) -> Iterator[str]:
         yield f"Standard errors were the square roots of {view.called(analysis.variance)}."
 
 
+def scoring(view: FitView) -> str:
+    """How the categories of an ordinal outcome become numbers."""
+    names = view.model.categories
+    first, last = (amount(score) for score in scores(names)[[0, -1]])
+    if (first, last) == (names[0], names[-1]):
+        return "each category counts as its own number"
+    lowest, highest = quoted(names[0]), quoted(names[-1])
+    return f"the categories count from {first} for {lowest} to {last} for {highest}"
+
+
+def _computed(view: FitView) -> Iterator[str]:
+    """What a formula's calls did, where the formula alone does not say."""
+    coding = view.data.coding
+    if coding is None or not view.analysis.formula:
+        return
+    for variable in coding.variables:
+        for node in (own for own in variable.expression.walk() if own.is_a("call", *OPTIONS)):
+            learnt, options = coding.learnt[node.written()], options_of(node)
+            if node.value == "scale":
+                what = f"subtracted {number(learnt[0])} and divided by {number(learnt[1])}"
+            elif node.value == "poly":
+                what = "gave " + ("raw powers" if options["raw"] else "orthonormal polynomials")
+            else:
+                knots = listed([number(knot) for knot in dict.fromkeys(learnt)])
+                what = f"gave B-splines of degree {options['degree']}, with knots at {knots}"
+            yield f"{node.written()} {what}."
+    if offsets := [node.written() for node in view.analysis.parsed_formula.offsets]:
+        yield f"The linear predictor had the offset {' + '.join(offsets)}."
+
+
 def _predictors(view: FitView) -> Iterator[str]:
     analysis, predictors = view.analysis, view.data.predictors
-    for column in dict.fromkeys([analysis.names().outcome, *(own.column for own in predictors)]):
+    variables = view.data.coding.variables if view.data.coding else ()
+    columns = [analysis.names().outcome, *(own.column for own in predictors), *view.predictors]
+    for column in dict.fromkeys(columns):
         if kind := times.kind_noted(column, analysis, view.data.notes):
             yield times.describe(column, kind, analysis)
-    if centres := [
-        f"{view.called(own.column)} at {amount(own.centre)}" for own in predictors if own.centre
-    ]:
+    means = {own.column: own.centre for own in predictors} | {v.name: v.centre for v in variables}
+    if centres := [f"{view.called(name)} at {amount(own)}" for name, own in means.items() if own]:
         yield f"Numeric predictors were centred on their means: {listed(centres, 8)}."
     references = {own.column: own.reference for own in predictors if own.reference is not None}
+    references |= {own.name: own.levels[0] for own in variables if own.levels}
     if coded := [f"{view.called(name)} against {quoted(own)}" for name, own in references.items()]:
         yield f"Categories were coded as indicators: {listed(coded, 8)}."
 
@@ -91,3 +125,4 @@ def transformations(view: FitView) -> Iterator[str]:
     yield from _rows(view)
     yield from _arms(view) if view.analysis.compares_arms else _printed(view)
     yield from _predictors(view)
+    yield from _computed(view)

@@ -42,12 +42,19 @@ def design_warnings(analysis: Analysis, fit: FitRecord) -> tuple[str, ...]:
 
 
 def adjustment(analysis: Analysis) -> str:
-    columns = [called(analysis, column) for column in analysis.covariates]
+    predictors, others = analysis.covariates, [*analysis.varying] or [analysis.slope or ""]
+    if analysis.formula:
+        formula = analysis.parsed_formula
+        lead = list(formula.bars)[analysis.lead or 0]
+        predictors = formula.predictors
+        others = [":".join(own) for own in formula.bars if not set(own) & set(lead)]
+    columns = [called(analysis, column) for column in predictors]
     if analysis.expected:
         columns.append(f"the risks in {called(analysis, analysis.expected)}")
     if columns:
         return f"{listed(columns)}. Other differences in cases may still be at work."
-    allowed = [called(analysis, column) for column in (analysis.slope, analysis.exposure) if column]
+    exposure = analysis.names().size if analysis.exposure_in_formula else analysis.exposure
+    allowed = [called(analysis, column) for column in (*others, exposure) if column]
     but = f" but {listed(allowed)}" if allowed else ""
     noun = noun_of(analysis, analysis.names().group)
     if noun.is_option:
@@ -154,10 +161,10 @@ def coded_cautions(view: FitView) -> list[tuple[str, str]]:
     return [*(("design", text) for text in warnings), *cautions(view)]
 
 
-def findings_on(view: FitView, topic: str) -> list[tuple[bool, str]]:
+def findings_on(view: FitView, *topics: str) -> list[tuple[bool, str]]:
     """Each sentence, and whether it is a flag."""
     found = view.fit.findings.sentences if view.fit.findings else ()
-    return [(own.flagged, _worded(view, own)) for own in found if own.topic == topic]
+    return [(own.flagged, _worded(view, own)) for own in found if own.topic in topics]
 
 
 def held_out_findings(view: FitView) -> Iterator[tuple[bool, str]]:
