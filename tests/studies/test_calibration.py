@@ -3,10 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy import stats
 
 from partialpool import engines
 from partialpool.errors import UserError
+from partialpool.model.draws import LATENT
 from partialpool.studies.calibration import (
     analytic_route,
     both_routes,
@@ -15,7 +17,10 @@ from partialpool.studies.calibration import (
     rank_among,
 )
 from partialpool.studies.figures import calibration_figure
+from partialpool.studies.improper import improper_advice
 from partialpool.studies.ranks import DRAWS, summarise_ranks
+from tests.conftest import ROOT
+from tests.support.simulated_formulas import simulated_engine
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +56,41 @@ def test_both_routes_rank_the_same_truths_alike(design, executable):
     assert np.abs(stan - analytic).max() < 4.5 * np.sqrt(DRAWS / 2)
 
 
+def formula_design(name):
+    analyses = yaml.safe_load((ROOT / "benchmarks/calibration.yaml").read_text("utf-8"))["analyses"]
+    return frozen(simulated_engine(analyses[name]))
+
+
+def test_a_formulas_route_passes_and_one_that_forgets_a_factor_does_not():
+    design, found = formula_design("crossed"), {}
+
+    def right(engine, rng):
+        found["state"] = analytic_route(engine, rng)
+        return found["state"]
+
+    def forgetful(engine, rng):
+        effects = found["state"][LATENT].copy()
+        effects[:, engine.layout.span(1)] = 0
+        return found["state"] | {LATENT: effects}
+
+    calibration = summarise_ranks(run(design, {"right": right, "forgetful": forgetful}, 40))
+    passed = calibration.table.groupby(["route", "factor", "parameter"])["passed"].all()
+    assert passed["right"].all()
+    assert passed["forgetful", "subject", "effect[intercept]"]
+    assert not passed["forgetful", "item", "effect[intercept]"]
+    assert not passed["forgetful", "", "log_likelihood"]
+    assert (calibration.table["replicates"] == 40).all()
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", ["three_terms", "binomial_formula", "ordinal_formula"])
+def test_both_routes_rank_a_formulas_truths_alike(name, executable):
+    rows = run(formula_design(name), both_routes(executable("multilevel")), 2)
+    assert set(rows["failure"]) == {""}
+    stan, analytic = (rows.loc[rows["route"] == r, "rank"].to_numpy() for r in ("stan", "analytic"))
+    assert np.abs(stan - analytic).max() < 4.5 * np.sqrt(DRAWS / 2)
+
+
 def test_failed_replicates_are_counted(design):
     def fragile(engine, rng):
         if engine.data.outcome[0] > engine.data.outcome[1]:
@@ -73,6 +113,7 @@ def test_improper_priors_are_told_what_to_set(design):
     flat = engines.build(design.data, replace(design.model, priors={"tau": "flat"}))
     with pytest.raises(UserError, match=r"tau: flat\. Remove this from `priors:`"):
         frozen(flat)
+    assert "tau: centred flat" in improper_advice({"tau": "centred flat"})
 
 
 def test_ties_are_broken_at_random():

@@ -89,3 +89,18 @@ def test_a_spread_scales_what_sets_groups_apart_and_nothing_else():
 )
 def test_default_sizes(size, sizes):
     assert sizes_around(size) == sizes
+
+
+@pytest.mark.parametrize("name", ["nested", "binomial", "nested regression, by keys"])
+def test_each_factor_of_a_formula_is_scored_against_its_own_truth(name):
+    analysis = analysis_of(SIMULATED[name])
+    model, plan = analysis.description(), analysis.simulation_plan()
+    table = summarise_recovery(run(model, plan, [plan.size], [2], 3))
+    assert (table["failed"] == 0).all()
+    assert set(table["factor"]) == {term.factor for term in model.terms}
+    last = table[table["parameter"] == table["parameter"].iloc[-1]]
+    for _, own in last.groupby("factor"):
+        rmse = own.set_index("method")["rmse"]
+        assert rmse["hierarchical"] < rmse["complete"]
+    titles = [part.get_suptitle() for part in recovery_figure(table, "rows per cell").subfigs]
+    assert titles[-1] == f"{last['parameter'].iloc[0]} of {last['factor'].iloc[-1]}"

@@ -61,3 +61,40 @@ def test_crosscheck_agrees_on_the_reference_experiment_and_fails_on_a_planted_bu
     assert "joint: disagrees" in project.run("crosscheck", succeeds=False)
     found = project.verification("simulated_lines/joint")
     assert (found["conclusion"], found["passed"]) == ("disagrees", False)
+
+
+@pytest.mark.system
+def test_a_formula_is_simulated_on_a_files_design_and_goes_through_every_study(project):
+    rows = [f"s{s},i{i},{(s * i) % 5}" for s in range(12) for i in range(10)]
+    design = project / "data/design.csv"
+    design.write_text("\n".join(["subject,item,y", *rows]))
+    planned = {
+        "formula": "y ~ (1 | subject) + (1 | item)",
+        "data": "data/design.csv",
+        "priors": {"tau": "lognormal(-0.7, 0.3)"},
+        "simulate": {"truth": {"coef": 10, "tau": 0.5, "sigma": 1}},
+        "sampler": {"draws": 1000},
+        "recover": {"replicates": 2, "spreads": [1]},
+        "calibrate": {"replicates": 2},
+    }
+    project.configure(lambda c: c.update(analyses={"planned": planned}))
+    output = project.run("crosscheck", "recover", "calibrate")
+    assert "Totals: agrees 1." in output
+    assert "2 data sets fitted, and 0 failed" in output
+    assert "curves are inside their bands, and 0 fits failed" in output
+    data = project.table("planned/simulated/data.csv")
+    assert list(data["subject"] + "," + data["item"]) == [row.rpartition(",")[0] for row in rows]
+    assert data["y"].min() > 5
+    for study in ("simulated/truth", "recovery", "calibration"):
+        assert set(project.table(f"planned/{study}.csv")["factor"].dropna()) == {"subject", "item"}
+
+    design.write_text("\n".join(["subject,item,y", *rows[1:]]))
+    assert project.planned("recover", "calibrate")["planned"] >= {"simulate", "recover_batch"}
+
+
+def test_metropolis_is_planned_only_for_the_regression_that_it_is_written_for(project):
+    nested = {"model": "regression", "simulate": {"groups": [4, 3], "size": 5}}
+    project.only("simulated_lines")
+    project.configure(lambda c: c["analyses"].update(nested=nested))
+    planned = project.planned("crosscheck")
+    assert planned["simulated_lines"] - planned["nested"] == {"metropolis"}

@@ -1,5 +1,11 @@
 from partialpool.config import Analysis
-from partialpool.workflow.planning.resources import FITTING, estimated_rows, memory_mb, minutes
+from partialpool.workflow.planning.resources import (
+    FITTING,
+    effects_mb,
+    estimated_rows,
+    memory_mb,
+    minutes,
+)
 
 
 def test_requests_follow_the_size_of_the_file(tmp_path):
@@ -18,3 +24,12 @@ def test_simulated_measurements_have_a_row_each_and_counts_a_row_per_group():
     simulate = {"groups": [4, 5], "size": 100}
     assert estimated_rows(Analysis(model="normal", simulate=simulate), None) == 2000
     assert estimated_rows(Analysis(model="binomial", simulate=simulate), None) == 20
+
+
+def test_a_formula_has_its_planned_rows_or_its_files_and_room_for_its_effects(tmp_path):
+    formula, design = "y ~ t + (1 | a) + (1 | b)", {"groups": [40, 50], "columns": {"t": [0, 1, 2]}}
+    stated = Analysis(formula=formula, simulate=design)
+    assert estimated_rows(stated, None) == 6000
+    assert effects_mb(stated, 6000) > effects_mb(Analysis(model="normal"), 6000) == 0
+    (file := tmp_path / "rows.csv").write_bytes(bytes(1200))
+    assert estimated_rows(Analysis(formula=formula, data=str(file), simulate={}), file) == 100
