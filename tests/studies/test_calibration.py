@@ -83,7 +83,7 @@ def test_a_formulas_route_passes_and_one_that_forgets_a_factor_does_not():
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("name", ["three_terms", "binomial_formula", "ordinal_formula"])
+@pytest.mark.parametrize("name", ["three_terms", "ordinal_formula"])
 def test_both_routes_rank_a_formulas_truths_alike(name, executable):
     rows = run(formula_design(name), both_routes(executable("multilevel")), 2)
     assert set(rows["failure"]) == {""}

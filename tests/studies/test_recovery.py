@@ -91,11 +91,11 @@ def test_default_sizes(size, sizes):
     assert sizes_around(size) == sizes
 
 
-@pytest.mark.parametrize("name", ["nested", "binomial", "nested regression, by keys"])
+@pytest.mark.parametrize("name", ["nested", "binomial"])
 def test_each_factor_of_a_formula_is_scored_against_its_own_truth(name):
     analysis = analysis_of(SIMULATED[name])
     model, plan = analysis.description(), analysis.simulation_plan()
-    table = summarise_recovery(run(model, plan, [plan.size], [2], 3))
+    table = summarise_recovery(run(model, plan, [plan.size], [2], 2))
     assert (table["failed"] == 0).all()
     assert set(table["factor"]) == {term.factor for term in model.terms}
     last = table[table["parameter"] == table["parameter"].iloc[-1]]

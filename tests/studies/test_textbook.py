@@ -10,6 +10,7 @@ from partialpool.model.design import Predictor
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.studies.crosscheck import BeyondSamplerError, crosscheck
 from partialpool.studies.textbook import sample_textbook
+from tests.support.formulas import formula_engine, keys_of, table_of
 from tests.support.simulated_formulas import SIMULATED, simulated_engine
 
 LINES = {"mu": 1, "tau[intercept]": 1, "tau[x]": 0.7, "sigma": 1, "coef": 0.5}
@@ -80,9 +81,22 @@ def test_every_model_agrees_with_the_analytic_route(simulated, executable, name)
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("name", SIMULATED)
-def test_every_kind_of_formula_agrees_with_the_analytic_route(executable, name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("lognormal", "logistic with a slope, by keys", "beta-binomial"),
+        *("poisson", "negative binomial", "gamma"),
+    ],
+)
+def test_a_formula_of_each_family_agrees_with_the_analytic_route(executable, name):
+    """tests/workflow/test_studies.py has the normal one."""
     assert_agrees(checked(simulated_engine(SIMULATED[name]), executable, draws=1000))
+
+
+@pytest.mark.system
+def test_ratings_of_wine_agree_with_the_analytic_route(executable):
+    engine = formula_engine(table_of("wine"), **keys_of("wine"))
+    assert_agrees(checked(engine, executable, draws=1000))
 
 
 @pytest.mark.system

@@ -30,6 +30,6 @@ def test_a_formula_has_its_planned_rows_or_its_files_and_room_for_its_effects(tm
     formula, design = "y ~ t + (1 | a) + (1 | b)", {"groups": [40, 50], "columns": {"t": [0, 1, 2]}}
     stated = Analysis(formula=formula, simulate=design)
     assert estimated_rows(stated, None) == 6000
-    assert effects_mb(stated, 6000) > effects_mb(Analysis(model="normal"), 6000) == 0
+    assert effects_mb(stated, 6000) > effects_mb(Analysis(model="normal", group="g"), 6000) == 0
     (file := tmp_path / "rows.csv").write_bytes(bytes(1200))
     assert estimated_rows(Analysis(formula=formula, data=str(file), simulate={}), file) == 100
