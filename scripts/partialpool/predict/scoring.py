@@ -3,12 +3,12 @@
 from partialpool.arrays import Floats
 from partialpool.engines.arms.comparisons import comparisons_of
 from partialpool.engines.base import row_sizes
-from partialpool.engines.protocol import Engine
+from partialpool.engines.protocol import AnyEngine
 from partialpool.model.design import Design
 from partialpool.model.draws import Effects, State
 
 
-def row_log_likelihoods(engine: Engine, state: State, effects: Effects, rows: Design) -> Floats:
+def row_log_likelihoods(engine: AnyEngine, state: State, effects: Effects, rows: Design) -> Floats:
     """With shape (draws, rows), given the effects of the units of `rows`."""
     means, sizes = (
         engine.standard.row_means(state, effects, rows),
