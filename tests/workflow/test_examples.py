@@ -68,7 +68,7 @@ def test_the_call_gives_the_workflows_tables_from_the_same_seed(examples, name, 
     monkeypatch.chdir(examples.folder)
     config = yaml.safe_load((examples / "config/config.yaml").read_text("utf-8"))
     fit = partialpool.fit(**config["analyses"][name], seed=config["seed"])
-    for table in ("groups", "population", "pooling", "predictions", "cautions"):
+    for table in ("groups", "population", "effects", "pooling", "predictions", "cautions"):
         written = (examples / f"results/{name}/{table}.csv").read_text("utf-8")
         assert getattr(fit, table).to_csv(index=False) == written, table
     xr.testing.assert_equal(fit.posterior, open_posterior(examples, name))

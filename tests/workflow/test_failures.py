@@ -6,7 +6,7 @@ import re
 import pytest
 
 ANSWERS = ["groups.csv", "population.csv", "results.xlsx"]
-ANSWERS += ["posterior.nc", "pooling.csv", "predictions.csv", "cautions.csv"]
+ANSWERS += ["posterior.nc", "pooling.csv", "predictions.csv", "cautions.csv", "effects.csv"]
 FAILED = {
     "eight_schools": "line 10, column 'se'",
     "rat_tumours": "effective sample size",

@@ -106,7 +106,7 @@ def test_several_columns_in_batches_from_a_folder_give_the_tables_of_the_call(pr
     assert project.executed().count("batch") == 2 * 4  # two batches, and no check of the model
     project.run()
     fit = partialpool.fit(rows, **keys)
-    for name in ("groups", "population", "pooling", "predictions", "cautions"):
+    for name in ("groups", "population", "effects", "pooling", "predictions", "cautions"):
         written = (project / f"results/ab/{name}.csv").read_text("utf-8")
         assert written.startswith("year,site,") and written == getattr(fit, name).to_csv(
             index=False

@@ -4,7 +4,7 @@
 
 Every group's own effects are 0 in it. With the identity link it is the value at the mean row.
 Otherwise, if the distinct rows are many, a sample of them is summed for each draw. The error that
-this makes at the posterior mean is computed from all rows, and taken off.
+this makes is computed from all rows, to first order about the posterior mean, and taken off.
 """
 
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ MOST_ROWS = 1000  # that are summed for every draw
 _FEWEST_ROWS, _MOST_TERMS = 100, 2e8  # means × draws × rows
 _MOST_CELLS = 1e9  # means × columns × rows, in the sums over all rows
 _STEP = 1e-4  # of a central difference, in the predictor's sds
+_LINK_STEP = 1e-4  # and of one in the linear predictor
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,17 @@ class Averager:
         found = self.model.likelihood_at(state).expectations(linear)
         return {name: values @ weights for name, values in found.items()}
 
+    def _tangents(
+        self, matrix: Floats, offset: Floats, weights: Floats
+    ) -> dict[str, tuple[float, Floats]]:
+        """Each mean outcome of these rows at the posterior mean, and its gradient in β there."""
+        state = {name: values.mean(keepdims=True) for name, values in self.state.items()}
+        linear = matrix @ self._centre + offset + np.array([[-_LINK_STEP], [_LINK_STEP]])
+        return {
+            name: (weights @ (low + high) / 2, weights * (high - low) / (2 * _LINK_STEP) @ matrix)
+            for name, (low, high) in self.model.likelihood_at(state).expectations(linear).items()
+        }
+
     def at(self, setting: Setting, nudge: Setting | None = None) -> Average:
         """With these inputs set in every row, and `nudge` added to others."""
         rows, weights = self._whole
@@ -121,14 +133,16 @@ class Averager:
         ]
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         if len(few) < len(rows):
-            state = {name: values.mean(keepdims=True) for name, values in self.state.items()}
-            exact = self._mean(state, (whole @ self._centre + self.offset[rows])[None], weights)
-            rough = self._mean(state, (matrix @ self._centre + self.offset[few])[None], shares)
+            exact = self._tangents(whole, self.offset[rows], weights)
+            rough = self._tangents(matrix, self.offset[few], shares)
+            moves = self.coefficients - self._centre
             for name, values in found.items():
+                (level, gradient), (own_level, own_gradient) = exact[name], rough[name]
                 if name == "theta" and self.model.likelihood.support == "real":
-                    values += exact[name] - rough[name]
-                else:  # so that a small mean stays positive
-                    values *= exact[name].clip(1e-300) / rough[name].clip(1e-300)
+                    values += level - own_level + moves @ (gradient - own_gradient)
+                elif min(level, own_level) > 0:  # on the log scale, so that it stays positive
+                    error = moves @ (gradient / level - own_gradient / own_level)
+                    values *= level / own_level * np.exp(error)
         return Average(found, linear)
 
     def slopes(self, name: str, setting: Setting) -> State:

@@ -135,10 +135,8 @@ def predictor_effects(
             rows = list(_rows(Averager(engine, state), natural_scale is None))
             first = population_draws(engine, part_of(state, slice(_COMPARED)))
             _take_analytic(rows, first, population)
-    table = pd.DataFrame(rows, columns=COLUMNS)
-    table = table.fillna(dict.fromkeys(LABEL_COLUMNS, "")).astype(
-        {name: "str" if name in LABEL_COLUMNS else float for name in COLUMNS}
-    )
+    table = pd.DataFrame([dict.fromkeys(LABEL_COLUMNS, "") | row for row in rows], columns=COLUMNS)
+    table = table.astype({name: "str" if name in LABEL_COLUMNS else float for name in COLUMNS})
     theta = Estimand("theta", engine.model.likelihood.support, "")
     table[["mean", "sd"]] *= moments.of_centre(engine, population, theta)
     if natural_scale:  # a difference of logs is the log of a ratio, but one of z's is no z
