@@ -8,10 +8,12 @@ import pytest
 from scipy import special, stats
 
 from partialpool.compare.assessment import assess
+from partialpool.compare.formulas import left_out as leaving
 from partialpool.compare.formulas.left_out import Levels, Rows, row_constants
 from partialpool.compare.formulas.variants import variant_of
 from partialpool.compare.model_scores import model_score
 from partialpool.engines.analytic.solution import solve
+from partialpool.engines.multilevel.solution import posterior_draws
 from partialpool.report.index import Summary, index_page
 from tests.support.formulas import formula_engine
 
@@ -64,7 +66,15 @@ def test_given_the_scales_measurements_are_scored_exactly(pupils, factor):
         expected = stats.multivariate_normal.logpdf(left[own], mean, spread)
         assert scores[group] == pytest.approx(expected - np.log(pupils["y"][own]).sum(), abs=1e-7)
         if factor is not None:
-            below = stats.norm.cdf((left[own] - mean).sum() / np.sqrt(spread.sum()))
+            weights = np.ones(own.sum())
+            if factor == 0:  # a school's rooms are weighted by their precisions
+                rooms = pupils["room"][own].to_numpy()
+                weights /= (
+                    values.own[0, 0] ** 2 + values.roots[1].item() ** 2 * np.bincount(rooms)[rooms]
+                )
+            below = stats.norm.cdf(
+                weights @ (left[own] - mean) / np.sqrt(weights @ spread @ weights)
+            )
             assert found.below[0, group, 0] == pytest.approx(below, abs=1e-8)
 
 
@@ -183,3 +193,37 @@ def test_a_rows_scores_over_all_its_outcomes_sum_to_1(family):
         score = rows.predict(values, np.array([0])).log_score[0, 0]
         found.append(score + row_constants(variant, values, rows.index)[0])
     assert np.exp(found) @ widths == pytest.approx(1, abs=0.01)
+
+
+def test_nested_counts_are_scored_as_a_fit_without_them_predicts():
+    rng = np.random.default_rng(7)
+    ward, x = np.arange(84) // 4, rng.normal(size=84)
+    linear = rng.normal(0, 0.6, 7)[ward // 3] + rng.normal(0, 0.6, 21)[ward] + 0.4 * x
+    table = pd.DataFrame(
+        {"site": ward // 3, "ward": ward, "x": x, "y": rng.poisson(np.exp(linear))}
+    )
+    keys = {"formula": "y ~ x + (1 | site/ward)", "family": "poisson", "dispersion": False}
+    keys["priors"] = {"coef": "normal(0, 2)", "tau": "normal(0, 1)"}
+    scores = assessed(table, **keys).pooling.held_out.groups["log_score"]
+    for site in (scores.idxmin(), scores.idxmax()):
+        own = table["site"] == site
+        state = posterior_draws(formula_engine(table[~own], **keys), 20_000, rng, 0.015)
+        shift = state["coef[intercept]"] + rng.normal(0, state["tau[intercept|site]"])
+        linear = shift[:, None] + np.outer(state["coef[x]"], x[own])
+        z, y = np.linspace(-4, 4, 17), table["y"][own].to_numpy()
+        means = np.exp(linear + z[:, None, None] * state["tau[intercept|site:ward]"][:, None])
+        by_ward = stats.poisson.pmf(y, means).reshape(17, -1, 3, 4).prod(axis=3)
+        chances = np.tensordot(special.softmax(-(z**2) / 2), by_ward, 1).prod(axis=1)
+        # The draws are resampled from about 4,000 effective ones, and the score has its own error.
+        error = np.hypot(chances.std() / chances.mean() / np.sqrt(4000), 0.01)
+        assert scores[site] == pytest.approx(np.log(chances.mean()), abs=4 * error)
+
+
+def test_levels_too_large_for_a_matrix_get_the_same_answers(pupils, monkeypatch):
+    keys = {"formula": "y ~ x + (1 | school/room)", "family": "lognormal"}
+    expected = assessed(pupils, **keys).pooling.held_out.groups
+    monkeypatch.setattr(leaving, "_LARGEST", 0)
+    found = assessed(pupils, **keys).pooling.held_out.groups
+    assert set(found["route"]) == {"refitted"}
+    for column in ("log_score", "log_score_complete", "p_below"):
+        np.testing.assert_allclose(found[column], expected[column], atol=0.03)

@@ -15,7 +15,7 @@ _NOTES = {
     "these priors to give a posterior.",
     ROUGH: "have only a rough score: each weighs much in the fit, and a new fit without it would "
     "take too long.",
-    TOO_LARGE: "were not predicted, since a new fit without each would take too long.",
+    TOO_LARGE: "have no score, since a new fit without each would take too long.",
 }
 
 

@@ -50,7 +50,8 @@ def formula_held_out(methods: Methods, seed: int) -> HeldOut:
     pooled = _as_modelled(methods, methods.without(lead).search.variant)
     complete = ScalesPosterior(pooled, centre, rng, without=lead)
     of_complete = CrossValidation(complete, Levels(pooled, lead, False)).scores(
-        complete.whole.rule, replace(solution.accuracy, method="importance sampling")
+        complete.whole(complete.can_sample(1)).rule,
+        replace(solution.accuracy, method="importance sampling"),
     )
 
     def lesser(left_out: LeftOut) -> Floats | None:

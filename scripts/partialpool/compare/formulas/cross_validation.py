@@ -6,7 +6,6 @@ made are too uneven, the other rows are fitted anew.
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -39,7 +38,7 @@ from partialpool.results import Accuracy, Quadrature
 _WORK, _REFIT_WORK = 5e7, 2e8
 _NODES = 700  # about as many as a sampled integral takes, with its search for the mode
 _ERROR = 0.02  # of that integral, in posterior sds
-_TAIL_NODES = 512
+_TAIL_NODES = 4096
 _STRONG_PULL = 1.0
 
 
@@ -64,7 +63,7 @@ class ScalesPosterior:
         self.coordinates = tuple(
             c for c in variant.engine.coordinates if c.parameter not in dropped
         )
-        self.is_sampled = _NODES * variant.cost < _REFIT_WORK / 2
+        self._whole: dict[bool, Integral] = {}
 
     def values(self, nodes: Floats) -> Values:
         whole = np.tile(self.centre, (len(nodes), 1))
@@ -78,8 +77,8 @@ class ScalesPosterior:
 
         return in_blocks(density, variant.engine.cost)
 
-    def integrate(self, variant: Variant) -> Integral:
-        """By importance sampling or, if that is too dear, as if the posterior were normal."""
+    def integrate(self, variant: Variant, is_sampled: bool) -> Integral:
+        """By importance sampling or else, far more cheaply, as if the posterior were normal."""
         density, start = self._density(variant), self.centre[self.is_free]
         if not len(start):
             return Integral(Quadrature(start[None], np.ones(1)), float(density(start[None])[0]), 1)
@@ -88,7 +87,7 @@ class ScalesPosterior:
             # With no peak the climb runs off, so the rays start from the whole data's centre.
             origin = Mode(start, float(density(start[None])[0]), mode.covariance)
             require_falling(variant.engine, probe_tails(density, self.coordinates, origin))
-        if self.is_sampled:
+        if is_sampled:
             proposal = importance.propose(density, mode)
             sample = importance.integrate(density, proposal, 1024, self.rng, _ERROR)
             return Integral(sample.rule, log_mass(sample, mode), sample.log_weights.size + 200)
@@ -97,9 +96,13 @@ class ScalesPosterior:
         volume = float(np.linalg.slogdet(mode.covariance)[1]) / 2
         return Integral(rule, mode.height + volume, 10 * (size + 1) ** 2)
 
-    @cached_property
-    def whole(self) -> Integral:
-        return self.integrate(self.variant)
+    def can_sample(self, fits: int) -> bool:
+        return fits * _NODES * self.variant.cost < _REFIT_WORK / 2
+
+    def whole(self, is_sampled: bool) -> Integral:
+        if is_sampled not in self._whole:
+            self._whole[is_sampled] = self.integrate(self.variant, is_sampled)
+        return self._whole[is_sampled]
 
 
 class CrossValidation:
@@ -124,6 +127,9 @@ class CrossValidation:
         if len(fewer.weights) < np.count_nonzero(rule.weights > 1e-12):
             accuracy = replace(accuracy, method="importance sampling")
         found = self._predict(fewer.nodes, groups)
+        if not self.left_out.is_affordable:
+            self.below[groups] = average(np.outer(fewer.weights, np.ones(len(groups))), found.below)
+            return
         total, weights = tilted(fewer, -found.log_score)
         self.log_score[groups], self.below[groups] = -total, average(weights, found.below)
         pull = fewer.weights @ np.nan_to_num(found.pull)
@@ -136,18 +142,18 @@ class CrossValidation:
         )
         self.urgency[groups] = np.where(is_done | is_lost, 0, bunching + pull)
 
-    def _refit(self, group: int) -> float:
+    def _refit(self, group: int, is_sampled: bool) -> float:
         """The work that it took."""
         posterior, kept = self.posterior, self.left_out.kept_without(group)
         if kept is None:
             return len(self.left_out.index)
         self.log_score[group], self.below[group], self.route[group] = np.nan, np.nan, IMPROPER
         with suppress(UserError):
-            rest = posterior.integrate(replace(posterior.variant, kept=kept))
-            self.log_score[group] = posterior.whole.log_mass - rest.log_mass
+            rest = posterior.integrate(replace(posterior.variant, kept=kept), is_sampled)
+            self.log_score[group] = posterior.whole(is_sampled).log_mass - rest.log_mass
             self.route[group], work = REFITTED, float(rest.evaluations * posterior.variant.cost)
-            if self.left_out.tested and self.left_out.is_affordable:
-                most = np.clip(_WORK / 4 / self.left_out.cost, 0, 8 * _TAIL_NODES)
+            if self.left_out.tested:
+                most = min(_WORK / 4 / self.left_out.cost, _TAIL_NODES)
                 rule = affordable_rule(rest.rule, most, posterior.rng)
                 found = self._predict(rule.nodes, np.array([group]))
                 self.below[group] = average(rule.weights[:, None], found.below)[0]
@@ -158,12 +164,13 @@ class CrossValidation:
     def scores(self, rule: Quadrature, accuracy: Accuracy) -> Scores:
         """`rule` stands for the posterior of all the rows."""
         posterior, left = self.posterior, self.effort * _REFIT_WORK
-        if self.left_out.is_affordable:
+        if self.left_out.is_affordable or self.left_out.tested:
             self._reweight(rule, accuracy)
+        is_sampled = posterior.can_sample(np.isinf(self.urgency).sum().item() or 1)
         for group in np.argsort(-self.urgency, kind="stable")[: np.count_nonzero(self.urgency)]:
             if left < 10 * len(posterior.coordinates) ** 2 * posterior.variant.cost or left < 0:
                 break
-            left -= self._refit(int(group))
+            left -= self._refit(int(group), is_sampled)
         values = posterior.values(posterior.centre[None, posterior.is_free])
         constants = row_constants(posterior.variant, values, self.left_out.index)
         return Scores(self.log_score + constants, self.below, self.route.tolist())

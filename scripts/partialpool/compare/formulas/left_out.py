@@ -22,8 +22,10 @@ from partialpool.compare.formulas.variants import (
 from partialpool.engines.multilevel.layout import sums_by
 from partialpool.engines.multilevel.scales import Values
 from partialpool.engines.multilevel.sites import Sites
+from partialpool.model.nesting import level_within
 
 _LONGEST_STEP = 2.0  # in Newton steps. With no events there is no peak, and this gives the mid-p.
+_LARGEST, _DEAREST = 30_000_000, 3e9  # the numbers in one level's matrix, and the work on all
 _GOLDEN, _SECTIONS = (5**0.5 - 1) / 2, 11
 
 
@@ -53,7 +55,7 @@ class LeftOut(ABC):
 
     index: Ints  # by row of the data: its group
     tested = 0  # the tail areas of a group
-    is_affordable = True  # whether `predict` fits in memory
+    is_affordable = True  # if not, `predict` gives tail areas but no scores
 
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
@@ -80,12 +82,18 @@ class Levels(LeftOut):
         layout = variant.engine.layout
         self.term, self.index = layout.terms[factor], variant.engine.data.factors[factor].index
         self.tested, self.removal = tails * self.term.width, Removal(layout, self.term.index)
-        self.is_affordable = self.removal.largest < 30_000_000
+        factors = variant.engine.data.factors
+        self.inner = [
+            at
+            for at in layout.nest
+            if at != factor and level_within(factors[at], factors[factor]) is not None
+        ]
+        self.is_affordable = self.removal.largest < _LARGEST and self.removal.cost < _DEAREST
 
     @property
     def cost(self) -> float:
         of_tails = 50 * self.tested * len(self.term.index) * isinstance(self.variant, LatentVariant)
-        return super().cost + self.removal.cost + of_tails
+        return super().cost + self.is_affordable * self.removal.cost + of_tails
 
     def _totals(self, by_row: Floats) -> Floats:
         return sums_by(self.term.index, by_row, self.term.levels)
@@ -103,6 +111,27 @@ class Levels(LeftOut):
             shown = self._totals(weights * left**2) > CANCELLED * self._totals(weights * column**2)
             found.append(left * shown[:, self.term.index])
         return found
+
+    def _beyond_inner(self, contrast: Floats, weights: Floats, probes: Floats) -> Floats:
+        """A contrast less what the factors inside this one would take of it. Their levels then
+        count as in generalised least squares, and one with a high count cannot outweigh the rest."""
+        layout, found, probe = (
+            self.variant.engine.layout,
+            contrast,
+            len(self.variant.engine.layout.dense),
+        )
+        for term in (layout.terms[at] for at in self.inner):
+            for moves in layout.linear(probes[:, probe : probe + term.width]).transpose(1, 0, 2):
+                taken = sums_by(term.index, moves * weights * contrast, term.levels)
+                found = found - moves * taken[:, term.index]
+            probe += term.width
+        return found
+
+    def _score_statistic(self, contrast: Floats, terms: RowTerms, probes: Floats) -> Floats:
+        """For a shift of the level's own along the contrast. It needs no matrix for the level."""
+        weighted = terms.weights * contrast
+        variance = self._totals(weighted * contrast) - self.removal.variances(probes, weighted)
+        return np.asarray(self._totals(contrast * terms.slopes) / np.sqrt(variance))
 
     def _signed_root(
         self, values: Values, terms: RowTerms, mean: Floats, move: Floats, z: Floats
@@ -132,7 +161,15 @@ class Levels(LeftOut):
         terms = variant.terms(
             values, fit, mean, 0 * mean if is_normal else row_variances(layout, probes)
         )
-        roots, contrasts = np.sqrt(terms.weights), self._contrasts(terms.weights)
+        roots = np.sqrt(terms.weights)
+        contrasts = [
+            self._beyond_inner(own, terms.weights, probes) for own in self._contrasts(terms.weights)
+        ]
+        if not self.is_affordable:
+            below = np.empty((len(mean), len(groups), self.tested))
+            for at, contrast in enumerate(contrasts):
+                below[..., at] = ndtr(self._score_statistic(contrast, terms, probes)[:, groups])
+            return Predicted(np.full(below.shape[:2], np.nan), below, np.zeros(below.shape[:2]))
         sides = np.stack([terms.slopes / roots, *(roots * own for own in contrasts)], axis=2)
         logs, products = self.removal.products(probes, roots, sides, groups)
         log_score = self._totals(terms.heights)[:, groups] + (logs - products[..., 0, 0]) / 2

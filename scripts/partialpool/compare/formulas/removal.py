@@ -17,7 +17,7 @@ import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks, distinct_rows
 from partialpool.engines.multilevel.elimination import lower_factors
-from partialpool.engines.multilevel.layout import Layout
+from partialpool.engines.multilevel.layout import Layout, sums_by
 from partialpool.ragged import sets_of
 
 CANCELLED = 1e-11  # a pivot this small has no digits left: the rest say nothing of these rows
@@ -42,7 +42,7 @@ class Removal:
     """Of each set of the layout's rows that share a value of `index`."""
 
     def __init__(self, layout: Layout, index: Ints) -> None:
-        self.layout, self.sets = layout, sets_of(index)
+        self.layout, self.index, self.sets = layout, index, sets_of(index)
         # A probe of the nest moves all of its groups at once, but they are independent. So it gives
         # a set as many columns of M as the set has groups. `places` is each row's, by probe.
         self.widths = np.full(len(self.sets.lengths), len(layout.dense))
@@ -77,6 +77,18 @@ class Removal:
         layout = self.layout
         terms = [replace(t, index=t.index[rows], columns=t.columns[rows]) for t in layout.terms]
         return Layout(terms, layout.fixed[rows], layout.nest).linear(probes)
+
+    def variances(self, probes: Floats, weights: Floats) -> Floats:
+        """By node and set, the posterior variance of a weighted sum of its linear predictors."""
+        starts, found = (
+            self.widths.cumsum() - self.widths,
+            np.zeros((len(probes), len(self.widths))),
+        )
+        for probe, place in enumerate([*range(len(self.layout.dense)), *self.places]):
+            moves = self.layout.linear(probes[:, probe]) * weights
+            by_column = sums_by(starts[self.index] + place, moves, int(self.widths.sum()))
+            found += np.add.reduceat(by_column**2, starts, axis=1)
+        return found
 
     def products(
         self, probes: Floats, roots: Floats, sides: Floats, groups: Ints
