@@ -139,6 +139,8 @@ def test_yes_and_no_are_scored_as_quadrature_scores_them():
     np.testing.assert_allclose(held.groups["log_score_complete"], expected, atol=0.05)
 
     keys = assessed(table, model="logistic", group="g", successes="y")
+    columns = ["size", "crude_rate", "observed", "expected"]
+    np.testing.assert_allclose(*(own.pooling.adjustment[columns] for own in (fit, keys)), rtol=1e-6)
     scores = [model_score([own]) for own in (keys, fit)]
     assert [scores[0][part] == scores[1][part] for part in ("rows", "groups")] == [True, True]
     np.testing.assert_allclose(scores[0]["folds"], scores[1]["folds"], atol=0.3)  # priors differ
@@ -195,6 +197,7 @@ def test_a_rows_scores_over_all_its_outcomes_sum_to_1(family):
     assert np.exp(found) @ widths == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.system
 def test_nested_counts_are_scored_as_a_fit_without_them_predicts():
     rng = np.random.default_rng(7)
     ward, x = np.arange(84) // 4, rng.normal(size=84)
@@ -219,6 +222,7 @@ def test_nested_counts_are_scored_as_a_fit_without_them_predicts():
         assert scores[site] == pytest.approx(np.log(chances.mean()), abs=4 * error)
 
 
+@pytest.mark.system
 def test_levels_too_large_for_a_matrix_get_the_same_answers(pupils, monkeypatch):
     keys = {"formula": "y ~ x + (1 | school/room)", "family": "lognormal"}
     expected = assessed(pupils, **keys).pooling.held_out.groups
@@ -227,3 +231,17 @@ def test_levels_too_large_for_a_matrix_get_the_same_answers(pupils, monkeypatch)
     assert set(found["route"]) == {"refitted"}
     for column in ("log_score", "log_score_complete", "p_below"):
         np.testing.assert_allclose(found[column], expected[column], atol=0.03)
+
+
+def test_the_index_prefers_the_negative_binomial_for_overdispersed_counts():
+    rng = np.random.default_rng(8)
+    group = np.arange(40) // 5
+    y = rng.poisson(rng.gamma(1, 10 * np.exp(rng.normal(0, 0.3, 8))[group]))
+    table = pd.DataFrame({"g": group, "y": y})
+    text = compared(
+        keys=assessed(table, model="poisson", group="g", events="y", dispersion=False),
+        plain=assessed(table, formula="y ~ (1 | g)", family="poisson", dispersion=False),
+        dispersed=assessed(table, formula="y ~ (1 | g)", family="negative_binomial"),
+    )
+    assert "“dispersed” clearly predicts best. The rows of each g were left out" in text
+    assert text.count("clearly worse") == 2

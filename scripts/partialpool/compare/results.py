@@ -69,6 +69,6 @@ class Pooling:
     held_out: HeldOut
     funnels: tuple[Funnel, ...]
     # A row per unit: group, [level, parent], size, crude_rate, observed, expected,
-    # [expected_outside]. Only for the logistic and Poisson models of keys.
+    # [expected_outside]. Only for the logistic and Poisson models, and formulas for counts.
     adjustment: pd.DataFrame | None
     notes: tuple[str, ...]  # on `table`, in sentences for the user

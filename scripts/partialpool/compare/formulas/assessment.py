@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from partialpool.arrays import Floats
+from partialpool.compare.adjustment import formula_observed_expected
 from partialpool.compare.classical import classical_test
 from partialpool.compare.formulas.classical import formula_variation
 from partialpool.compare.formulas.cross_validation import CrossValidation, ScalesPosterior
@@ -79,6 +80,6 @@ def assess_formula(engine: Multilevel, solution: Solution, seed: int) -> Pooling
             classical_test(formula_variation(methods)),
             formula_held_out(methods, seed),
             formula_funnels(methods),
-            None,
+            formula_observed_expected(engine, solution),
             notes,
         )

@@ -37,6 +37,7 @@ from partialpool.results import Accuracy, Quadrature
 # In units of an engine's `cost`: for the nodes that are reweighted, and for all new fits together.
 _WORK, _REFIT_WORK = 5e7, 2e8
 _NODES = 700  # about as many as a sampled integral takes, with its search for the mode
+_MOST_NODES = 3000
 _ERROR = 0.02  # of that integral, in posterior sds
 _TAIL_NODES = 4096
 _STRONG_PULL = 1.0
@@ -157,13 +158,15 @@ class CrossValidation:
                 rule = affordable_rule(rest.rule, most, posterior.rng)
                 found = self._predict(rule.nodes, np.array([group]))
                 self.below[group] = average(rule.weights[:, None], found.below)[0]
-                work += len(rule.weights) * self.left_out.cost
+                work += self.left_out.is_affordable * len(rule.weights) * self.left_out.cost
             return work
         return _NODES * posterior.variant.cost
 
     def scores(self, rule: Quadrature, accuracy: Accuracy) -> Scores:
         """`rule` stands for the posterior of all the rows."""
         posterior, left = self.posterior, self.effort * _REFIT_WORK
+        if not self.left_out.is_affordable:  # then new fits are the only source of scores
+            left = max(left, self.effort * _MOST_NODES * posterior.variant.engine.cost)
         if self.left_out.is_affordable or self.left_out.tested:
             self._reweight(rule, accuracy)
         is_sampled = posterior.can_sample(np.isinf(self.urgency).sum().item() or 1)

@@ -114,12 +114,9 @@ class Levels(LeftOut):
 
     def _beyond_inner(self, contrast: Floats, weights: Floats, probes: Floats) -> Floats:
         """A contrast less what the factors inside this one would take of it. Their levels then
-        count as in generalised least squares, and one with a high count cannot outweigh the rest."""
-        layout, found, probe = (
-            self.variant.engine.layout,
-            contrast,
-            len(self.variant.engine.layout.dense),
-        )
+        count as in generalised least squares, and one high count cannot outweigh the rest."""
+        layout = self.variant.engine.layout
+        found, probe = contrast, len(layout.dense)
         for term in (layout.terms[at] for at in self.inner):
             for moves in layout.linear(probes[:, probe : probe + term.width]).transpose(1, 0, 2):
                 taken = sums_by(term.index, moves * weights * contrast, term.levels)
@@ -161,15 +158,13 @@ class Levels(LeftOut):
         terms = variant.terms(
             values, fit, mean, 0 * mean if is_normal else row_variances(layout, probes)
         )
-        roots = np.sqrt(terms.weights)
-        contrasts = [
-            self._beyond_inner(own, terms.weights, probes) for own in self._contrasts(terms.weights)
-        ]
+        roots, contrasts = np.sqrt(terms.weights), self._contrasts(terms.weights)
         if not self.is_affordable:
             below = np.empty((len(mean), len(groups), self.tested))
             for at, contrast in enumerate(contrasts):
                 below[..., at] = ndtr(self._score_statistic(contrast, terms, probes)[:, groups])
             return Predicted(np.full(below.shape[:2], np.nan), below, np.zeros(below.shape[:2]))
+        contrasts = [self._beyond_inner(own, terms.weights, probes) for own in contrasts]
         sides = np.stack([terms.slopes / roots, *(roots * own for own in contrasts)], axis=2)
         logs, products = self.removal.products(probes, roots, sides, groups)
         log_score = self._totals(terms.heights)[:, groups] + (logs - products[..., 0, 0]) / 2

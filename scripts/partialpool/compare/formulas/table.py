@@ -1,5 +1,6 @@
 """A formula's pooling.csv. Each factor in turn is pooled in each way, beside the rest."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,6 +14,7 @@ from partialpool.compare.formulas.maximum import Maximum
 from partialpool.compare.formulas.methods import Methods
 from partialpool.compare.formulas.rules import affordable_rule
 from partialpool.compare.layout import stack_methods
+from partialpool.decisions.published import published_names
 from partialpool.engines.multilevel.scales import Values
 from partialpool.results import SUMMARY_COLUMNS
 
@@ -62,19 +64,17 @@ def formula_table(methods: Methods) -> tuple[pd.DataFrame, tuple[str, ...]]:
             for found in shrinkage(engine, fit.values, fit.probes)
         ]
         posterior = _posterior_shrinkage(methods)
-    # Keys publish no raw effects.
+    names = [published_names(panel.model) for panel in engine.panels]
     listed = [
-        (p.position, estimand.name)
-        for p in publishers
-        for estimand in p.estimands
-        if not (engine.model.from_keys and estimand.name in p.raw_names)
+        (p.position, e.name) for p in publishers for e in p.estimands if e.name in names[p.position]
     ]
 
     def stacked(by_factor: Sequence[Summaries]) -> Floats:
         return np.concatenate([by_factor[at][name] for at, name in listed])
 
     groups = methods.solution.tables.groups
-    groups = groups[groups["parameter"].isin([name for _, name in listed])].reset_index(drop=True)
+    groups = groups.assign(parameter=groups["parameter"].map(dict(ChainMap(*names))))
+    groups = groups.dropna(subset="parameter").reset_index(drop=True)
     tables = [
         groups.assign(**dict(zip(SUMMARY_COLUMNS, stacked(found).T, strict=True)))
         for found in (own, shared, empirical)
