@@ -19,6 +19,7 @@ from partialpool.integrate.modes import Coordinate, Mode, find_modes
 
 _LEVEL = 0.02  # a slope above minus this counts as not falling
 _MOST_DIAGONAL = 3  # scales; with more, only the diagonal along which all grow
+_ROUNDING = 1e-12  # a smaller relative change is none
 _BENDING = 0.005  # a tail that still steepens this fast is lighter than any power
 
 
@@ -48,6 +49,8 @@ class Tails:
         """The slope of the log of the quantity's size, by ray and column."""
         with np.errstate(all="ignore"):
             squares = (quantity.mean - quantity.mean[0]) ** 2 + quantity.variance
+            # Along a ray that leaves the quantity as it is, rounding must not pass for growth.
+            squares = np.maximum(squares, (_ROUNDING * quantity.mean[0]) ** 2)
             near, far = np.split(np.log(squares[1:]), 2)
             return np.asarray(np.nan_to_num((far - near) / 2, nan=0, posinf=1e6, neginf=0))
 
