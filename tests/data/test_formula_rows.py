@@ -169,6 +169,11 @@ def test_the_spread_between_the_estimates_of_one_label(keys, has_spread):
     assert formula_design(TABLE, se="se", **keys).overdispersed == has_spread
 
 
+def test_arms_given_as_an_inner_level_get_the_formula_to_use():
+    data = formula_design(TABLE, model="normal", outcome="y", group=["g", "f"])
+    assert "`formula` with f + (f | g)" in data.notes[0]
+
+
 def counts(rng, groups, items, shape=None):
     """Each group has a slope, and its five rows are of random items."""
     g, x = np.repeat(np.arange(groups), 5), np.tile(np.linspace(-1, 1, 5), groups)

@@ -51,6 +51,8 @@ def code_rows(rows: Rows, lead: int = -1) -> Design:
         correlated=keys.correlated,
     )
     if model.formula:
+        if len(keys.group) == 2:
+            data = replace(data, notes=data.notes + arm_warning(group_rows(rows), keys.group))
         return _by_formula(rows, data, model, parse_formula(model.formula))
     return _by_keys(rows, data, model)
 

@@ -13,6 +13,7 @@ from partialpool.data.rows import Rows
 from partialpool.data.table import some
 from partialpool.errors import UserError
 from partialpool.model.design import Design, Factor, Predictor
+from partialpool.model.formula.syntax import quoted
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,11 @@ def arm_warning(grouping: Grouping, names: Sequence[str]) -> tuple[str, ...]:
     inner = list(dict.fromkeys(grouping.labels))
     if len(inner) not in (2, 3) or len(grouping.labels) < len(inner) * len(grouping.parent_labels):
         return ()
+    arm = quoted(names[1])
     return (
         f"Every {names[0]} has the same {len(inner)} values of {names[1]} ({some(inner)}). If "
-        "these are treatment arms, this model estimates no treatment effect: use `model: normal` "
+        "these are treatment arms, this model estimates no treatment effect. Write a `formula` "
+        f"with {arm} + ({arm} | {quoted(names[0])}), or use `model: normal` "
         f"with `group: {names[0]}`, a `measure`, and `arm: {{column: {names[1]}, control: ...}}`.",
     )
 
