@@ -118,8 +118,12 @@ _COLUMNS = [
     "q97.5",
     "p_value",
 ]
-# A missing term also causes these, so their own advice would mislead until it is added.
-_SYMPTOMS = {MISSING_SLOPE: ("neighbours", "unequal_spread"), "curvature": ("neighbours",)}
+# Within groups, each of these also causes the others, whose advice would then mislead.
+_SYMPTOMS = {
+    MISSING_SLOPE: ("neighbours", "unequal_spread"),
+    "curvature": ("neighbours",),
+    "excess_zeros": ("spread", "lowest", "skewness"),
+}
 
 
 @dataclass(frozen=True)
