@@ -14,7 +14,7 @@ import pandas as pd
 from partialpool.checks.criticism import criticise
 from partialpool.checks.results import MISSING_SLOPE
 from partialpool.checks.sensitivity import prior_sensitivity
-from tests.support.misfits import outcomes, pupils, posterior
+from tests.support.misfits import outcomes, posterior, pupils
 
 TOPICS = ("fit", MISSING_SLOPE, "exchangeability", "prior")
 # The formula's bars, and what they add to the linear predictor.

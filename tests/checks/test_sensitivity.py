@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 
+from partialpool.checks.prior_changes import as_priors_see, changes_of_priors
 from partialpool.checks.sensitivity import prior_sensitivity
+from partialpool.engines.multilevel.solution import posterior_draws
+from partialpool.tabulation import population_draws
+from tests.support.formulas import formula_engine
+from tests.support.misfits import outcomes, pupils
 
 
 def assess(posterior):
@@ -67,3 +73,42 @@ def test_reweighting_agrees_with_a_refit(schools, parameter, prior, moved):
     wanted = refit.solution.tables.population.set_index("parameter").loc[parameter]
     error = 1.25 * wanted["sd"] / np.sqrt(2500)  # of a median; the weights leave a quarter of draws
     assert abs(row["changed_q50"] - wanted["q50"]) < 4 * error < abs(row["q50"] - wanted["q50"])
+
+
+def far_lines(**priors):
+    """Six lines, with x so far from 0 that the centred parameters are unlike the published ones."""
+    rng = np.random.default_rng(1)
+    table = pupils(rng, 6, 6)
+    table["y"] = outcomes("gaussian", table.eval("x + school_u + x * school_slope"), rng)
+    engine = formula_engine(
+        table.assign(x=table["x"] + 30), formula="y ~ x + (x | school)", priors=priors
+    )
+    return engine, posterior_draws(engine, 8000, rng, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "prior", "raised", "watched"),
+    [
+        ("coef[intercept]", "centred normal(0, 0.5)", "centred normal(0.5, 0.5)", "overall"),
+        ("coef[x]", "centred normal(0, 0.5)", "centred normal(0.5, 0.5)", "coef[x]"),
+        ("tau[intercept|school]", "centred normal(0, 0.8)", "centred normal(0, 1.6)", "spread"),
+    ],
+)
+def test_moving_a_centred_prior_agrees_with_a_refit(name, prior, raised, watched):
+    def draws(engine, state):
+        spread = as_priors_see(engine, state)["tau[intercept|school]"]
+        return (population_draws(engine, state) | {"spread": np.log(spread)})[watched]
+
+    engine, state = far_lines(**{name: prior})
+    changes = changes_of_priors(engine, as_priors_see(engine, state))
+    (change,) = (own for own in changes if (own.parameter, own.direction) == (name, 1))
+    weights, before = softmax(change.log_weights), draws(engine, state)
+    refit = draws(*far_lines(**{name: raised}))
+    error = np.sqrt(weights**2 @ (before - refit.mean()) ** 2 + refit.var() / len(refit))
+    assert abs(weights @ before - refit.mean()) < 4 * error < abs(before.mean() - refit.mean())
+
+
+def test_a_tight_prior_of_a_formula_is_named():
+    table, findings = prior_sensitivity(*far_lines(**{"coef[x]": "centred normal(0, 0.02)"}), 1)
+    row = table.set_index(["parameter", "of"]).loc["coef[x]", "population"]
+    assert row["flagged"] and row["prior"] == "coef[x]" and findings[0].flagged

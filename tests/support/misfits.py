@@ -1,4 +1,4 @@
-"""Rows of a nested and crossed design, with outcomes that suit a formula or break one assumption."""
+"""A nested and crossed design, with outcomes that suit a formula or break an assumption."""
 
 import numpy as np
 import pandas as pd

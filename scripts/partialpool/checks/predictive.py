@@ -1,6 +1,6 @@
 """Predictive checks: where the data's statistics fall among the replicates', in words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -124,6 +124,7 @@ _SYMPTOMS = {
     "curvature": ("neighbours",),
     "excess_zeros": ("spread", "lowest", "skewness"),
 }
+_LIKELY_CAUSE = 0.025  # the tail area at which one is named, once a symptom of it is flagged
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,7 @@ class Result:
     values: Floats  # the real data's, and then the replicates'
     p_value: float
     findings: list[Finding]  # none unless it is flagged
+    if_symptoms: list[Finding] = field(default_factory=list)  # should one of those be flagged
 
 
 def _limits(values: Floats) -> Floats:
@@ -154,17 +156,18 @@ def judge(
         "excess": abs(values[0] - middle),
         **extremes,
     }
-    findings = []
+    findings, if_symptoms = list[Finding](), list[Finding]()
     for is_high, area, text in ((True, above, wording.too_high), (False, below, wording.too_low)):
-        if text and area <= 1 / len(values):
+        is_beyond = area <= 1 / len(values)
+        if text and (is_beyond or (name in _SYMPTOMS and is_high and area <= _LIKELY_CAUSE)):
             cure = advice.for_statistic(scope, name, is_high)
             template = scope.worded(f"{text} {cure.template}".strip())
             too_narrow = wording.too_narrow and is_high
-            findings.append(
+            (findings if is_beyond else if_symptoms).append(
                 Finding("fit", True, template, words | cure.values, scope.columns, too_narrow)
             )
     p_value = min(1, 2 * min(below, above)) if wording.too_low else above
-    return Result(scope, name, wording.description, values, p_value, findings)
+    return Result(scope, name, wording.description, values, p_value, findings, if_symptoms)
 
 
 def _description(result: Result) -> str:
@@ -179,6 +182,13 @@ def gather(
     results: list[Result], model: Model, share: float
 ) -> tuple[pd.DataFrame, Floats, list[Finding]]:
     """The table of checks, each one's statistic in every replicate, and the sentences."""
+    raised = {own.name for own in results if own.findings and own.scope.kind == WITHIN}
+    results = [
+        replace(own, findings=own.if_symptoms)
+        if own.if_symptoms and raised & {*_SYMPTOMS[own.name]}
+        else own
+        for own in results
+    ]
     rows = [
         [
             model.terms[r.scope.factor].factor,

@@ -132,9 +132,15 @@ class OneFactorResiduals(Residuals):
             for axis in self.axes:
                 left -= self._along(axis, left)
             return ratio(left, np.sqrt(self.freedom))
-        shares = self.expected + 0.5 * self.rows.size / self.rows.size.sum()  # never 0
-        shares /= self.sets.spread(self.sets.total(shares))
-        fitted = self.sets.spread(self.sets.total(outcomes)) * shares
+        size, sets = self.rows.size, self.sets
+        usual = self.expected + 0.5 * size / size.sum()  # never 0
+        if self.bounded:
+            usual = np.minimum(usual, size * (1 - 0.5 / size.sum()))
+        # A group's effect on the link scale moves each of its rows in proportion to its variance.
+        shares = usual * (1 - usual / size) if self.bounded else usual.copy()
+        shares /= sets.spread(sets.total(shares))
+        fitted = usual + sets.spread(sets.total(outcomes - usual)) * shares
+        fitted = fitted.clip(0, size if self.bounded else None)
         variance = fitted * (1 - fitted / self.rows.size).clip(0) if self.bounded else fitted
         # The quarter keeps a single event in a tiny row from counting as a huge residual.
         return np.asarray((outcomes - fitted) / np.sqrt(variance * (1 - shares) + 0.25))
