@@ -194,7 +194,15 @@ def test_a_bad_case_is_refused(table, bars, change, said):
     "more",
     [
         {"model": "normal", "group": ["school", "room"], "covariates": ["x", "arm"]},
-        {"model": "regression", "group": ["school", "room"], "varying": ["x"], "correlated": False},
+        pytest.param(
+            {
+                "model": "regression",
+                "group": ["school", "room"],
+                "varying": ["x"],
+                "correlated": False,
+            },
+            marks=pytest.mark.system,
+        ),
         {"model": "normal", "group": "school", "se": "w"},
     ],
 )

@@ -13,8 +13,9 @@ from partialpool.checks.results import Finding
 from partialpool.checks.scopes import GROUPS, PARENTS, SLOPES, WITHIN, Scope
 from partialpool.checks.statistics import FEWEST_FOR_SHAPE
 from partialpool.checks.words import listed
+from partialpool.engines.multilevel.core import Multilevel
 from partialpool.engines.protocol import AnyEngine
-from partialpool.model.description import INTERCEPT, Model
+from partialpool.model.description import INTERCEPT
 from partialpool.model.design import Design
 from partialpool.model.nesting import by_level
 
@@ -148,12 +149,14 @@ def _finding(advice: Advice, trend: Trend, correlation: float, in_order: bool) -
     return Finding("exchangeability", not in_order, template, cure.values, columns | scope.columns)
 
 
-def _parameter(model: Model, scope: Scope) -> str:
+def _parameter(engine: AnyEngine, scope: Scope) -> str:
     """The one of groups.csv that shows this scope."""
-    if not model.formula:
+    model = engine.model
+    if not isinstance(engine, Multilevel):
         return model.estimands[0 if scope.kind == GROUPS else -1].name
     if scope.kind == SLOPES:
-        return f"effect[{scope.column}]"
+        names = [estimand.name for estimand in engine.standard.publishers[scope.factor].estimands]
+        return next(n for n in (f"slope[{scope.column}]", f"effect[{scope.column}]") if n in names)
     return INTERCEPT if model.by_coefficient else "theta"
 
 
@@ -173,7 +176,7 @@ def judge(
         )
         names = [
             model.terms[trend.scope.factor].factor,
-            _parameter(model, trend.scope),
+            _parameter(engine, trend.scope),
             trend.against,
         ]
         rows.append([*names, correlation, p_value, clear and not in_order, in_order])

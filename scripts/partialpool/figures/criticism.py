@@ -36,7 +36,8 @@ def predictive_checks(view: FitView) -> Iterator[Chart]:
     axes.set_xlabel("Distance from the simulations' median (sds)")
     caption = (
         f"{replicated.shape[1]:,} data sets were simulated from the fitted model. A feature of the "
-        "real data is flagged when it lies beyond them all. Anything past 8 sds is drawn at 8."
+        "real data is flagged when it lies beyond all or nearly all of them. "
+        "Anything past 8 sds is drawn at 8."
     )
     yield Chart("predictive_checks", "fit", "Does the model reproduce the data?", caption, sheet)
 
