@@ -17,7 +17,7 @@ from partialpool.engines.multilevel.core import Multilevel
 from partialpool.engines.protocol import AnyEngine
 from partialpool.model.description import INTERCEPT
 from partialpool.model.design import Design
-from partialpool.model.nesting import by_level
+from partialpool.model.nesting import by_level, level_within
 
 FILE_ORDER, GROUP_SIZE = "file order", "group size"
 
@@ -49,17 +49,22 @@ def _sizes(data: Design) -> Floats:
 
 def _named_traits(data: Design, factor: int) -> dict[str, Floats]:
     """The columns of `check_trend`: their means for the groups, and for any other factor those that
-    are constant within its levels."""
+    are constant within its levels, but not within those of a factor around it."""
     if factor == data.lead % len(data.factors):
         return data.traits
-    found, table = {}, data.table
+    found, own = {}, data.factors[factor]
+    around = [
+        f
+        for f in data.factors
+        if len(f.labels) < len(own.labels) and level_within(own, f) is not None
+    ]
     for name, means in data.traits.items():
+        table = data.table
         by_row = table.numbers.get(name, table.columns[name]) if table else means[data.group]
-        values = np.asarray(by_row, np.float64)
-        if (
-            own := by_level(data.factors[factor], np.where(np.isnan(values), np.inf, values))
-        ) is not None:
-            found[name] = np.where(np.isinf(own), np.nan, own)
+        values = np.nan_to_num(np.asarray(by_row, np.float64), nan=np.inf)  # which equals itself
+        is_outer = any(by_level(outer, values) is not None for outer in around)
+        if not is_outer and (constant := by_level(own, values)) is not None:
+            found[name] = np.where(np.isinf(constant), np.nan, constant)
     return found
 
 
