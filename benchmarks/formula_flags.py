@@ -7,6 +7,7 @@ far more, and get a tenth of the seeds.
 """
 
 import argparse
+import sys
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,7 @@ def tabulate(designs: dict[str, tuple], seeds: int) -> pd.DataFrame:
         count = max(1, seeds // 10) if family in LATENT else seeds
         found = pd.DataFrame([flags(family, design, number * 1_000_000 + s) for s in range(count)])
         rows[name] = {"data sets": count, **found.sum()}
+        print(name, rows[name], file=sys.stderr, flush=True)
     return pd.DataFrame(rows).T
 
 
