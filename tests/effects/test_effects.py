@@ -14,6 +14,7 @@ from partialpool.errors import UserError
 from partialpool.workflow.storage import load, store
 from tests.support.every_model import ANALYSES
 from tests.support.formula_fits import analysis_of, fit_table, fitted
+from tests.support.formulas import formula_engine
 
 
 def draws_of(fit):
@@ -204,6 +205,17 @@ def test_negative_binomial_with_exposure_and_an_empty_cell():
     assert_all_rows_match(fit, outcome, table["t"])
     means = fit.record.effects.table.query("predictor == 'a' and parameter == 'mean'")
     assert means.groupby("within")["level"].sum().to_dict() == {"": "pq", "b=u": "pqr", "b=v": "pq"}
+
+
+def test_what_an_aliased_term_would_have_told_is_left_out():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"a": list("ppq") * 20, "b": list("uvu") * 20, "g": np.arange(60) // 6})
+    table = table.assign(y=rng.normal(size=60), x=np.where(table["a"] == "p", rng.random(60), 0.5))
+    engine = formula_engine(table, formula="y ~ a * b + a * x + (1 | g)")
+    averager = averaging.Averager(engine, engine.rough_state)
+    cells = [{"factor(a)": a, "factor(b)": b, "x": 0.5} for a in (0, 1) for b in (0, 1)]
+    assert [averager.is_estimable(cell) for cell in cells] == [True, True, True, False]
+    assert averager.slopes("x", {"factor(a)": 0}) and not averager.slopes("x", {})
 
 
 def test_the_focus_has_what_a_new_group_may_see():

@@ -8,6 +8,7 @@ this makes is computed from all rows, to first order about the posterior mean, a
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
 from partialpool.draws import part_of
 from partialpool.effects.predictors import Setting, coded, coefficients, inputs_of
 from partialpool.engines.protocol import AnyEngine
-from partialpool.model.coding import multiplied
+from partialpool.model.coding import Column, multiplied
 from partialpool.model.draws import LATENT, State
 
 MOST_ROWS = 1000  # that are summed for every draw
@@ -56,7 +57,6 @@ class Averager:
         rows, self.weights = informed[first], sum_by(kind, data.size[informed], len(first))
         self.weights /= self.weights.sum()
         self.offset, self.inputs = offset[rows], {k: v[rows] for k, v in inputs.items()}
-        self._seen = self._categories_seen_together()
 
         counts = {p.name: len(p.settings) for p in self.predictors}
         means = sum(
@@ -70,27 +70,29 @@ class Averager:
         most = _MOST_TERMS / max(means, 1) / draws / max(len(self.model.categories), 1)
         self._sample = _systematic(order, self.weights, int(np.clip(most, _FEWEST_ROWS, MOST_ROWS)))
 
-    def _categories_seen_together(self) -> dict[tuple[str, ...], set[tuple[float, ...]]]:
-        variables = self.coding.variables
-        terms = {
-            tuple(variables[at].keys[0] for at in column.variables if variables[at].levels)
-            for column in self.coding.fixed
-        }
-        return {keys: self._combinations(keys) for keys in terms if len(keys) > 1}
+    def is_estimable(self, setting: Setting, nudge: Setting | None = None) -> bool:
+        """Whether the changed rows are combinations of the data's own, as a row in an empty cell of
+        an interaction is not. The aliased columns then follow from the others as in the data."""
+        if not self.coding.aliased:
+            return True
+        columns, width = self.coding.fixed + self.coding.aliased, len(self.coding.fixed)
+        kept, aliased = np.hsplit(self._matrix(self._whole[0], setting, nudge, columns), [width])
+        sizes = np.abs(self._matrix(self._whole[0], {}, None, self.coding.aliased)).max(axis=0)
+        return bool((np.abs(aliased - kept @ self._aliases) <= 1e-8 * (1 + sizes)).all())
 
-    def _combinations(self, keys: tuple[str, ...]) -> set[tuple[float, ...]]:
-        first = distinct_rows(*(self.inputs[key] for key in keys))[0]
-        return set(zip(*(self.inputs[key][first].tolist() for key in keys), strict=True))
+    @cached_property
+    def _aliases(self) -> Floats:
+        rows = np.arange(len(self.weights))
+        aliased = self._matrix(rows, {}, None, self.coding.aliased)
+        return np.asarray(np.linalg.lstsq(self._matrix(rows, {}), aliased)[0], np.float64)
 
-    def is_estimable(self, setting: Setting) -> bool:
-        """False if it puts a row in a cell of an interaction that no row of the data is in."""
-        return all(
-            tuple(setting.get(key, own) for key, own in zip(keys, cell, strict=True)) in cells
-            for keys, cells in self._seen.items()
-            for cell in cells
-        )
-
-    def _matrix(self, rows: Ints, setting: Setting, nudge: Setting | None = None) -> Floats:
+    def _matrix(
+        self,
+        rows: Ints,
+        setting: Setting,
+        nudge: Setting | None = None,
+        columns: tuple[Column, ...] = (),
+    ) -> Floats:
         inputs = {key: values[rows] for key, values in self.inputs.items()}
         inputs |= {key: np.full(len(rows), value) for key, value in setting.items()}
         moved = inputs | {key: inputs[key] + step for key, step in (nudge or {}).items()}
@@ -99,7 +101,7 @@ class Averager:
         for at, values in parts.items():
             if not np.isfinite(values).all():  # as when a root is nudged below 0
                 parts[at] = np.where(np.isfinite(values), values, self.coding.parts(inputs)[at])
-        return multiplied(parts, self.coding.fixed, len(rows))
+        return multiplied(parts, columns or self.coding.fixed, len(rows))
 
     def _mean(self, state: State, linear: Floats, weights: Floats) -> State:
         found = self.model.likelihood_at(state).expectations(linear)
@@ -146,9 +148,11 @@ class Averager:
         return Average(found, linear)
 
     def slopes(self, name: str, setting: Setting) -> State:
-        """The derivative of each mean outcome as this number rises in every row."""
+        """The derivative of each mean outcome as this number rises in every row, if estimable."""
         x = self.inputs[name]
         # In proportion near 0, so that a logarithm or a root stays defined.
         step = _STEP * (min(x.std(), x[x > 0].min()) if x.min() >= 0 else x.std())
+        if not self.is_estimable(setting, {name: x.std()}):
+            return {}
         low, high = (self.at(setting, {name: own}).outcomes for own in (-step, step))
         return {key: (high[key] - low[key]) / (2 * step) for key in high}

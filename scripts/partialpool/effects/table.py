@@ -84,10 +84,9 @@ def _of_levels(averager: Averager, own: Input, held: Setting, has_ratio: bool) -
 
 
 def _of_number(averager: Averager, own: Input, held: Setting) -> Iterator[Row]:
-    if averager.is_estimable(held):
-        slopes = averager.slopes(own.name, held)
-        for outcome in sorted(slopes, key=lambda name: name != "theta"):
-            yield _row(SLOPE, outcome, slopes[outcome])
+    slopes = averager.slopes(own.name, held)
+    for outcome in sorted(slopes, key=lambda name: name != "theta"):
+        yield _row(SLOPE, outcome, slopes[outcome])
 
 
 def _rows(averager: Averager, has_ratio: bool) -> Iterator[Row]:

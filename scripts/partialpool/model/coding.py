@@ -62,6 +62,7 @@ class Coding:
     learnt: dict[str, Floats]  # see `evaluate`
     fixed: tuple[Column, ...]  # those whose coefficients all groups share
     varying: tuple[tuple[Column, ...], ...]  # by factor
+    aliased: tuple[Column, ...] = ()  # shared ones left out, as the rows cannot identify them
 
     def parts(self, inputs: Inputs, among: Collection[int] | None = None) -> dict[int, Floats]:
         """By the position of each variable, or of those `among`, with shape (rows, its parts)."""

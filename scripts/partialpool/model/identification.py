@@ -56,7 +56,7 @@ def without_aliases(data: Design) -> tuple[Coding, tuple[str, ...]]:
         "combination of categories has none, so the model leaves that out."
     )
     kept = tuple(column for column in coding.fixed if column not in dropped)
-    return replace(coding, fixed=kept), (note,) * bool(dropped)
+    return replace(coding, fixed=kept, aliased=tuple(dropped)), (note,) * bool(dropped)
 
 
 def _sketches(data: Design, count: int) -> tuple[Floats, list[Floats]]:
