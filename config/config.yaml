@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
 #
-# Four examples. Copy the one nearest to your problem; README.md, beside this file, has every key.
+# Five examples. Copy the one nearest to your problem; README.md, beside this file, has every key.
 # Each analysis writes results/<its name>/.
 
 seed: 1 # the same seed gives the same tables
@@ -72,3 +72,23 @@ analyses:
     recover: {replicates: 50} # a replicate of this model costs about ten of a regression
     better: higher # without this, nothing is called best or worst
     threshold: 0.7 # adds each centre's probability of a survival rate above 70%
+
+  # A formula, as in lme4: a trial in which the drug's effect on survival varies by centre, with
+  # centres in regions. For a file with these columns, replace `simulate` with `data`.
+  drug_by_centre:
+    formula: cbind(survived, died) ~ arm + (1 | region) + (arm | region:centre)
+    family: binomial
+    group: centre # the factor that the report leads with
+    focus: arm # the predictor whose effect is the question
+    simulate:
+      groups: {region: 6, centre: 4} # 6 regions of 4 centres
+      columns: {arm: [control, drug]} # a row for each arm of each centre
+      trials: 60
+      truth: # on the scale of log odds
+        coef[intercept]: 0.5
+        coef[arm=drug]: 0.6
+        tau: 0.5 # the sd of the regions, of the centres, and of the drug's effect
+        rho: 0
+    sampler: {draws: 1000} # for each chain; these mix well enough for fewer than the default
+    recover: {replicates: 10, sizes: [2]}
+    better: higher

@@ -14,7 +14,7 @@ import yaml
 
 import partialpool
 
-NAMES = ["rat_tumours", "eight_schools", "simulated_lines", "clinical_trial"]
+NAMES = ["rat_tumours", "eight_schools", "simulated_lines", "clinical_trial", "drug_by_centre"]
 SUMMARY = ["parameter", "mean", "sd", "q2.5", "q25", "q50", "q75", "q97.5"]
 
 

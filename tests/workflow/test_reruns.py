@@ -14,6 +14,7 @@ PROGRAMS = {
     "eight_schools": "normal",
     "simulated_lines": "regression",
     "clinical_trial": "nested_binomial",
+    "drug_by_centre": "multilevel",
 }
 PAGES = {"figures", "report"}
 DECISIONS = {"decide", "publish", "workbook"} | PAGES
@@ -49,7 +50,7 @@ def test_a_changed_key(finished, change, rules):
 
 def test_the_top_level_seed_simulates_again_but_reads_no_file(finished):
     finished.configure(lambda config: config.update(seed=2))
-    simulated = dict.fromkeys(["simulated_lines", "clinical_trial"], {"simulate"} | FIT)
+    simulated = dict.fromkeys(["simulated_lines", "clinical_trial", "drug_by_centre"], {"simulate"} | FIT)
     assert finished.planned() == for_all(FIT) | simulated
 
 
@@ -117,7 +118,7 @@ def test_a_changed_include_reruns_only_the_programs_that_use_it(finished):
     }
     include = min(used["rat_tumours"] & used["clinical_trial"] - used["eight_schools"])
     append_comment(include)
-    expected = dict.fromkeys(["rat_tumours", "clinical_trial"], {"sample"} | VERDICT)
+    expected = {name: {"sample"} | VERDICT for name in PROGRAMS if include in used[name]}
     assert finished.planned() == expected | CLOSING
 
 
