@@ -15,6 +15,7 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from benchmarks.speed import use_two_cores
 from benchmarks.speed.cases import CASES, write_project
@@ -54,9 +55,15 @@ def small(folder: Path, options: argparse.Namespace) -> None:
 
 def examples(folder: Path, options: argparse.Namespace) -> None:
     run_command([PARTIALPOOL[0], "init"], folder)
+    config = yaml.safe_load((path := folder / "config/config.yaml").read_text("utf-8"))
+    config["analyses"] = {name: own for name, own in config["analyses"].items() if "model" in own}
+    path.write_text(yaml.safe_dump(config), "utf-8")
     compile_programs(folder)
     repeats = range(options.repeats)
-    show("the four examples", median(afresh(PARTIALPOOL, folder) for _ in repeats))
+    show(
+        "the four examples that have no formula",
+        median(afresh(PARTIALPOOL, folder) for _ in repeats),
+    )
     show("nothing to do", median(run_command(PARTIALPOOL, folder).seconds for _ in repeats))
 
 

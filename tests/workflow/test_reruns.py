@@ -50,7 +50,9 @@ def test_a_changed_key(finished, change, rules):
 
 def test_the_top_level_seed_simulates_again_but_reads_no_file(finished):
     finished.configure(lambda config: config.update(seed=2))
-    simulated = dict.fromkeys(["simulated_lines", "clinical_trial", "drug_by_centre"], {"simulate"} | FIT)
+    simulated = dict.fromkeys(
+        ["simulated_lines", "clinical_trial", "drug_by_centre"], {"simulate"} | FIT
+    )
     assert finished.planned() == for_all(FIT) | simulated
 
 

@@ -22,6 +22,8 @@ def subject(record: AnalysisRecord) -> str:
     if not record.has_many_fits and (value := next(record.fits()).outcome.value):
         each = f", where {by} is {quoted(value)}"
     source = shown_path(analysis.data) if analysis.data else "simulated data"
+    if analysis.data and analysis.simulate:
+        source = f"data simulated on the design of {source}"
     if analysis.formula:
         family = analysis.likelihood_name if analysis.family == "gaussian" else analysis.family
         kind = f"Hierarchical {family.replace('gaussian', 'normal').replace('_', ' ')} model"
