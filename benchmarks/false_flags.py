@@ -56,7 +56,9 @@ def flags(model: str, plan: SimulationPlan, seed: int) -> dict[str, bool]:
         *prior_sensitivity(engine, state, seed)[1],
     ]
     raised = {finding.topic for finding in findings if finding.flagged}
-    found = {topic: topic in raised for topic in ("fit", "exchangeability", "prior")}
+    found = {
+        topic: topic in raised for topic in ("fit", "missing_slope", "exchangeability", "prior")
+    }
     found["outlier"] = len(assess(engine, solution, seed).held_out.outliers) > 0
     return found | {"any": any(found.values())}
 

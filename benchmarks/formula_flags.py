@@ -1,6 +1,6 @@
 """How often the checks flag a formula that suits its data, and how often they find a missing slope.
 
-    python -m benchmarks.formula_flags [--seeds 100]
+    python -m benchmarks.formula_flags [--seeds 50]
 
 Posteriors come from the analytic route, under the default priors. Families with latent effects cost
 far more, and get a tenth of the seeds.
@@ -42,14 +42,14 @@ def tabulate(designs: dict[str, tuple], seeds: int) -> pd.DataFrame:
     for number, (name, (family, design)) in enumerate(designs.items()):
         count = max(1, seeds // 10) if family in LATENT else seeds
         found = pd.DataFrame([flags(family, design, number * 1_000_000 + s) for s in range(count)])
-        rows[name] = {"data sets": count, **found.sum()}
+        rows[name] = {"data sets": count, **found.sum().to_dict()}
         print(name, rows[name], file=sys.stderr, flush=True)
     return pd.DataFrame(rows).T
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--seeds", type=int, default=50)
     seeds = parser.parse_args().seeds
     sloped = {
         f"sd of slopes {sd}": ("gaussian", (ONE[0], f"{ONE[1]} + {sd} * x * school_slope"))

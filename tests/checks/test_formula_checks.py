@@ -60,6 +60,7 @@ def test_keys_are_given_the_formula_for_a_missing_slope(model, key, family):
     assert cautions(rows(USUAL, family, **sizes), **keys) == []
 
 
+@pytest.mark.system
 def test_a_regression_is_told_of_a_category_whose_effect_varies():
     table = rows(f"{USUAL} + 0.5 * x * school_slope + 2 * (arm == 'a') * school_u")
     keys = {"model": "regression", "outcome": "y", "group": "school", "varying": "x"}

@@ -39,6 +39,7 @@ def assert_quantiles(row, draws):
         assert abs(np.mean(draws < row[column]) - p) < 4 * np.sqrt(2 * p * (1 - p) / len(draws))
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("name", SMALL)
 def test_the_defaults_have_a_new_level_and_every_seen_one_of_each_factor(name):
     engine = parts_of(name)[0]
@@ -213,6 +214,18 @@ def test_keys_that_need_a_formulas_engine_have_findings_too(table, more):
     found = examine(engine, state, solve(engine, 1), cases, seed=1).predictions
     assert of(found.dropna(subset="case"), "observation")["new_group"].tolist() == [False, True]
     assert ("factor" in found) == (len(engine.model.terms) > 1)
+
+
+@pytest.mark.system
+def test_an_outside_models_risks_move_a_case_and_are_shown(table):
+    keys = {"formula": "b ~ (1 | school)", "family": "binomial", "expected": "risk"}
+    table = table.assign(b=table["k"] % 2, risk=1 / (1 + table["w"]))
+    engine, state = posterior(table, **keys)
+    cases = cases_of({"school": ["sc0"] * 2, "risk": [0.2, 0.5]}, engine.data, keys)
+    found = predict(engine, state, solve(engine, 1), cases, seed=1).dropna(subset="case")
+    assert of(found, "expected")["expected_risk"].tolist() == pytest.approx([0.2, 0.5])
+    low, high = of(found, "expected")["q50"]
+    assert high / (1 - high) == pytest.approx(4 * low / (1 - low), rel=1e-4)
 
 
 def test_a_file_with_no_case_for_this_fit_gives_none(table):

@@ -14,6 +14,7 @@ from partialpool.engines.multilevel.estimands import Levels
 from partialpool.engines.protocol import AnyEngine
 from partialpool.model.design import Cases
 from partialpool.model.draws import LATENT, Effects, State
+from partialpool.model.formula.terms import parse_formula
 from partialpool.model.likelihoods.ordinal import scores
 from partialpool.predict import moments
 from partialpool.predict.cases import conditions
@@ -151,8 +152,9 @@ def _table(
     distinct = batch.take(first)
     found = _summaries(engine, state, distinct, rng)
     _blank_missing_moments(engine, tables, distinct, found)
-    # A formula's offset may be any number, and so is no outside model's risk.
-    rows = batch.cases.rows if engine.model.from_keys else replace(batch.cases.rows, offset=None)
+    rows = batch.cases.rows
+    if parse_formula(str(engine.model.formula)).offsets:  # which are no outside model's risks
+        rows = replace(rows, offset=None)
     given = conditions(rows, not engine.model.likelihood.is_count) | batch.predictors
     case = pd.array([None] * len(kind) if numbers is None else numbers, dtype="Int64")
     parts = []
