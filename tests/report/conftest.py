@@ -19,6 +19,7 @@ from partialpool.figures import drawing
 from partialpool.record import AnalysisRecord
 from partialpool.report.page import write_report
 from partialpool.verdicts import describe_verdicts
+from tests.support.formula_fits import examined
 
 
 def record_of(keys):
@@ -29,6 +30,15 @@ def record_of(keys):
     for step in api.STEPS:
         fits = [api.advance(step, analysis, fit, context)[0] for fit in fits]
     verification = describe_verdicts(fits, analysis.seed, analysis.by)
+    return AnalysisRecord("example", analysis, verification, lambda: map(replace, fits))
+
+
+def formula_record(name, **keys):
+    """Of one of the shared fits of formulas. `keys` are further ones that the decisions read."""
+    keys = {key: value for key, value in keys.items() if value}
+    fitted = examined(name).after(api.decide, **keys) if keys else examined(name)
+    analysis, fits = fitted.analysis, [fitted.record]
+    verification = describe_verdicts(fits, analysis.seed, ())
     return AnalysisRecord("example", analysis, verification, lambda: map(replace, fits))
 
 
@@ -69,18 +79,20 @@ class Page:
     def html(self):
         return self.path.read_text("utf-8")
 
+    def _markup(self, section):
+        pattern = f'<section id="{section}".*?</section>' if section else "<main>.*</main>"
+        return re.search(pattern, self.html, re.DOTALL)[0]
+
     def text(self, section=None):
         """What a reader sees, in the whole page or in the section with this id."""
-        pattern = f'<section id="{section}".*?</section>' if section else "<main>.*</main>"
-        markup = re.search(pattern, self.html, re.DOTALL)[0]
-        return " ".join(unescape(re.sub("<[^>]*>", " ", markup)).split())
+        return " ".join(unescape(re.sub("<[^>]*>", " ", self._markup(section))).split())
 
     def table(self, heading):
         """The first table with a column of this heading, as a DataFrame of its cells' text."""
         return next(table for table in self.tables() if heading in table)
 
-    def tables(self):
-        for markup in re.findall("<table.*?</table>", self.html, re.DOTALL):
+    def tables(self, section=None):
+        for markup in re.findall("<table.*?</table>", self._markup(section), re.DOTALL):
             rows = re.findall("<tr>(.*?)</tr>", markup, re.DOTALL)
             cells = [re.findall("<t[hd][^>]*>(.*?)</t[hd]>", row, re.DOTALL) for row in rows]
             headings, *body = ([unescape(re.sub("<[^>]*>", "", c)) for c in row] for row in cells)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from partialpool.report.index import index_page
+from tests.report.conftest import formula_record
 from tests.support import magnesium
 from tests.support.every_model import ANALYSES
 
@@ -141,7 +142,17 @@ KINDS = {
 def test_nothing_is_too_small_or_cut_off(analyse, publish, browser, kind):
     table, keys = KINDS[kind](np.random.default_rng(1))
     record = analyse(table, **{"group": "g", "sampler": {"draws": 1000}} | keys)
-    page = publish(record, figures=True, folder="")
+    check_layout(browser, publish(record, figures=True, folder=""))
+
+
+@pytest.mark.parametrize(
+    ("name", "focus"), [("Pastes", None), ("BodyWeight", "Diet"), ("wine", "temp")]
+)
+def test_nothing_of_a_formulas_report_is_too_small_or_cut_off(publish, browser, name, focus):
+    check_layout(browser, publish(formula_record(name, focus=focus), figures=True, folder=""))
+
+
+def check_layout(browser, page):
     assert page.summary["passed"] and page.figures
     for markup in (page.html, index_page({"first": page.summary, "second": page.summary})):
         page.path.write_text(markup, "utf-8")

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from partialpool.figures.forest import forest
 from partialpool.figures.view import FitView
+from tests.report.conftest import formula_record
 from tests.support.every_model import ANALYSES
 
 SLOW = ("binomial", "poisson", "logistic", "dispersed", "nested")
@@ -156,7 +157,14 @@ def test_a_quantity_has_one_value_wherever_it_appears(analyse, publish, name):
     seen.add("new", new["Estimate"], new["95% prediction interval"])
     coefficients = [f"coef[{covariate.name}]" for covariate in view.data.covariates]
     for place, parameter in enumerate(coefficients):
-        seen.add(parameter, *page.table("Covariate").iloc[place, -2:])
+        if likelihood.ratio_name:
+            seen.add(parameter, *page.table("Covariate").iloc[place, -2:])
+            continue
+        covariate, effects = view.data.covariates[place], page.table("Effect")
+        change = f"for “{covariate.level}” in place" if covariate.level else "for one unit more"
+        is_own = effects["Effect"].str.match(f"{covariate.column}: (difference|change) {change}")
+        own = effects[is_own].iloc[0]
+        seen.add(parameter, own["Estimate"], own["95% interval"])
     by_meaning = {f"the {words}".lower(): own for own, words in parameters["Meaning"].items()}
     for answer, text in page.table("As fitted")[["Answer", "As fitted"]].to_numpy():
         if answer.lower() in by_meaning:
@@ -189,4 +197,88 @@ def test_a_quantity_has_one_value_wherever_it_appears(analyse, publish, name):
     if likelihood.ratio_name and "mu" in population and "expected" not in keys:
         seen.check("mu", value((expit if likelihood.has_trials else np.exp)(population["mu"])))
     for key, texts in seen.texts.items():  # the parents, the intercepts and the other parameters
+        assert len(set(texts)) == 1, (key, texts)
+
+
+@pytest.mark.parametrize(
+    ("name", "focus"),
+    [
+        ("Pastes", None),
+        ("Penicillin", None),
+        ("BodyWeight", "Diet"),
+        ("sleepstudy, logged", "Days"),
+        ("wine", "temp"),
+        ("cbpp", "period"),
+        ("Orange", None),
+    ],
+)
+def test_a_formulas_quantity_has_one_value_wherever_it_appears(publish, name, focus):
+    record = formula_record(name, focus=focus)
+    page, fit, seen = publish(record), next(record.fits()), Sightings()
+    view, opening = FitView(record.analysis, fit), page.text("answer")
+    population = fit.answer.population.set_index("parameter")[QUANTILES].T
+    unit = 100 if view.model.likelihood.has_trials else 1
+    of_steps = np.exp if view.model.likelihood.ratio_name else np.asarray
+    for parameter, row in page.table("Meaning").set_index("Parameter").iterrows():
+        assert row["Meaning"] != "Parameter"
+        seen.add(parameter, row["Median"], row["95% interval"])
+
+    shares = [own for own in population if own.startswith("share[")]
+    said = re.findall(r"(\S+% \([^)]*\)) (?:lies )?(?:between|in chance)", opening)
+    for parameter, text in zip(shares, said, strict=True):
+        seen.add(parameter, text)
+        seen.check(parameter, 100 * population[parameter], places=2)
+    seen.add("overall", re.search(r"Across .*?, the overall .*? is (\S+ \([^)]*\))", opening)[1])
+
+    for panel in view.panels:
+        factor, noun = panel.model.groups.factor, panel.groups.noun
+        tables = page.tables(f"groups{panel.suffix}")
+        beside = {}
+        for chart in forest(panel):
+            texts = defaultdict(list)
+            for text in chart.sheet.axes[-1].texts:
+                texts[text.get_position()[1]].append(text.get_text())
+            beside[chart.name] = [row for row in texts.values() if len(row) == 2]
+        for label, text in beside[f"forest{panel.suffix}"]:
+            key = panel.headline.term.overall if label == "Overall" else (factor, "theta", label)
+            seen.add((factor, "new") if label.startswith("A new") else key, text)
+        for quantity, table in zip(panel.quantities[::-1], tables, strict=False):
+            term, shown = quantity.term, of_steps if quantity.step else lambda v: unit * v
+            rows = fit.answer.groups.query("factor == @factor and parameter == @term.name")
+            rows = rows.set_index("group")[["mean", "q2.5", "q97.5"]]
+            assert sorted(table.iloc[:, 0]) == sorted(rows.index)
+            for label, *texts in table.iloc[:, :3].to_numpy():
+                seen.add((factor, term.name, label), *texts)
+                seen.check((factor, term.name, label), shown(rows.loc[label]))
+            seen.check(
+                term.overall, shown(population[term.overall]), 1 + (term.overall == "overall")
+            )
+        pattern = rf"a new {noun.one}[^,]*, expect .*?a true (?:mean|rate) of (\S+ to \S+)"
+        section = opening if panel.leads else page.text(f"groups{panel.suffix}")
+        seen.add((factor, "new"), re.findall(pattern, section)[-1], start=1)
+        predictions = page.table("95% prediction interval")
+        is_own = predictions["For"].str.startswith(f"A new {noun.one}")
+        new = predictions[is_own & (predictions["Quantity"] == f"True {panel.headline.short}")]
+        seen.add((factor, "new"), *new.iloc[0, -2:])
+        expected = fit.findings.new_group("theta", factor)[QUANTILES].astype(float)
+        seen.check((factor, "new"), unit * expected)
+
+    effects = fit.effects.table.query("category == '' and parameter != 'joint_test'")
+    if len(effects):
+        table = page.table("Effect")
+        table = table[~table["Effect"].str.contains(": joint test")]
+        order = effects.sort_values("predictor", key=lambda own: own != focus, kind="stable")
+        for (_, row), (_, cells) in zip(order.iterrows(), table.iterrows(), strict=True):
+            seen.add("effect", cells["Estimate"], cells["95% interval"])
+            factor = 1 if row["parameter"] == "ratio" else unit
+            seen.check("effect", factor * row[QUANTILES].astype(float))
+            is_change = row["parameter"] in ("difference", "slope") and not row["within"]
+            if is_change and row["predictor"] == focus:
+                assert re.search(
+                    re.escape(cells["Estimate"])
+                    + r" \((95% interval )?"
+                    + re.escape(cells["95% interval"]),
+                    opening.partition(" Across ")[0],
+                )
+    for key, texts in seen.texts.items():
         assert len(set(texts)) == 1, (key, texts)

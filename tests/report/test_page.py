@@ -118,7 +118,7 @@ def test_an_adjusted_comparison_shows_what_adjustment_did(analyse, publish):
     assert "adjustment" in page.figures and "after adjustment" in page.figures["funnel"].caption
     assert "Expected Odds ratio" in page.text("groups")
     effect = next(record.fits()).answer.population.set_index("parameter").loc["coef[age80]"]
-    shown = re.search(r"age80 one unit more (\S+)", page.text("groups"))[1]
+    shown = re.search(r"age80 one unit more (\S+)", page.text("effects"))[1]
     assert float(shown) == pytest.approx(np.exp(effect["q50"]), abs=0.05)
 
 

@@ -13,6 +13,7 @@ from partialpool.figures import (
     bubbles,
     chains,
     criticism,
+    effects,
     forest,
     funnel,
     hyperparameters,
@@ -40,6 +41,7 @@ def _for_each_factor(
 # In the report's order. Each yields nothing where it does not apply.
 _OF_THE_ANSWER = (
     baseline.against_baseline,
+    effects.effects,
     shares.variance,
     *map(_for_each_factor, (forest.distribution, forest.nesting, forest.forest)),
     *map(_for_each_factor, (shares.categories, lines.fitted_lines)),

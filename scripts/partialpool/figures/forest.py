@@ -135,7 +135,7 @@ def nesting(view: FitView) -> Iterator[Chart]:
     marks.intervals(axes, of_parents, rows + 0.14, POOLED | {"marker": "s"}, capital(outer.many))
     marks.overall_line(view, axes, quantity)
     caption = (
-        f"Each {outer.one} with its 95% interval and, just above it, the pooled estimates of its "
+        f"Each {outer.one} with its 95% interval and, just above it, the pooled values of its "
         f"{inner.many}, which borrow most from each other.{note}"
     )
     title = capital(f"{inner.many} within {outer.many}")

@@ -90,7 +90,9 @@ def _effect(analysis: Analysis, term: Estimand) -> Quantity:
     return Quantity(term, name, words, scale, null=0)
 
 
-def _mean(analysis: Analysis, engine: AnyEngine, term: Estimand, rate: float | None) -> Quantity:
+def outcome_quantity(analysis: Analysis, engine: AnyEngine, rate: float | None) -> Quantity:
+    """The mean outcome, also of a model that reports its groups by their coefficients."""
+    term = engine.model.estimands[-1]
     data, outcome = engine.data, called(analysis, analysis.names().outcome)
     if engine.model.likelihood.is_count:
         return _rate(analysis, engine, term, rate or crude_rate(data))
@@ -160,7 +162,7 @@ def quantities_of(
     if model.by_coefficient:
         intercept = next(term for term in model.estimands if term.name == INTERCEPT)
         return _intercept(analysis, data, intercept, steps), *found
-    return *found, _mean(analysis, engine, model.estimands[-1], rate)
+    return *found, outcome_quantity(analysis, engine, rate)
 
 
 def category_quantities(analysis: Analysis, engine: AnyEngine) -> tuple[Quantity, ...]:

@@ -61,7 +61,7 @@ class FitView:
         """Counts are shown in the unit that suits `rate`, which is by default their own. `factor`
         is the position of a term other than the leading one."""
         assert fit.engine and fit.answer and fit.sample
-        self.analysis, self.fit, self._rate, self.leads = analysis, fit, rate, factor is None
+        self.analysis, self.fit, self.rate, self.leads = analysis, fit, rate, factor is None
         self.answer, self.sample = fit.answer, fit.sample
         self.engine: AnyEngine = fit.engine
         if factor is not None:
@@ -102,7 +102,7 @@ class FitView:
         if not self.formula:
             return [self]
         others = (at for at in range(len(self.model.terms)) if at != self.model.lead)
-        found = [self, *(FitView(self.analysis, self.fit, self._rate, at) for at in others)]
+        found = [self, *(FitView(self.analysis, self.fit, self.rate, at) for at in others)]
         for view in found[1:]:
             view.panels = found
         return found
@@ -160,10 +160,7 @@ class FitView:
 
     def is_focus(self, quantity: Quantity) -> bool:
         """Whether it is an effect of the predictor that the key `focus` names."""
-        return (
-            quantity.step is not None
-            and getattr(self.analysis, "focus", None) in quantity.step.columns
-        )
+        return quantity.step is not None and self.analysis.focus in quantity.step.columns
 
     @property
     def is_choice(self) -> bool:

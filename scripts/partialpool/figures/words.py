@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Sequence
 
 from partialpool.config import Analysis
-from partialpool.model.design import Predictor
 
 METHOD_NAMES = {
     "none": "No pooling",
@@ -43,10 +42,6 @@ def has_sizes(analysis: Analysis) -> bool:
     if analysis.formula:
         return analysis.names().size != "rows"
     return bool(analysis.size_column or analysis.simulate)
-
-
-def contrast(indicator: Predictor) -> str:
-    return f"{quoted(str(indicator.level))} in place of {quoted(str(indicator.reference))}"
 
 
 def capital(text: str) -> str:

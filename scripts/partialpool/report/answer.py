@@ -7,12 +7,15 @@ import numpy as np
 
 from partialpool.arrays import Ints, evenly_spaced
 from partialpool.decisions.expected import OE_RATIO
+from partialpool.effects.results import MEAN
+from partialpool.figures.effects import Effects
 from partialpool.figures.quantities import Quantity
-from partialpool.figures.scales import PERCENT, PLAIN, Interval, Scale, number
+from partialpool.figures.scales import PERCENT, PLAIN, Interval, Scale, chance, number
 from partialpool.figures.shares import shares_of, whole_of
 from partialpool.figures.view import FitView, Level, interval_of
-from partialpool.figures.words import capital, contrast, listed, quoted
+from partialpool.figures.words import capital, listed, quoted
 from partialpool.report import choices, trust
+from partialpool.report.effects import brief_sentence, focus_paragraphs
 from partialpool.report.transformations import scoring
 
 _MOST_NAMED = 3
@@ -198,10 +201,12 @@ def _new_group(view: FitView, quantities: Sequence[Quantity]) -> Iterator[str]:
         for quantity, interval in zip(quantities, found, strict=True)
         if interval
     ]
-    yield f"In {new}, expect {listed(spans)} (95% prediction interval)."
+    preposition = "For" if view.groups.noun.one == "estimate" else "In"
+    yield f"{preposition} {new}, expect {listed(spans)} (95% prediction interval)."
     null = quantities[-1].null
     if (
-        (view.analysis.measure or view.is_focus(quantities[-1]))
+        view.analysis.measure
+        and not view.is_focus(quantities[-1])
         and null is not None
         and found[-1]
         and found[-1].low < null < found[-1].high
@@ -209,18 +214,58 @@ def _new_group(view: FitView, quantities: Sequence[Quantity]) -> Iterator[str]:
         yield "The effect there could go either way."
 
 
-def _coefficients(view: FitView) -> Iterator[str]:
-    """A meta-regression is run for its moderators, so they belong in the answer."""
-    subject = "odds" if view.model.likelihood.has_trials else view.quantities[0].short
-    for covariate in [own for own in view.data.covariates if view.predictors[own.column]][:3]:
-        name = f"coef[{covariate.name}]"
-        effect, scale = view.parameter(name), view.parameters[name].scale
-        cause = f"Each unit more of {view.called(covariate.column)}"
-        if covariate.level is not None:
-            cause = f"In {view.called(covariate.column)}, {contrast(covariate)}"
-        verb = "multiplies" if scale.is_ratio else "changes"
-        doubt = ", so it may have no effect" * bool(effect.low <= 0 <= effect.high)
-        yield f"{cause} {verb} the {subject} by {scale.estimate(effect)}{doubt}."
+def _other_effects(view: FitView, effects: Effects) -> tuple[list[str], list[str]]:
+    """Of the groups' traits, for which a meta-regression is run, and then of the other predictors.
+    Categories come first, since a treatment is one. A varying slope has its own sentences, but
+    under a link those give only a ratio."""
+    sloped = {name for q in view.quantities if q.step for name in q.step.columns}
+    sloped = set() if view.model.likelihood.ratio_name else sloped
+    names = [name for name in effects.predictors if effects.changes(name)]
+    names = [name for name in names if name != effects.focus and name not in sloped]
+    names.sort(key=lambda name: (not view.predictors.get(name), not effects.of(name, MEAN)))
+    said = {name: brief_sentence(view, effects, name) for name in names[:_MOST_NAMED]}
+    traits = [said.pop(name) for name in list(said) if view.predictors.get(name)]
+    more = f"The table of effects has {len(names) - _MOST_NAMED:,} more."
+    return traits, [*said.values(), *[more] * (len(names) > _MOST_NAMED and bool(said))]
+
+
+def _how_focus_varies(view: FitView, focus: str) -> Iterator[str]:
+    assert view.fit.effects
+    chances = {
+        (own.factor, own.estimand): own.p_increase_in_new_group for own in view.fit.effects.varying
+    }
+    for panel in view.panels:
+        for quantity in filter(panel.is_focus, panel.quantities):
+            if quantity.scale.is_ratio and view.model.likelihood.ratio_name:
+                found = quantity.scale.estimate(panel.overall(quantity))
+                yield f"In a typical {panel.groups.noun.one}, the {quantity.name} is {found}."
+            yield _spread_sentence(panel, quantity)
+            yield from _new_group(panel, [quantity])
+            above = chances[panel.model.lead % len(panel.model.terms), quantity.term.name]
+            side, probability = ("a rise", above) if above >= 0.5 else ("a fall", 1 - above)
+            yield f"The chance of {side} there is {chance(probability)}."
+    noun, name = view.groups.noun, view.called(focus)
+    if chances:
+        return
+    if view.predictors.get(focus):
+        yield (
+            f"Each {noun.one} has one value of {name}, so this compares different {noun.many}, and "
+            "the intervals allow for how much they differ."
+        )
+    else:
+        ratio = view.model.likelihood.ratio_name or "effect"
+        yield (
+            f"The model gives every {noun.one} the same {ratio}, and so a new one too. If it may "
+            f"differ between {noun.many}, let it vary in the model, or its interval is too narrow."
+        )
+
+
+def _focus(view: FitView, effects: Effects) -> list[list[str]]:
+    if effects.focus:
+        return [*focus_paragraphs(view, effects), list(_how_focus_varies(view, effects.focus))]
+    if view.analysis.focus:
+        return [[f"These rows cannot show the effect of {view.called(view.analysis.focus)}."]]
+    return []
 
 
 def of_factor(view: FitView) -> list[str]:
@@ -243,8 +288,12 @@ class Answer:
 
 
 def answer(view: FitView) -> Answer:
-    """It opens with what the config asks: the baseline if there is one, and else the level."""
-    quantities = view.quantities[::-1]
+    """It opens with what the config asks: the focus or the baseline, and else the level."""
+    effects = Effects(view)
+    focus, (moderators, others) = _focus(view, effects), _other_effects(view, effects)
+    # What is said of the focus is not said again, but for the overall value that leads.
+    rest = [q for q in view.quantities if not view.is_focus(q)]
+    quantities = [view.headline, *(q for q in rest[::-1] if q is not view.headline)]
     level = [_overall_sentence(view, quantities[0]), *_category_sentences(view)]
     level += [_overall_sentence(view, quantity) for quantity in quantities[1:]]
     if (findings := view.fit.findings) and (small := findings.small_studies) and small.flagged:
@@ -252,14 +301,18 @@ def answer(view: FitView) -> Answer:
         level.append(f"But small {many} report {side} values than large ones, so it may mislead.")
     level += _allowance_for_dispersion(view)
     level += [*_what_estimates_hold_at(view), *_against_outside_risks(view)]
-    spread = [_spread_sentence(view, quantity) for quantity in quantities]
-    spread += [_spread_sentence(panel, panel.headline) for panel in view.panels[1:]]
+    spread = [_spread_sentence(view, quantity) for quantity in rest[::-1]]
+    spread += [
+        _spread_sentence(panel, panel.headline)
+        for panel in view.panels[1:]
+        if not panel.is_focus(panel.headline)
+    ]
     if view.parents:
         spread.append(_within_sentence(view, view.parents))
     standing = [list(_standing_out(view, view.headline, each)) for each in view.levels]
     best, threshold = list(choices.best(view)), list(choices.against_threshold(view))
     shares = list(_variance_sentences(view))
-    doubt, moderators = trust.too_narrow(view), list(_coefficients(view))
+    doubt = trust.too_narrow(view)
     is_pair = len(view.groups.units) == 2  # each is half of the population: compare them directly
     if view.baseline is not None or is_pair:
         compare = choices.pair_sentences if view.baseline is None else choices.against_baseline
@@ -278,9 +331,10 @@ def answer(view: FitView) -> Answer:
             best,
             threshold,
         ]
-    new = list(_new_group(view, view.quantities))
+    new = list(_new_group(view, rest))
     if view.data.se is not None:  # a meta-analysis's prediction interval has every level's spread
         inner = [panel for panel in view.panels if view.model.lead in panel.outer]
         new += [text for panel in inner for text in _new_group(panel, [panel.headline])]
-    parts.append(new)
+    parts = [*focus, *parts, others, new]
+    preview = [part for part in focus if part] or preview
     return Answer(*([" ".join(part) for part in each if part] for each in (parts, preview)))

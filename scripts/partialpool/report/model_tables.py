@@ -21,38 +21,12 @@ from partialpool.figures.scales import (
     two_digits,
 )
 from partialpool.figures.view import FitView
-from partialpool.figures.words import METHOD_NAMES, capital, contrast
+from partialpool.figures.words import METHOD_NAMES, capital
 from partialpool.report.table import PROSE, TEXT, Table, from_rows
 
 
 def _flag(flagged: Any) -> str:
     return "flagged" if flagged else ""
-
-
-def coefficients(view: FitView) -> Iterator[Table]:
-    if not view.data.covariates:
-        return
-    scale = view.parameters[f"coef[{view.data.covariates[0].name}]"].scale
-    heading = capital(view.model.likelihood.ratio_name or "")
-    heading = heading or (
-        f"Factor on the {view.headline.short}" if scale.is_ratio else "Difference"
-    )
-    rows = []
-    for covariate in view.data.covariates:
-        effect, change = view.parameter(f"coef[{covariate.name}]"), "one unit more"
-        if covariate.level is not None:
-            change = contrast(covariate)
-        rows.append(
-            [
-                view.titled(covariate.column),
-                change,
-                scale.text(effect.middle, scale.decimals(effect)),
-                scale.span(effect),
-            ]
-        )
-    columns = from_rows({"Covariate": TEXT, "For": TEXT, heading: "", "95% interval": ""}, rows)
-    notes = ["Each is with the others held fixed."] * (len(rows) > 1)
-    yield Table("Effects of the covariates", columns, notes, searchable=len(rows) > 20)
 
 
 def population(view: FitView) -> Table:

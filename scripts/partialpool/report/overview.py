@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from partialpool.figures.baseline import CLEAR, AgainstBaseline
+from partialpool.figures.effects import Effects
 from partialpool.figures.scales import MISSING, chance
 from partialpool.figures.view import FitView, extremes, views_of
-from partialpool.figures.words import capital, listed, quoted, titled
+from partialpool.figures.words import called, capital, listed, quoted, titled
 from partialpool.record import AnalysisRecord, FitRecord
 from partialpool.report import answer, choices, trust
 from partialpool.report.decision_table import LOSS_NOTE, baseline_columns
@@ -87,6 +88,17 @@ def _groups(view: FitView, budget: float) -> list[Column]:
     ]
 
 
+def _focus(view: FitView) -> list[Column]:
+    effects = Effects(view)
+    rows = effects.changes(effects.focus) if effects.focus else []
+    return [
+        Column("For", [row.change for row in rows], TEXT),
+        Column("Effect", [row.middle for row in rows]),
+        Column("95% interval", [row.scale.span(row.found) for row in rows]),
+        Column("Chance of a rise", [chance(row.p_increase) for row in rows]),
+    ]
+
+
 class _Leads:
     """What leads, over all the values."""
 
@@ -98,6 +110,14 @@ class _Leads:
     def add(self, view: FitView) -> None:
         value, noun = quoted(str(view.fit.outcome.value)), view.groups.noun
         doubt = ", though its intervals are too narrow" * bool(trust.too_narrow(view))
+        if view.analysis.focus:
+            effects, name = Effects(view), view.called(view.analysis.focus)
+            self._otherwise = f"{capital(name)} has no clear effect in any of them."
+            for row in effects.changes(effects.focus) if effects.focus else ():
+                verb = "raises" if row.p_increase > 0.5 else "lowers"
+                start = f"In {name}, {row.change} clearly {verb} the {effects.outcome.short}"
+                self._clear[start] += [f"{value} ({row.middle}{doubt})"] * row.is_clear
+            return
         if view.baseline is not None:
             compared = AgainstBaseline(view)
             self._otherwise = f"No {noun.one} clearly differs from the baseline in any of them."
@@ -145,6 +165,7 @@ def overview_content(record: AnalysisRecord) -> dict[str, Any]:
     by = " / ".join(titled(analysis, column) for column in analysis.by)
     in_full = count * _ENTRY_BYTES < BUDGET / 2
     entries, summaries, groups, leads = [], _Stack(1), _Stack(2), _Leads()
+    of_focus = _Stack(1)
     total, notes, is_choice = 0, list[str](), False
     for position, (fit, view) in enumerate(views_of(record)):
         entries.append(entry := _entry(position, fit, view, in_full))
@@ -152,6 +173,9 @@ def overview_content(record: AnalysisRecord) -> dict[str, Any]:
         if view is None:
             continue
         leads.add(view)
+        if analysis.focus:
+            columns = _focus(view)
+            of_focus.add([Column(by, [entry.value] * len(columns[0].cells), TEXT), *columns])
         notes, is_choice = [f"Estimates are of the {view.headline.name}."], view.is_choice
         if in_full or analysis.baseline:
             total += len(view.groups.units)
@@ -166,5 +190,7 @@ def overview_content(record: AnalysisRecord) -> dict[str, Any]:
     if analysis.baseline:
         notes = [*notes, "Brackets hold 95% intervals.", *[LOSS_NOTE] * is_choice]
         tables = [groups.table("Scorecard", notes), verdicts]
+    if analysis.focus and of_focus.length:
+        tables.insert(0, of_focus.table(f"The effect of {called(analysis, analysis.focus)}", []))
     found = {"by": by, "entries": entries, "tables": tables, "in_full": in_full}
     return found | {"leads": leads.sentences()}

@@ -7,7 +7,6 @@ from typing import Any
 from partialpool.checks.results import MISSING_SLOPE
 from partialpool.compare.model_scores import model_score
 from partialpool.figures.drawn import Drawn
-from partialpool.figures.shares import shares_of
 from partialpool.figures.view import FitView
 from partialpool.figures.words import listed, quoted
 from partialpool.record import AnalysisRecord, FitRecord
@@ -22,6 +21,7 @@ from partialpool.report import (
 )
 from partialpool.report.answer import answer, of_factor
 from partialpool.report.decision_table import baseline_table, decision_table
+from partialpool.report.effects import effect_tables
 from partialpool.report.index import Summary
 from partialpool.report.overview import overview_content
 from partialpool.report.prediction_table import prediction_table
@@ -92,8 +92,7 @@ def _answer_page(record: AnalysisRecord, fit: FitRecord) -> tuple[str, Content]:
         "notes": [note for note in fit.outcome.notes if note not in warnings],
         "groups": view.groups.noun.many,
         "factors": [_of_factor(panel) for panel in view.panels],
-        "variance": bool(shares_of(view)),
-        "effect_tables": list(model_tables.coefficients(view)),
+        "effect_tables": effect_tables(view),
         "extremes": trust.too_narrow(view)
         + [choices.extreme_sentence(view, side) for side in ("highest", "lowest")],
         "decision_tables": [*decisions, *filter(None, [prediction_table(view)])],

@@ -78,7 +78,11 @@ def outlier_sentence(view: FitView) -> str | None:
 def _worded(view: FitView, finding: Finding) -> str:
     if finding.template == DRIVEN:
         return priors.driven_sentences(view)
-    return finding.worded(view.groups.noun.one, view.groups.noun.many, view.called)
+    text = finding.worded(view.groups.noun.one, view.groups.noun.many, view.called)
+    for panel in view.panels[1:]:  # the checks know the other factors only by their names
+        name, noun = view.called(panel.model.groups.factor), panel.groups.noun
+        text = text.replace(f"levels of {name}", noun.many).replace(f"level of {name}", noun.one)
+    return text
 
 
 def too_narrow(view: FitView) -> list[str]:
