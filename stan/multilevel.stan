@@ -6,6 +6,7 @@ functions {
 #include functions/warp.stanfunctions
 #include functions/covariances.stanfunctions
 #include functions/elimination.stanfunctions
+#include functions/rising.stanfunctions
 #include functions/likelihoods.stanfunctions
 }
 data {

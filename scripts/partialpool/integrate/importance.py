@@ -139,10 +139,12 @@ def integrate(
     rng: np.random.Generator,
     wanted: float | None = None,
     least: float = 0,
+    scale: Callable[[Floats], Floats] = np.asarray,
 ) -> ImportanceSample:
     """Double the nodes until there are `least` and the error is small, or there are `most`.
 
-    If those leave a large error, they refit the proposal, and the sampling starts again.
+    If those leave a large error, they refit the proposal, and the sampling starts again. The error
+    is measured on this `scale` of the nodes.
     """
     from scipy.stats import qmc
 
@@ -156,7 +158,7 @@ def integrate(
         nodes = np.hstack([nodes, fresh.reshape(REPLICATES, count, size)])
         fresh_weights = (density(fresh) - log_proposal).reshape(REPLICATES, count)
         log_weights = np.hstack([log_weights, fresh_weights])
-        error = standard_error(nodes, log_weights)
+        error = standard_error(scale(nodes), log_weights)
         allowed = most * (1 if error <= _TOLERABLE else _OVERRUN)
         is_enough = error <= (wanted or _WANTED) and 2 * log_weights.size > least
         if is_enough or 2 * log_weights.size > allowed:

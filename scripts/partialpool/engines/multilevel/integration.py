@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +31,14 @@ def compact(raw: Floats, draws: int) -> Floats:
     return raw.astype(np.float32) if draws * raw.shape[1] > _SINGLE_PRECISION_FROM else raw
 
 
+def _as_published(engine: Multilevel, nodes: Floats) -> Floats:
+    """The scale on which errors are measured. The log of an sd has a long tail towards 0, and the
+    inverse tanh of a correlation two, but what is published has none there."""
+    is_scale = [coordinate.is_scale for coordinate in engine.coordinates]
+    ratios = np.exp((nodes - engine.modes[0].position).clip(max=300))
+    return np.where(is_scale, np.log1p(ratios), np.tanh(nodes))
+
+
 def _proposal(engine: Multilevel, rng: np.random.Generator, cores: int) -> importance.Proposal:
     size = len(engine.coordinates)
     budget = int(np.clip(_WORK / engine.cost, 100 * size**2 * (size > 4), 65_536))
@@ -52,9 +61,10 @@ def integrate_scales(
             found = quadrature.integrate(density, engine.modes, tilts, None, goal, 60_000)
             if found.error <= max(goal, _LATTICE_ERROR):
                 return found
-    most = int(np.clip(affordable, 512, 65_536))
+    most = int(np.clip(affordable, 512, 32_768))
     least = 0 if wanted else min(affordable / 4, 16_384)
-    return importance.integrate(density, _proposal(engine, rng, cores), most, rng, wanted, least)
+    proposal, scale = _proposal(engine, rng, cores), partial(_as_published, engine)
+    return importance.integrate(density, proposal, most, rng, wanted, least, scale)
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,9 @@ def draw_weighted(
         nodes = np.hstack([nodes, fresh.repeat(each, axis=0).reshape(REPLICATES, -1, size)])
         log_weights = np.hstack([log_weights, weights.reshape(REPLICATES, -1)])
         share, total = effective_share(log_weights), log_weights.size
-        error = max(standard_error(nodes, log_weights), (share * total + 1) ** -0.5)
+        error = max(
+            standard_error(_as_published(engine, nodes), log_weights), (share * total + 1) ** -0.5
+        )
         goal = wanted or (_WANTED if total < min(affordable, 32_768) else _TOLERABLE)
         is_even = np.exp(log_weights.max() - np.logaddexp.reduce(log_weights.ravel())) < 0.008
         if (

@@ -85,9 +85,12 @@ def _summaries(weights: Floats, quantity: Normal, cores: int) -> Floats:
     def summarise(block: slice) -> Floats:
         part = Normal(quantity.mean[:, block], quantity.variance[:, block])
         found = moments(weights, part)
-        return np.column_stack(
+        rows = np.column_stack(
             [found.mean, found.sd, quantiles(weights, part, found), found.kurtosis]
         )
+        is_fixed = found.sd < 1e-140  # as `overall` is, with no shared term at all
+        rows[is_fixed, 1], rows[is_fixed, 2:7] = 0, found.mean[is_fixed, None]
+        return rows
 
     return np.vstack(map_blocks(summarise, blocks(quantity.mean.shape[1], len(weights)), cores))
 
@@ -116,7 +119,7 @@ def _table_rule(
         own = moments(part.weights, parts[-1][1])
         summaries.append([own.mean, own.sd])
         if len(parts) > 2:
-            spread = np.std(summaries, axis=0, ddof=1) / np.mean(summaries, axis=0)[1]
+            spread = np.std(summaries, axis=0, ddof=1) / np.mean(summaries, axis=0)[1].clip(1e-140)
             error = float(spread.max() / np.sqrt(len(parts)))
             if error < wanted and (error < wanted / 5 or len(parts) * len(part.weights) > most):
                 break

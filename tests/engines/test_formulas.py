@@ -1,0 +1,223 @@
+"""Formulas against lme4 2.0.6, against plain dense algebra, and against the keys' engines."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from scipy.special import expit, logsumexp
+
+from partialpool.engines.analytic.solution import solve
+from partialpool.engines.multilevel.normal_summaries import given_nodes
+from partialpool.integrate.modes import climb
+from partialpool.results import SUMMARY_COLUMNS
+from tests.support.fitting import fit
+from tests.support.formula_fits import SMALL, fitted
+from tests.support.formulas import formula_engine, keys_of, table_of
+
+# lme4's REML estimates: the sds and correlations in the order of population.csv, and then some
+# coefficients with their standard errors.
+REML = {
+    "Pastes": ([1.2874, 2.9041, 0.8234], {"intercept": (60.0533, 0.6769)}),
+    "Penicillin": ([0.8467, 1.9316, 0.5499], {"intercept": (22.9722, 0.8086)}),
+    "cake": ([6.4682, 4.5245], {"intercept": (29.1333, 2.0381), "recipe=B": (-2.2667, 2.8823)}),
+    "Machines": (
+        [4.079, 8.625, 4.390, 0.803, 0.622, 0.771, 0.9616],
+        {"Machine=B": (7.9667, 2.4209), "Machine=C": (13.9167, 1.5402)},
+    ),
+    "BodyWeight": (
+        [36.939, 0.2484, -0.149, 4.4436],
+        {"Time": (0.35964, 0.09114), "Time:Diet=2": (0.60584, 0.15785)},
+    ),
+    "Chem97": (
+        [0.1215, 1.0799, 2.2703],
+        {"intercept": (5.6355, 0.0312), "gcsecnt": (2.4726, 0.0169)},
+    ),
+    "InstEval": (
+        [0.3256, 0.5150, 0.0831, 1.1775],
+        {"intercept": (3.2826, 0.0293), "service": (-0.0926, 0.0134)},
+    ),
+}
+SLOW = pytest.mark.system
+
+
+def restricted_maximum(table, **keys):
+    """The engine, and the peak of the scales' likelihood under flat coefficients."""
+    engine = formula_engine(table, **keys, priors={"coef": "flat"})
+
+    def likelihood(nodes):
+        return engine.log_density(nodes) - engine.scales.at(nodes).log_prior
+
+    return engine, climb(likelihood, engine.modes[0].position, precision=0.001).position[None]
+
+
+@pytest.mark.parametrize("name", [*list(REML)[:-1], pytest.param("InstEval", marks=SLOW)])
+def test_the_restricted_maximum_is_lme4s(name):
+    engine, node = restricted_maximum(table_of(name), **keys_of(name))
+    scales, coefficients = REML[name]
+    published = engine.scales.at(node).published
+    found = [published[own][0] for own in engine.population if own in published]
+    assert found == pytest.approx(scales, rel=2e-4, abs=6e-4)  # the digits that lme4 printed
+    given = given_nodes(engine, node, [], True)
+    for column, wanted in coefficients.items():
+        at = engine.locations.names.index(f"coef[{column}]")
+        assert (given.mean[0, at], given.sd[0, at]) == pytest.approx(wanted, rel=2e-4, abs=6e-5)
+
+
+def test_a_rats_slope_includes_its_diet():
+    engine, node = restricted_maximum(table_of("BodyWeight"), **keys_of("BodyWeight"))
+    names = [estimand.name for estimand in engine.model.estimands]
+    slopes = given_nodes(engine, node, [0], False).mean.reshape(len(names), -1)[
+        names.index("slope[Time]")
+    ]
+    rats = [engine.data.labels.index(label) for label in ("9", "10", "11")]
+    assert slopes[rats] == pytest.approx([1.006, 1.313, 0.405], abs=6e-4)
+
+
+def tangled():
+    """Three nested factors crossed with a fourth, with slopes at several, and a trait."""
+    rng = np.random.default_rng(5)
+    c = rng.integers(24, size=150)
+    table = pd.DataFrame({"a": c // 8, "b": c // 2, "c": c, "d": rng.integers(5, size=150)})
+    table = table.assign(x=rng.normal(3, 1, 150), t=rng.normal(size=24)[c])
+    formula = "y ~ x * t + (x | a) + (1 | b) + (x | c) + (t | d)"
+    return formula_engine(table.assign(y=rng.normal(table["x"] + table["t"])), formula=formula)
+
+
+def test_elimination_is_the_dense_algebra():
+    engine = tangled()
+    data, nodes = engine.data, np.random.default_rng(0).normal(0, 0.7, (3, len(engine.coordinates)))
+    values = engine.scales.at(nodes)
+    rows, targets = engine.prior_rows
+    prior, x = np.linalg.inv(rows.T @ rows), data.fixed_matrix()
+    plain = []
+    for k in range(len(nodes)):
+        state = {name: own[[k]] for name, own in values.published.items()}
+        covariance = x @ prior @ x.T + state["sigma"] ** 2 * np.eye(data.row_count)
+        for at, root in enumerate(engine.scales.published_roots(state)):
+            z, index = data.varying_matrix(at) @ root[0], data.factors[at].index
+            covariance += z @ z.T * (index[:, None] == index)
+        plain.append(
+            stats.multivariate_normal.logpdf(data.outcome, x @ prior @ rows.T @ targets, covariance)
+        )
+    assert np.ptp(engine.log_density(nodes) - values.log_prior - plain) < 1e-7
+
+
+def test_closed_forms_are_the_moments_of_joint_draws():
+    engine, count, rng = tangled(), 20_000, np.random.default_rng(1)
+    node = np.zeros((1, len(engine.coordinates)))
+    state = engine.weighted_draws(node, count, rng).state
+    for at, panel in enumerate(engine.panels):
+        draws = np.hstack(
+            list(panel.draw_units(state, np.arange(panel.data.group_count), rng).values())
+        )
+        given = given_nodes(engine, node, [at], False)
+        standard = (draws - given.mean) / given.sd
+        assert np.abs(standard.mean(axis=0)).max() < 4.5 / count**0.5
+        assert np.abs(standard.std(axis=0) - 1).max() < 4.5 / (2 * count) ** 0.5
+
+
+def summaries(table, parameter):
+    return table.loc[table["parameter"] == parameter, SUMMARY_COLUMNS].to_numpy()
+
+
+def test_a_formula_and_its_keys_have_one_posterior():
+    table = table_of("sleepstudy, logged")
+    priors = {"tau": "student_t(3, 0, 30)", "sigma": "normal(0, 50)", "rho": "lkj(2)"}
+    by_keys = formula_engine(
+        table, model="regression", group="Subject", outcome="Reaction", varying="Days",
+        center=False, priors=priors | {"mu": "normal(0, 300)"},
+    )  # fmt: skip
+    by_formula = formula_engine(
+        table,
+        formula="Reaction ~ Days + (Days | Subject)",
+        priors=priors | {"coef": "normal(0, 300)"},
+    )
+    old, new = solve(by_keys, 1), solve(by_formula, 1)
+    same = {"mu[Days]": "coef[Days]", "mu[intercept]": "coef[intercept]", "sigma": "sigma"}
+    same |= {"tau[Days]": "tau[Days|Subject]", "rho[intercept,Days]": "rho[intercept,Days|Subject]"}
+    pairs = [
+        (summaries(old.tables.population, a), summaries(new.tables.population, b))
+        for a, b in same.items()
+    ]
+    pairs.append(tuple(summaries(own.tables.groups, "slope[Days]") for own in (old, new)))
+    error = np.hypot(old.accuracy.error, new.accuracy.error)
+    for first, second in pairs:
+        assert (np.abs(first - second)[:, :2] / first[:, [1]]).max() < 4 * error
+
+
+def test_default_priors_ignore_units_origin_and_reference():
+    table, formula = table_of("BodyWeight"), "weight ~ Time * factor(Diet) + (Time | Rat)"
+    moved = table.assign(Time=table["Time"] / 7 + 2000, weight=table["weight"] * 1000 - 5e4)
+    first = solve(formula_engine(table, formula=formula), 1)
+    second = solve(formula_engine(moved, formula=formula, reference={"Diet": 3}), 1)
+    error = np.hypot(first.accuracy.error, second.accuracy.error)
+    for name, back in (("theta", lambda v: (v + 5e4) / 1000), ("slope[Time]", lambda v: v / 7000)):
+        a, b = (summaries(own.tables.groups, name) for own in (first, second))
+        assert (np.abs(a[:, 0] - back(b[:, 0])) / a[:, 1]).max() < 4 * error
+
+
+def test_the_sds_of_many_levels_have_their_moments():
+    assert (
+        fitted("BodyWeight")
+        .record.solution.tables.population[["mean", "sd"]]
+        .notna()
+        .all(axis=None)
+    )
+
+
+def test_cbpp_has_the_maximum_of_25_nodes_and_weights_that_are_its_density():
+    engine = formula_engine(table_of("cbpp"), **keys_of("cbpp"))
+    data, (points, weights) = engine.data, np.polynomial.hermite_e.hermegauss(60)
+
+    def likelihood(values):
+        risks = expit((data.fixed_matrix() @ values[1:])[:, None] + values[0] * points)
+        rows = stats.binom.logpmf(data.outcome[:, None], data.size[:, None], risks)
+        return logsumexp(np.eye(data.group_count)[data.group].T @ rows, axis=1, b=weights).sum()
+
+    best = optimize.minimize(lambda v: -likelihood(v), [1, 0, 0, 0, 0])
+    assert best.x == pytest.approx([0.6475, -1.3992, -0.9914, -1.1278, -1.5795], abs=2e-4)
+    # The posterior by plain importance sampling on that likelihood.
+    law, (rows, targets) = (
+        stats.multivariate_t(best.x, 1.3 * best.hess_inv, df=5, seed=0),
+        engine.prior_rows,
+    )
+    draws = law.rvs(4000)
+    draws = draws[draws[:, 0] > 0]
+    logs = (
+        np.array(list(map(likelihood, draws))) + stats.t.logpdf(draws[:, 0], 3) - law.logpdf(draws)
+    )
+    logs -= ((draws[:, 1:] @ rows.T - targets) ** 2).sum(axis=1) / 2
+    shares, solution = np.exp(logs - logsumexp(logs)), fitted("cbpp").record.solution
+    found = solution.tables.population.iloc[[4, 0, 1, 2, 3]]
+    error = np.hypot(np.linalg.norm(shares), solution.accuracy.error)
+    assert (np.abs(shares @ draws - found["mean"]) / found["sd"]).max() < 4 * error
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_public_data_verify_at_the_first_attempt(name):
+    record = fitted(name).record
+    assert record.verdict.passed and not record.sample.statistics["diverging"].any()
+    assert not [note for note in record.sample.notes if "second time" in note]
+
+
+def test_stan_samples_a_large_crossed_factor():
+    rng = np.random.default_rng(2)
+    person, item, x = rng.integers(60, size=500), rng.integers(25, size=500), rng.normal(size=500)
+    of_item = rng.normal(0, [1, 0.5], (25, 2))[item]
+    y = rng.normal(rng.normal(0, 2, 60)[person] + of_item[:, 0] + (1 + of_item[:, 1]) * x, 0.5)
+    table = pd.DataFrame({"class": person // 6, "person": person, "item": item, "x": x, "y": y})
+    found = fit(formula_engine(table, formula="y ~ x + (1 | class/person) + (x | item)"), draws=500)
+    assert found.verdict.reasons == []
+    rows = found.solution.tables.population.set_index("parameter")
+    truth = pd.Series({"coef[x]": 1, "tau[x|item]": 0.5, "tau[intercept|item]": 1, "sigma": 0.5})
+    assert ((rows["mean"] - truth) / rows["sd"]).abs().max() < 3
+
+
+@SLOW
+def test_chains_do_not_stick_at_a_huge_dispersion():
+    found = fit(formula_engine(table_of("epil"), **keys_of("epil")))
+    assert found.verdict.reasons == []
+    # Seizures follow the baseline count nearly in proportion.
+    assert summaries(found.solution.tables.population, "coef[lbase]")[0, 0] == pytest.approx(
+        0.9, abs=0.1
+    )
