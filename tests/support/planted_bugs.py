@@ -168,7 +168,7 @@ BUGS: list[tuple[str, str, str, Callable[[Engine], Verdict]]] = [
         "an importance proposal three times too narrow",
         "analytic",
         "logistic",
-        _in_function(importance, "_propose", _narrow_proposal),
+        _in_function(importance, "propose", _narrow_proposal),
     ),
     ("labels shifted by one", "analytic", "logistic", _in_groups(lambda t: np.roll(t, 1, axis=0))),
     ("output rounded to two decimals", "analytic", "binomial", _in_groups(lambda t: t.round(2))),

@@ -87,7 +87,7 @@ def test_every_model_is_that_of_its_rows(name):
         ("estimates", outcomes.standard_errors, "np.sqrt(", "np.abs("),
         ("logistic", outcomes.offsets, "np.log1p(-risk)", "np.log1p(risk)"),
         ("regression", predictors.numeric_predictor, "else 0.0", "else 1.0"),
-        ("normal", predictors.covariates, "== codes[level]", "!= codes[level]"),
+        ("normal", predictors.covariates, "places == place", "places != place"),
         ("binomial", coding._summed, "data.outcome, count", "data.outcome[::-1], count"),
         ("binomial", condensing._skeleton, "weights[kept] + handed_on", "weights[kept]"),
         ("two means", measures.from_means, "(2 * n.sum", "(n.sum"),

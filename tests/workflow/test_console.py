@@ -14,11 +14,11 @@ def test_away_from_a_terminal_there_is_a_line_for_each_analysis_and_then_the_ans
     output = (examples / "output.txt").read_text("utf-8")
     lines = [line for line in output.splitlines() if " steps after " not in line]
     assert len(lines) < 25 and "\r" not in output
-    assert sum(line.startswith("Finished ") for line in lines) == 4
+    assert sum(line.startswith("Finished ") for line in lines) == 5
     at = lines.index("rat_tumours: verified  results/rat_tumours/report.html")
     assert "is 14.4% (95% interval 11.9% to 17.2%)" in lines[at + 1]
     assert lines[at + 2] == f"  Caution: {examples.table('rat_tumours/cautions.csv')['message'][0]}"
-    assert examples.executed().count("sample") == 4
+    assert examples.executed().count("sample") == 5
 
 
 def test_a_terminal_shows_progress_on_one_line(finished):

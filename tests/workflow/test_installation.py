@@ -95,7 +95,7 @@ def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, ver
     folder = tmp_path / "analyse d'été"
     call(venv / "bin/partialpool", "init", folder)
     output = call(venv / "bin/partialpool", "run", cwd=folder)
-    assert output.count(": verified  results/") == 4
-    assert len(list(folder.glob("results/*/report.html"))) == 4
+    assert output.count(": verified  results/") == 5
+    assert len(list(folder.glob("results/*/report.html"))) == 5
     assert (folder / "results/index.html").is_file()
     assert files_in(venv) == installed

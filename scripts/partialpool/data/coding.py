@@ -123,7 +123,8 @@ def _parsed_table(rows: Rows) -> ParsedTable:
     if gaps := rows.incomplete:
         left_out |= {name: column.values for name, column in gaps.numbers.items()}
         for name, labels in gaps.texts.items():
-            codes = np.where(gaps.missing(name), -1, labels.codes)
+            lacks_number = np.isnan(gaps.numbers[name].values) if name in gaps.numbers else False
+            codes = np.where(lacks_number, -1, labels.codes)
             left_out[name] = pd.Categorical.from_codes(codes, pd.Index(labels.texts))
     numbers = {name: rows.numbers[name].values for name in rows.texts if name in rows.numbers}
     return ParsedTable(columns, keys, left_out, numbers)

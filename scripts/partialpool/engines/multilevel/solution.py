@@ -149,7 +149,9 @@ def _in_closed_form(
     for name, factors in exists.items():
         population[name][:2] *= factors
     rule, quantity, error = _table_rule(
-        engine, _without_negligible(integration.cheaper_rule), wanted or _TABLE_ERROR
+        engine,
+        _without_negligible(integration.cheaper_rule),
+        wanted or max(_TABLE_ERROR, integration.error),
     )
     rows, names = _summaries(rule.weights, quantity, cores), population_names(engine)
     if not all(engine.priors[name].proper for name in engine.locations.names):
