@@ -1,4 +1,4 @@
-"""Run `stanc --warn-pedantic` on every program, and fail on any warning but two kinds."""
+"""Run `stanc --warn-pedantic` on every program, and fail on any warning but three kinds."""
 
 import re
 import subprocess
@@ -12,6 +12,8 @@ BY_DESIGN = (
     r"A control flow statement (inside function \w+ )?depends on",
     # Priors arrive as data, where stanc cannot see them.
     r"The parameter \w+ has no priors",
+    # The textbook program of formulas has a line for each family, and runs one of them.
+    r"The parameter (y|counts) is on the left-hand side of more than one",
 )
 
 command = [provide_cmdstan().stanc, "--warn-pedantic", "--include-paths=stan", "--o=/dev/null"]

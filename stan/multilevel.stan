@@ -87,7 +87,7 @@ transformed parameters {
   vector[sds] tau;
   vector[coordinates - sds - owns] rho;
   vector[owns] own;
-  vector[cuts] cut_offsets;                        // they sum to 0
+  vector[cuts] cut_offsets = zeros_vector(cuts);   // they sum to 0
   real sigma = 1;
   array[terms] matrix[max(width), max(width)] root = rep_array(rep_matrix(0, max(width), max(width)), terms);
   {
@@ -129,8 +129,7 @@ transformed parameters {
   }
 }
 model {
-  vector[vector_size] noise;
-  if (sampled_count) noise[(vector_size - sampled_count + 1):] = tail(z, sampled_count);
+  vector[vector_size] noise = append_row(zeros_vector(vector_size - sampled_count), tail(z, sampled_count));
 #include steps/eliminate.stansteps
   if (family == 0) {
     target += log_volume - (row_count - fixed) * log(sigma)
