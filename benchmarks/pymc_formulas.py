@@ -90,7 +90,7 @@ def _build(engine: Multilevel) -> None:
     pm.Deterministic("reported", pm.math.concatenate([population, *raw]))
 
 
-def compare(name: str, draws: int) -> bool:
+def compare(name: str, draws: int, accept: float) -> bool:
     engine = formula_engine(table_of(name), **keys_of(name))
     solution = solve(engine, 1)
     groups, error = solution.tables.groups, solution.accuracy.error
@@ -100,7 +100,7 @@ def compare(name: str, draws: int) -> bool:
     with pm.Model():
         _build(engine)
         trace = pm.sample(
-            draws, chains=CHAINS, cores=1, random_seed=1, target_accept=0.9, nuts_sampler="nutpie",
+            draws, chains=CHAINS, cores=1, random_seed=1, target_accept=accept, nuts_sampler="nutpie",
             progressbar=False, compute_convergence_checks=False, var_names=["reported"],
         )  # fmt: skip
     standard = np.moveaxis((trace.posterior["reported"].to_numpy() - mean) / sd, 2, 0)
@@ -125,8 +125,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+")
     parser.add_argument("--draws", type=int, default=2500)
+    parser.add_argument("--accept", type=float, default=0.9, help="PyMC's target_accept")
     asked = parser.parse_args()
-    agreed = [compare(name, asked.draws) for name in asked.names]
+    agreed = [compare(name, asked.draws, asked.accept) for name in asked.names]
     sys.exit(not all(agreed))
 
 

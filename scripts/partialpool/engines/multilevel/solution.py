@@ -146,8 +146,12 @@ def _in_closed_form(
     integration = integrate_scales(engine, tilts, rng, wanted, cores)
     of_scales, cdf_error = summarise_population(partial(_scales, engine), integration)
     population = dict(zip(given, of_scales, strict=True))
-    for name, factors in exists.items():
-        population[name][:2] *= factors
+    for name, scale in _scales(engine, integration.rule.nodes).items():
+        if name in exists:
+            population[name][:2] *= exists[name]
+        else:  # a correlation or a share is bounded, so no few nodes can make up its moments
+            found = moments(integration.rule.weights, scale)
+            population[name][:2] = found.mean[0], found.sd[0]
     rule, quantity, error = _table_rule(
         engine,
         _without_negligible(integration.cheaper_rule),
