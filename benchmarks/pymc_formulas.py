@@ -100,8 +100,9 @@ def compare(name: str, draws: int, accept: float) -> bool:
     with pm.Model():
         _build(engine)
         trace = pm.sample(
-            draws, chains=CHAINS, cores=1, random_seed=1, target_accept=accept, nuts_sampler="nutpie",
-            progressbar=False, compute_convergence_checks=False, var_names=["reported"],
+            draws, chains=CHAINS, cores=1, random_seed=1, target_accept=accept,
+            nuts_sampler="nutpie", progressbar=False, compute_convergence_checks=False,
+            var_names=["reported"],
         )  # fmt: skip
     standard = np.moveaxis((trace.posterior["reported"].to_numpy() - mean) / sd, 2, 0)
     standard, scores = standard[np.isfinite(sd)], []

@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 
+import partialpool
 from partialpool.engines.analytic.solution import solve
 from partialpool.engines.multilevel.normal_summaries import given_nodes
 from partialpool.integrate.modes import climb
-from partialpool.results import SUMMARY_COLUMNS
+from partialpool.results import PROBABILITIES, SUMMARY_COLUMNS
 from tests.support.fitting import fit
 from tests.support.formula_fits import SMALL, fitted
 from tests.support.formulas import formula_engine, keys_of, table_of
+from tests.support.random_formulas import random_formula
 
 # lme4's REML estimates: the sds and correlations in the order of population.csv, and then some
 # coefficients with their standard errors.
@@ -221,3 +223,35 @@ def test_chains_do_not_stick_at_a_huge_dispersion():
     assert summaries(found.solution.tables.population, "coef[lbase]")[0, 0] == pytest.approx(
         0.9, abs=0.1
     )
+
+
+def test_the_quantiles_of_a_share_are_those_of_a_dense_grid():
+    rng = np.random.default_rng(0)
+    site, se = rng.integers(16, size=160), rng.uniform(0.3, 0.8, 160)
+    y = rng.normal(rng.normal(0, 0.6, 16)[site], se)
+    table = pd.DataFrame({"region": site // 4, "site": site, "se": se, "y": y})
+    engine = formula_engine(table, formula="y ~ (1 | region/site)", se="se")
+    solution = solve(engine, 1)
+    nodes = solution.mode + stats.qmc.Sobol(2, rng=rng).random(2**17) * [16, 6] + [-11, -3]
+    weights = softmax(engine.log_density(nodes))
+    for name, shares in engine.standard.shares(engine.scales.at(nodes).published).items():
+        areas = weights @ (shares[:, None] < summaries(solution.tables.population, name)[0, 2:])
+        assert np.abs(areas - PROBABILITIES).max() < 4 * solution.accuracy.cdf_error
+
+
+def test_a_slope_with_no_shared_term_is_0_overall_and_has_a_report(tmp_path):
+    table = table_of("sleepstudy, logged").eval("y = Reaction - 300")
+    found = partialpool.fit(
+        table, formula="y ~ 0 + (Days | Subject)", cores=1, sampler={"draws": 1000}
+    )
+    assert not summaries(found.population, "overall[Days|Subject]").any()
+    assert summaries(found.groups, "slope[Days]") == pytest.approx(
+        summaries(found.groups, "effect[Days]")
+    )
+    assert "Verified" in found.report(tmp_path / "report.html").read_text("utf-8")
+
+
+def test_the_proposal_covers_an_sd_that_may_be_0():
+    table, keys = random_formula(120)  # one sd has a peak, and a few per cent of its mass near 0
+    accuracy = solve(formula_engine(table, **keys), 1).accuracy
+    assert accuracy.effective_share > 0.3 and accuracy.edge_mass < 0.003

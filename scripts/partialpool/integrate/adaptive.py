@@ -18,6 +18,9 @@ from partialpool.integrate.modes import Mode
 
 _SCORES = np.linspace(-2.4, 2.4, 9)  # the warp's knots
 _FAR = 1e4
+# Near 0 an sd's likelihood is level, so its log has an exponential tail. The first rounds can miss
+# that, so the step below the last knot is never shorter than this.
+_SD_TAIL = 2.0
 _WIDE_SHARE, _WIDE_DF = 0.04, 3.0  # a component that keeps the weights bounded in the tails
 _MOST_COMPONENTS, _MOST_ROUNDS = 5, 10
 _GOOD_SHARE = 0.5
@@ -65,19 +68,20 @@ def _distances(points: Floats, means: Floats, roots: Floats) -> tuple[Floats, Fl
     return (whitened**2).sum(axis=2).T, np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
 
 
-def _knots(values: Floats, weights: Floats) -> Floats:
+def _knots(values: Floats, weights: Floats, is_sd: bool) -> Floats:
     order = values.argsort()
     found = np.interp(ndtr(_SCORES), weights[order].cumsum() - weights[order] / 2, values[order])
     gaps = np.diff(found)
     gaps = np.convolve(np.pad(gaps, 1, mode="edge"), [0.2, 0.6, 0.2], "valid") + 1e-12
     found = np.append(0, gaps.cumsum()) - gaps[: len(gaps) // 2].sum() + found[len(gaps) // 2]
     reach = (_FAR - _SCORES[-1]) / (_SCORES[1] - _SCORES[0])
-    return np.asarray(np.r_[found[0] - gaps[0] * reach, found, found[-1] + gaps[-1] * reach])
+    below = max(gaps[0], _SD_TAIL * is_sd)
+    return np.asarray(np.r_[found[0] - below * reach, found, found[-1] + gaps[-1] * reach])
 
 
-def _fit(nodes: Floats, weights: Floats, rng: np.random.Generator) -> Mixture:
+def _fit(nodes: Floats, weights: Floats, sds: int, rng: np.random.Generator) -> Mixture:
     size, effective = nodes.shape[1], 1 / (weights @ weights)
-    knots = np.array([_knots(values, weights) for values in nodes.T])
+    knots = np.array([_knots(values, weights, at < sds) for at, values in enumerate(nodes.T)])
     places = np.r_[-_FAR, _SCORES, _FAR]
     scores = np.column_stack([np.interp(x, k, places) for x, k in zip(nodes.T, knots, strict=True)])
     whole = np.atleast_2d(np.cov(scores.T, aweights=weights)) + 1e-6 * np.eye(size)
@@ -110,8 +114,11 @@ def _tempered(log_weights: Floats, share: float) -> Floats:
     return np.asarray(softmax(power * log_weights))
 
 
-def adapt(density: LogDensity, mode: Mode, budget: int, rng: np.random.Generator) -> Proposal:
-    """The best that `budget` evaluations find, starting from slices through the mode."""
+def adapt(
+    density: LogDensity, mode: Mode, sds: int, budget: int, rng: np.random.Generator
+) -> Proposal:
+    """The best that `budget` evaluations find, starting from slices through the mode. The
+    first `sds` coordinates are the logs of sds."""
     from scipy.stats import qmc
 
     size = len(mode.position)
@@ -140,5 +147,5 @@ def adapt(density: LogDensity, mode: Mode, budget: int, rng: np.random.Generator
             (nodes, _tempered(log_weights, 0.08) * min(share, 0.08) ** 2 * max(share, 0.08)),
         ]
         weights = np.concatenate([own for _, own in rounds])
-        proposal = _fit(np.vstack([own for own, _ in rounds]), weights / weights.sum(), rng)
+        proposal = _fit(np.vstack([own for own, _ in rounds]), weights / weights.sum(), sds, rng)
     return best

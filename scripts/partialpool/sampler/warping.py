@@ -133,7 +133,8 @@ def warp_program(run: StanRun, coordinates: int, effects: int, seed: int) -> Non
         axis, offset, valley = peak[0], peak[1], first.mode[peak[0]] + peak[2]
         start = first.mode + offset * (np.arange(len(first.mode)) == axis)
         pair = sorted([first, _slices(run, start, coordinates, seed)], key=lambda s: s.mode[axis])
-        if pair[0].mode[axis] < valley < pair[1].mode[axis]:
+        is_finite = all(np.isfinite(own.heights[:, _MIDDLE]).all() for own in pair)
+        if is_finite and pair[0].mode[axis] < valley < pair[1].mode[axis]:
             parts = [pair[0].part(axis, valley, -1), pair[1].part(axis, valley, 1)]
             share = expit(parts[0].log_mass() - parts[1].log_mass())
             if _NEGLIGIBLE < share < 1 - _NEGLIGIBLE:

@@ -42,7 +42,8 @@ def _as_published(engine: Multilevel, nodes: Floats) -> Floats:
 def _proposal(engine: Multilevel, rng: np.random.Generator, cores: int) -> importance.Proposal:
     size = len(engine.coordinates)
     budget = int(np.clip(_WORK / engine.cost, 100 * size**2 * (size > 4), 65_536))
-    return adapt(in_blocks(engine.log_density, engine.cost, cores), engine.modes[0], budget, rng)
+    density = in_blocks(engine.log_density, engine.cost, cores)
+    return adapt(density, engine.modes[0], len(engine.scales.sds), budget, rng)
 
 
 def integrate_scales(

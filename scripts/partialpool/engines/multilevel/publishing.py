@@ -38,11 +38,7 @@ class Publisher:
             self.averages[f"slope[{name}]"] = average
             named = [s for c, s in zip(columns, spreads, strict=True) if c.name == name]
             spread = next(iter(named), spreads[-1])
-            # A slope that varies, and is not among the shared terms, is 0 for a typical level.
-            overall = (
-                self._overall_name(name) if average.fixed.any() or average.others.any() else None
-            )
-            estimands.append(Estimand(f"slope[{name}]", "real", spread, overall))
+            estimands.append(Estimand(f"slope[{name}]", "real", spread, self._overall_name(name)))
         # The mean outcome, and whatever else the likelihood averages over the rows.
         self.supports = {f"p[{name}]": "probability" for name in model.categories}
         self.supports["theta"] = model.likelihood.support

@@ -19,11 +19,12 @@ from partialpool.engines.multilevel.tables import all_groups, summarise_groups
 from partialpool.integrate.conditionals import Conditional, Normal, point
 from partialpool.integrate.evaluation import in_blocks
 from partialpool.integrate.matching import matches
+from partialpool.integrate.quadrature import RefinedLattice
 from partialpool.model.draws import State, stacked
 from partialpool.results import PROBABILITIES, Accuracy, Quadrature, Solution, Tables
 from partialpool.tabulation import population_table
 
-DRAWS = 10_000
+DRAWS, _DERIVED_DRAWS = 10_000, 200_000
 _SUPPORTS = {"rho": "correlation", "share": "probability"}
 _TABLE_WORK, _TABLE_VALUES = 3e7, 1e6  # nodes × cost, and nodes × rows, that the tables may take
 _TABLE_ERROR = 0.003
@@ -88,7 +89,7 @@ def _summaries(weights: Floats, quantity: Normal, cores: int) -> Floats:
         rows = np.column_stack(
             [found.mean, found.sd, quantiles(weights, part, found), found.kurtosis]
         )
-        is_fixed = found.sd < 1e-140  # as `overall` is, with no shared term at all
+        is_fixed = found.sd < 1e-140  # as a typical slope is, if no shared term has it
         rows[is_fixed, 1], rows[is_fixed, 2:7] = 0, found.mean[is_fixed, None]
         return rows
 
@@ -146,6 +147,14 @@ def _in_closed_form(
     integration = integrate_scales(engine, tilts, rng, wanted, cores)
     of_scales, cdf_error = summarise_population(partial(_scales, engine), integration)
     population = dict(zip(given, of_scales, strict=True))
+    if isinstance(integration, RefinedLattice) and len(engine.coordinates) > 1:
+        # A lattice finds a quantile along one of its axes, which fails for what several scales set.
+        count = DRAWS if wanted else _DERIVED_DRAWS
+        alone = [b.sds[0] for b in engine.scales.blocks if len(b.sds) == 1] + engine.scales.own
+        for name, scale in _scales(engine, integration.draw(count, rng)).items():
+            if name not in alone:
+                population[name][2:7] = np.quantile(scale.mean, PROBABILITIES)
+                cdf_error = max(cdf_error, 0.5 / count**0.5)
     for name, scale in _scales(engine, integration.rule.nodes).items():
         if name in exists:
             population[name][:2] *= exists[name]
@@ -182,6 +191,8 @@ def weighted_summaries(weights: Floats, draws: Floats) -> Floats:
     # A moment that a few draws make up has no known error, and may not exist.
     rows[(squares * weights).max(axis=1) > 0.1 * variance, 7] = np.inf
     blank_unsettled(rows)
+    is_fixed = np.ptp(values, axis=1) == 0
+    rows[is_fixed, 0], rows[is_fixed, 1] = values[is_fixed, 0], 0
     unsettled = np.isnan(rows[:, 1])
     rows[unsettled & ~(np.sqrt(variance) < rows[:, 6] - rows[:, 2]), 0] = np.nan
     return rows
