@@ -66,7 +66,7 @@ class Averager:
         draws, width = self.coefficients.shape
         self._centre = self.coefficients.mean(axis=0)
         order = (self._matrix(np.arange(len(rows)), {}) @ self._centre + self.offset).argsort()
-        self._whole = _systematic(order, self.weights, int(_MOST_CELLS / max(means, 1) / width))
+        self._whole = _systematic(order, self.weights, int(_MOST_CELLS / max(means * width, 1)))
         most = _MOST_TERMS / max(means, 1) / draws / max(len(self.model.categories), 1)
         self._sample = _systematic(order, self.weights, int(np.clip(most, _FEWEST_ROWS, MOST_ROWS)))
 

@@ -78,8 +78,9 @@ def _install(prefix: Path) -> None:
     command = [sys.executable, "-P", "-m", f"{__package__}.install", f"cmdstan {RELEASE}.*"]
     done = subprocess.run([*command, prefix], capture_output=True, text=True, errors="replace")
     if done.returncode:
+        said = done.stderr.strip() or f"the installer ended with status {done.returncode}."
         raise ToolchainError(
-            f"CmdStan could not be installed into {prefix}: {done.stderr.strip()}\n"
+            f"CmdStan could not be installed into {prefix}: {said}\n"
             "This step needs the network and 2 GB of disk, once. Or set CMDSTAN to a CmdStan of "
             "your own, or PARTIALPOOL_CACHE to a folder with more room. For a conda mirror or a "
             "proxy, see docs/install.md."

@@ -28,4 +28,4 @@ if __name__ == "__main__":
     except KeyboardInterrupt:
         sys.exit("It was interrupted.")
     except Exception as error:  # rattler's exceptions share no base class
-        sys.exit(str(error))
+        sys.exit(str(error) or repr(error))
