@@ -251,7 +251,10 @@ def test_a_slope_with_no_shared_term_is_0_overall_and_has_a_report(tmp_path):
     assert "Verified" in found.report(tmp_path / "report.html").read_text("utf-8")
 
 
-def test_the_proposal_covers_an_sd_that_may_be_0():
-    table, keys = random_formula(120)  # one sd has a peak, and a few per cent of its mass near 0
+# In 120 an sd has a peak, and a few per cent of its mass near 0. In 217 a factor has two levels, so
+# the proposal reaches sds at which rounding is all that is left of the density.
+@pytest.mark.parametrize("number", [120, 217])
+def test_the_proposal_covers_both_tails_of_an_sd(number):
+    table, keys = random_formula(number)
     accuracy = solve(formula_engine(table, **keys), 1).accuracy
     assert accuracy.effective_share > 0.3 and accuracy.edge_mass < 0.003

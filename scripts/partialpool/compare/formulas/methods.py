@@ -80,7 +80,7 @@ class Methods:
             own = probes[
                 0, coefficient_probes(self.engine.layout), self.engine.layout.effect_count :
             ]
-            if not (own**2).sum(axis=0).max() < _BOUNDLESS:
+            if not (own**2).sum(axis=0).max(initial=0) < _BOUNDLESS:
                 variant = replace(variant, prior=self.model.prior)
                 sites = variant.peak(values, linear[None])[1]
             variant.start = sites

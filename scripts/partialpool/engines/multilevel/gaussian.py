@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from partialpool.arrays import Floats
+from partialpool.arrays import Floats, sum_by
 from partialpool.engines.multilevel.core import Defaults, Multilevel, WeightedDraws
 from partialpool.engines.multilevel.elimination import Elimination, draw_nest
 from partialpool.engines.multilevel.layout import Moments
@@ -22,6 +22,7 @@ _LOCATION_WIDTH = 10  # of the coefficients' default priors, in sds of the outco
 _SCANNED_UP_TO = 20_000  # effects times dense columns; more data leave a scale one mode
 # The sums of squares lose twice as many digits as the residual sd is smaller than the outcome's.
 _LEAST_SD = 1e-5
+_MOST_INFORMATION = 1e14  # of a level's rows on its effect, as a multiple of the population's
 
 
 class GaussianFormula(Multilevel):
@@ -117,9 +118,26 @@ class GaussianFormula(Multilevel):
             elimination.log_integral(weights @ self.residuals**2) + np.log(weights).sum(axis=1) / 2
         )
 
+    @cached_property
+    def _information(self) -> list[Floats]:
+        """By term and column: the most that one level has, for a residual sd of 1."""
+        return [
+            sum_by(term.index, term.columns**2 / self.variances[:, None], term.levels).max(axis=0)
+            for term in self.layout.terms
+        ]
+
+    def _log_prior(self, values: Values) -> Floats:
+        """−∞ where an sd is so large that elimination has no digits left. The posterior has nothing
+        there, but rounding could make up a peak."""
+        pairs = zip(values.roots, self._information, strict=True)
+        largest = sum((root**2).sum(axis=2) @ information for root, information in pairs)
+        return np.where(
+            largest < _MOST_INFORMATION * self._sd(values) ** 2, values.log_prior, -np.inf
+        )
+
     def log_density(self, nodes: Floats) -> Floats:
         values = self.scales.at(nodes)
-        return values.log_prior + self.log_marginal(values, self.approximation(values))
+        return self._log_prior(values) + self.log_marginal(values, self.approximation(values))
 
     def weighted_draws(self, nodes: Floats, each: int, rng: np.random.Generator) -> WeightedDraws:
         values = self.scales.at(nodes)
@@ -129,7 +147,7 @@ class GaussianFormula(Multilevel):
         volume -= self.layout.fixed.shape[1] * np.log(elimination.sd)
         return WeightedDraws(
             self.state_of(values, elimination.draw(noise)[0]),
-            (values.log_prior + self.log_marginal(values, elimination)).repeat(each),
+            (self._log_prior(values) + self.log_marginal(values, elimination)).repeat(each),
             (volume[:, None] - (noise**2).sum(axis=2) / 2).ravel(),
         )
 
