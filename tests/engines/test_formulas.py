@@ -11,6 +11,7 @@ from partialpool.engines.analytic.solution import solve
 from partialpool.engines.multilevel.normal_summaries import given_nodes
 from partialpool.integrate.modes import climb
 from partialpool.results import PROBABILITIES, SUMMARY_COLUMNS
+from partialpool.verify.audit.formulas.identity import audit_formula
 from tests.support.fitting import fit
 from tests.support.formula_fits import SMALL, fitted
 from tests.support.formulas import formula_engine, keys_of, table_of
@@ -258,3 +259,9 @@ def test_the_proposal_covers_both_tails_of_an_sd(number):
     table, keys = random_formula(number)
     accuracy = solve(formula_engine(table, **keys), 1).accuracy
     assert accuracy.effective_share > 0.3 and accuracy.edge_mass < 0.003
+
+
+def test_the_audit_refuses_a_wrong_share_of_the_variance(monkeypatch):
+    record = fitted("Pastes").record
+    monkeypatch.setattr(type(record.engine), "residual_variance", lambda _, state: state["sigma"])
+    assert not audit_formula(record.engine, record.solution).passed

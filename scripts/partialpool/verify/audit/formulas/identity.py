@@ -77,7 +77,11 @@ class _Audit:
             self.engine.standard.overall(state),
             tables.population.set_index("parameter"),
         )
-        start = 0
+        variances, start = self.plain.variances(draw), 0
+        shares = [name for name in overall if name.startswith("share[")]
+        for name, variance in zip(shares, variances, strict=False):
+            of_share: Any = population.loc[name]
+            gaps.append(in_sds(overall[name][0], variance / sum(variances), of_share))
         for factor, panel in enumerate(self.engine.panels):
             plain, count = PlainLevels(self.plain, factor), panel.data.group_count
             units, names = evenly_spaced(count, 2), [each.name for each in panel.model.estimands]

@@ -145,6 +145,21 @@ class PlainFormula:
         )
         return np.asarray((upper + upper.T + np.eye(len(block))) * np.outer(sds, sds))
 
+    def variances(self, draw: Draw) -> list[float]:
+        """Each factor's, averaged over the rows, and then the residual one if there is any."""
+        found = [0.0] * len(self.varying)
+        for factor, blocks in enumerate(self.varying):
+            for block in blocks:
+                z = np.transpose([column.values for column in block])
+                by_row = (z @ self.covariance(draw, factor, block) * z).sum(axis=1)
+                found[factor] += float(np.average(by_row, weights=self.size))
+        if self.model.has_sd:
+            known = self.model.known_sd or 0
+            noise = known**2 if self.se is None else 1 / float(np.median(self.se**-2))
+            return [*found, draw.get("sigma", 0) ** 2 + noise]
+        is_logit = self.model.likelihood.has_trials or bool(self.model.categories)
+        return found + [float(stats.logistic.var())] * is_logit
+
     def log_effects(self, draw: Draw, effects: list[Floats]) -> float:
         found = 0.0
         for factor, (blocks, own) in enumerate(zip(self.varying, effects, strict=True)):
