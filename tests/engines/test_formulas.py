@@ -265,3 +265,9 @@ def test_the_audit_refuses_a_wrong_share_of_the_variance(monkeypatch):
     record = fitted("Pastes").record
     monkeypatch.setattr(type(record.engine), "residual_variance", lambda _, state: state["sigma"])
     assert not audit_formula(record.engine, record.solution).passed
+
+
+def test_the_audit_follows_a_sharp_bend_in_the_published_scales():
+    table, keys = random_formula(449)
+    engine = formula_engine(table, **keys)
+    assert audit_formula(engine, solve(engine, 1)).value < 0.001

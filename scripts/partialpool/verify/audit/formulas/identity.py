@@ -115,6 +115,13 @@ def audit_formula(engine: Any, solution: Solution) -> Check:
                 "a published correlation is too near 1 or -1 to be checked. Centre its predictor"
             )
         gap, limit = float(np.abs(constants - np.median(constants)).max()), LIMIT
+        if (
+            gap > limit
+        ):  # the Jacobian may bend too fast for its steps. A fault shows with any step.
+            found.sds = found.sds / 10
+            finer = found.constants()
+            found.sds = found.sds * 10
+            gap = min(gap, float(np.abs(finer - np.median(finer)).max()))
         if gap > limit:  # by how much the published numbers' last digits matter
             limit = min(limit + 5 * float(np.abs(found.constants(4e-16) - constants).max()), 1)
         of_means = found.standardising_error(solution.tables)
