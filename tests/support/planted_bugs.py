@@ -102,9 +102,16 @@ def _wrong_conditional(engine: Engine) -> Verdict:
         return fit(engine, is_one_of_many=True).verdict
 
 
+class _NeverRefitted(importance.Slices):
+    """A refit would repair the planted fault, and the answer would then be right."""
+
+    def refitted(self, sample: Any) -> "_NeverRefitted":
+        return self
+
+
 def _narrow_proposal(right: Callable[..., Any], *arguments: Any) -> Any:
     proposal = right(*arguments)
-    return replace(proposal, factor=proposal.factor / 3)
+    return _NeverRefitted(proposal.centre, proposal.factor / 3, proposal.masses)
 
 
 JACOBIAN_DROPPED = partial(in_stan, "functions/priors.stanfunctions", "jacobian += free;", "")

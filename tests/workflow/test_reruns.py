@@ -120,6 +120,9 @@ def test_a_changed_include_reruns_only_the_programs_that_use_it(finished):
     }
     include = min(used["rat_tumours"] & used["clinical_trial"] - used["eight_schools"])
     append_comment(include)
+    # Its rows could have several estimates under a label, which call for the formulas' program.
+    used["eight_schools"] |= set(program_files(finished / "stan/multilevel.stan").values())
+    assert any(include not in files for files in used.values())
     expected = {name: {"sample"} | VERDICT for name in PROGRAMS if include in used[name]}
     assert finished.planned() == expected | CLOSING
 
