@@ -12,6 +12,7 @@ from partialpool.data.dispersion import has_spread_within, with_overdispersion, 
 from partialpool.data.formulas import code_formula, ordinal_outcome
 from partialpool.data.grouping import Grouping, arm_warning, group_rows, require_several_groups
 from partialpool.data.labels import find_label
+from partialpool.data.roles import model_of_keys
 from partialpool.data.rows import Rows
 from partialpool.data.table import counted, some
 from partialpool.data.two_arms import study_effects
@@ -19,7 +20,7 @@ from partialpool.model.description import Model
 from partialpool.model.design import Design, ParsedTable
 from partialpool.model.formula.terms import Formula, parse_formula
 from partialpool.model.identification import require_identified
-from partialpool.model.keys import as_formula, named_model
+from partialpool.model.keys import as_formula
 
 
 def code_rows(rows: Rows, lead: int = -1) -> Design:
@@ -43,13 +44,7 @@ def code_rows(rows: Rows, lead: int = -1) -> Design:
         model = Model(keys.likelihood_name, (), dispersed=keys.family == "negative_binomial")
         data = replace(data, lead=lead, categories=categories)
         return _by_formula(rows, data, model, keys.parsed_formula)
-    model = named_model(
-        str(keys.model),
-        keys.group,
-        slopes=keys.varying,
-        fixed=keys.covariates,
-        correlated=keys.correlated,
-    )
+    model = model_of_keys(keys)
     if model.formula:
         if len(keys.group) == 2:
             data = replace(data, notes=data.notes + arm_warning(group_rows(rows), keys.group))

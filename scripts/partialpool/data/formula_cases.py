@@ -21,14 +21,14 @@ from partialpool.data.case_rows import (
 from partialpool.data.files import Source
 from partialpool.data.formulas import offset_of, require_finite
 from partialpool.data.numbers import Numbers
-from partialpool.data.roles import with_roles
+from partialpool.data.roles import model_of_keys, with_roles
 from partialpool.data.rows import Rows
 from partialpool.model.coding import category_key, learn_coding
 from partialpool.model.design import Cases, Design, Factor
 from partialpool.model.formula.syntax import Node
 from partialpool.model.formula.terms import Formula, parse_formula
 from partialpool.model.formula.values import evaluate
-from partialpool.model.keys import as_formula, named_model
+from partialpool.model.keys import as_formula
 from partialpool.model.nesting import level_within
 
 
@@ -76,13 +76,7 @@ def read_formula_cases(
 def _formula_of(keys: Reading) -> Formula:
     if keys.formula:
         return keys.parsed_formula
-    model = named_model(
-        str(keys.model),
-        keys.group,
-        slopes=keys.varying,
-        fixed=keys.covariates,
-        correlated=keys.correlated,
-    )
+    model = model_of_keys(keys)
     return parse_formula(str(model.formula or as_formula(model).formula))
 
 

@@ -7,8 +7,9 @@ from partialpool.data import times
 from partialpool.data.numbers import looks_banded, looks_numeric, missing_words
 from partialpool.data.table import Table
 from partialpool.errors import UserError
-from partialpool.model.description import COUNT_MEASURES
+from partialpool.model.description import COUNT_MEASURES, Model
 from partialpool.model.formula.syntax import Node
+from partialpool.model.keys import named_model
 
 # By likelihood: the `model` whose columns are read alike, and the key of its outcome.
 _READ_AS = {"binomial": ("logistic", "successes"), "poisson": ("poisson", "events")}
@@ -145,3 +146,14 @@ def roles_in(table: Table, keys: Reading) -> Roles:
     whole = [name for name in counts if name in table.cells]
     whole += formula.outcome_columns if formula and formula.failures else ()
     return Roles(_label_columns(keys), categories, numeric, whole, binary)
+
+
+def model_of_keys(keys: Reading) -> Model:
+    """As far as reading needs it, for an analysis with no formula."""
+    return named_model(
+        str(keys.model),
+        keys.group,
+        slopes=keys.varying,
+        fixed=keys.covariates,
+        correlated=keys.correlated,
+    )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import BLOCK, Floats, Ints, distinct_rows
+from partialpool.engines.protocol import AnyEngine
 from partialpool.integrate.conditionals import Conditional, point
 from partialpool.integrate.modes import Coordinate
 from partialpool.model.description import Model
@@ -33,7 +34,22 @@ def row_sizes(model: Model, state: State, rows: Design) -> Floats:
     return rows.se if rows.se is not None else np.full(rows.row_count, model.known_sd)
 
 
-class BaseEngine(ABC):
+class DrawsOutcomes:
+    """Simulation, which is the same for every engine once it has its effects."""
+
+    def draw_outcomes(
+        self: AnyEngine, state: State, effects: Effects, rows: Design, rng: np.random.Generator
+    ) -> Floats:
+        means = self.standard.row_means(state, effects, rows)
+        return self.model.likelihood_at(state).draw(means, row_sizes(self.model, state, rows), rng)
+
+    def simulated(
+        self: AnyEngine, state: State, effects: Effects, rng: np.random.Generator
+    ) -> Design:
+        return replace(self.data, outcome=self.draw_outcomes(state, effects, self.data, rng)[0])
+
+
+class BaseEngine(DrawsOutcomes, ABC):
     population: tuple[str, ...]
     coordinates: tuple[Coordinate, ...]
     standard: Standard
@@ -116,12 +132,3 @@ class BaseEngine(ABC):
 
     def latent_log_density(self, nodes: Floats, regions: Ints, effects: Floats) -> Floats:
         return np.empty((*effects.shape[:2], 0))
-
-    def draw_outcomes(
-        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
-    ) -> Floats:
-        means = self.standard.row_means(state, effects, rows)
-        return self.model.likelihood_at(state).draw(means, row_sizes(self.model, state, rows), rng)
-
-    def simulated(self, state: State, effects: Effects, rng: np.random.Generator) -> Design:
-        return replace(self.data, outcome=self.draw_outcomes(state, effects, self.data, rng)[0])

@@ -16,7 +16,7 @@ import pandas as pd
 
 from partialpool.arrays import Floats, Ints, sum_by
 from partialpool.config.limits import MAX_CROSSED, MAX_CROSSED_CELLS
-from partialpool.engines.base import row_sizes
+from partialpool.engines.base import DrawsOutcomes
 from partialpool.engines.multilevel.elimination import Elimination
 from partialpool.engines.multilevel.layout import Layout, Term
 from partialpool.engines.multilevel.locations import Locations
@@ -67,7 +67,7 @@ def _require_room(data: Design, model: Model, nest: list[int]) -> None:
         )
 
 
-class Multilevel(ABC):
+class Multilevel(DrawsOutcomes, ABC):
     draw_block = 4_000_000
     population: tuple[str, ...]
     coordinates: tuple[Coordinate, ...]
@@ -256,12 +256,3 @@ class Multilevel(ABC):
                 effects[..., seen] = state[LATENT][:, self.publisher.mix.places(at, known[seen])]
             found.append(effects.reshape(len(root), -1))
         return {LATENT: np.hstack(found)}
-
-    def draw_outcomes(
-        self, state: State, effects: Effects, rows: Design, rng: np.random.Generator
-    ) -> Floats:
-        means = self.standard.row_means(state, effects, rows)
-        return self.model.likelihood_at(state).draw(means, row_sizes(self.model, state, rows), rng)
-
-    def simulated(self, state: State, effects: Effects, rng: np.random.Generator) -> Design:
-        return replace(self.data, outcome=self.draw_outcomes(state, effects, self.data, rng)[0])
