@@ -10,9 +10,9 @@ test: .venv/test.installed
 	.venv/bin/pytest --numprocesses auto --dist loadfile
 
 .venv/bin/uv:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=...")'
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Python 3.15 or newer is needed: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --disable-pip-version-check 'uv>=0.8,<1'
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check 'uv>=0.14,<1'
 
 .venv/workflow.installed: pyproject.toml | .venv/bin/uv
 	$(INSTALL) .

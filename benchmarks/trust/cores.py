@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
-
-Item, Result = TypeVar("Item"), TypeVar("Result")
 
 
-def on_cores(work: Callable[[Item], Result], items: Iterable[Item], cores: int) -> Iterator[Result]:
+def on_cores[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], cores: int
+) -> Iterator[Result]:
     with ProcessPoolExecutor(cores) as pool:
         yield from pool.map(work, items)

@@ -7,12 +7,12 @@ A function imports what it needs in its own body. The workflow reads those impor
 code a result depends on, so that an edited figure does not resample.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+lazy import pandas as pd
 
 from partialpool.config import Analysis
 from partialpool.errors import UserError
@@ -22,8 +22,6 @@ from partialpool.sampler.toolchain.errors import ToolchainError
 from partialpool.sampler.toolchain.programs import Program, provide_program
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from partialpool.engines.protocol import Engine
     from partialpool.model.description import Model
     from partialpool.model.design import Cases
@@ -254,8 +252,6 @@ def attempt(step: Step, settings: dict[str, Any], fit: FitRecord, context: Conte
 
 def cautions(analysis: Analysis, fit: FitRecord) -> pd.DataFrame:
     """Those that the report gives for a verified fit."""
-    import pandas as pd
-
     from partialpool.figures.view import FitView
     from partialpool.report.trust import coded_cautions
 

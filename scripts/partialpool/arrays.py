@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-T = TypeVar("T")
 
 LARGEST_STAN_INTEGER = 2**31 - 1
 
@@ -25,7 +23,7 @@ def blocks(count: int, width: int, budget: int = BLOCK) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def map_blocks(function: Callable[[slice], T], slices: Iterable[slice], cores: int) -> list[T]:
+def map_blocks[T](function: Callable[[slice], T], slices: Iterable[slice], cores: int) -> list[T]:
     """On threads, which NumPy's loops leave free. Each call keeps the caller's `np.errstate`."""
     slices = list(slices)
     if min(cores, len(slices)) < 2:

@@ -14,7 +14,7 @@ class UserError(Exception):
         super().__init__(message)
         self.shareable, self.details = shareable or message, details
 
-    def detached(self) -> "UserError":
+    def detached(self) -> UserError:
         """A copy without the traceback, which keeps every frame's data in memory."""
         return UserError(str(self), self.shareable, self.details)
 

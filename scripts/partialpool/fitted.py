@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import scipy.linalg  # noqa: F401  (threadpoolctl limits only the libraries that are loaded)
 from threadpoolctl import threadpool_limits
+lazy import xarray as xr
 
 from partialpool import api
 from partialpool.config import Analysis, load_config
@@ -21,9 +22,6 @@ from partialpool.record import AnalysisRecord, FitRecord
 from partialpool.sampler.toolchain.programs import provide_program
 from partialpool.stacking import PUBLISHED, stack
 from partialpool.verdicts import describe_verdicts
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +38,7 @@ def fit(
     cmdstan: str | os.PathLike[str] | None = None,
     keep_going: bool = False,
     **keys: Any,
-) -> "Fit":
+) -> Fit:
     """Fit a model by both routes, and return its answer if they agree.
 
     `data` is a DataFrame or a path, and `keys` are those of an analysis in the config, such as
@@ -211,7 +209,7 @@ class Fit:
         return describe_verdicts(self._fits, self._analysis.seed, self._analysis.by)
 
     @cached_property
-    def posterior(self) -> "xr.DataTree | dict[str | tuple[str, ...], xr.DataTree]":
+    def posterior(self) -> xr.DataTree | dict[str | tuple[str, ...], xr.DataTree]:
         """Stan's draws, for ArviZ. With `by`, a dict of them by value, or by tuple of values."""
         from partialpool.sampler.posterior_file import posterior_tree
 

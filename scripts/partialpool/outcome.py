@@ -33,7 +33,7 @@ class Outcome:
         """Numbered as in verification.json, since different values may look alike once safe."""
         return f"{position + 1}-{_safe(str(self.value))}"
 
-    def followed_by(self, later: "Outcome") -> "Outcome":
+    def followed_by(self, later: Outcome) -> Outcome:
         """The first failure stands, and notes add up."""
         notes = tuple(dict.fromkeys(self.notes + later.notes))
         return replace(self if self.reasons else later, notes=notes)

@@ -48,7 +48,7 @@ class Progress:
         self._clock.join()
         self._bar.close()
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(

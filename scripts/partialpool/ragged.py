@@ -20,7 +20,7 @@ class Ragged:
     def starts(self) -> Ints:
         return np.cumsum(self.lengths) - self.lengths
 
-    def select(self, sets: Ints) -> "Ragged":
+    def select(self, sets: Ints) -> Ragged:
         lengths = self.lengths[sets]
         shift = np.repeat(self.starts[sets] - (np.cumsum(lengths) - lengths), lengths)
         return Ragged(self.items[np.arange(len(shift)) + shift], lengths)

@@ -26,7 +26,8 @@ def log_rising_excess(a: Floats, k: Floats) -> Floats:
     excess: Floats = (total - 0.5) * np.log1p(k / a) - k
     excess += _stirling_remainder(total) - _stirling_remainder(a)
     if small.any():
-        a, k, small = np.broadcast_arrays(a, k, small)
+        a, k = np.broadcast_arrays(a, k)
+        small = a < _STIRLING_FROM
         excess[small] = log_rising_excess(a[small], k[small])
     return excess
 

@@ -38,7 +38,7 @@ class Fitted:
     def analysis(self) -> Analysis:
         return analysis_of(**self.keys)
 
-    def after(self, *steps: api.Step, cases: pd.DataFrame | None = None, **keys: Any) -> "Fitted":
+    def after(self, *steps: api.Step, cases: pd.DataFrame | None = None, **keys: Any) -> Fitted:
         """With more steps, such as `api.pooling`. `keys` are further ones that only those read."""
         keys, record = self.keys | keys, self.record
         for step in steps:

@@ -105,7 +105,7 @@ def _wrong_conditional(engine: Engine) -> Verdict:
 class _NeverRefitted(importance.Slices):
     """A refit would repair the planted fault, and the answer would then be right."""
 
-    def refitted(self, sample: Any) -> "_NeverRefitted":
+    def refitted(self, sample: Any) -> _NeverRefitted:
         return self
 
 

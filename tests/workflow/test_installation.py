@@ -1,6 +1,5 @@
 """The `partialpool` command, and the package installed far from the checkout."""
 
-import asyncio
 import os
 import subprocess
 import sys
@@ -8,7 +7,6 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import rattler
 
 from partialpool.launcher import STARTER_FILES
 from partialpool.version import VERSION
@@ -56,32 +54,16 @@ def test_run_passes_arguments_through_and_says_when_there_is_no_config(tmp_path)
     assert "rule sample:" in output and "eight_schools" not in output
 
 
-def python_from_conda_forge(versions, prefix):
-    async def install():
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"python {versions}"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, target_prefix=prefix, show_progress=False)
-
-    asyncio.run(install())
-    return prefix / "bin/python"
-
-
 def files_in(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.system
-@pytest.mark.parametrize(
-    ("source", "versions", "resolution"),
-    [("wheel", "3.11.*", "lowest-direct"), ("git", "3.15.* *_cp315", "highest")],
-)
-def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, versions, resolution):
-    """On the oldest Python with the lowest versions that are declared, and on the newest of all."""
+@pytest.mark.parametrize(("source", "resolution"), [("wheel", "lowest-direct"), ("git", "highest")])
+def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, resolution):
+    """With the lowest versions that are declared, and with the newest."""
     venv = tmp_path / "my tools"
-    call(UV, "venv", "--python", python_from_conda_forge(versions, tmp_path / "python"), venv)
+    call(UV, "venv", "--python", sys.executable, venv)
     if source == "wheel":
         call(UV, "build", "--wheel", "--out-dir", tmp_path / "dist", ROOT)
         (requirement,) = (tmp_path / "dist").glob("*.whl")

@@ -15,7 +15,7 @@ MISSING_SLOPE = "missing_slope"  # the topic of that finding, and so the code of
 
 def new_group_row(
     table: pd.DataFrame, parameter: str, factor: str | None = None
-) -> "pd.Series[float]":
+) -> pd.Series[float]:
     """The default prediction for a new group, in a new parent if there are three levels. With a
     formula, for a new level of `factor` or else of the leading one, whose rows come first."""
     wanted = table["case"].isna() & table["new_group"] & (table["parameter"] == parameter)
@@ -72,5 +72,5 @@ class Findings:
     def flags(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.sentences if finding.flagged)
 
-    def new_group(self, parameter: str, factor: str | None = None) -> "pd.Series[float]":
+    def new_group(self, parameter: str, factor: str | None = None) -> pd.Series[float]:
         return new_group_row(self.predictions, parameter, factor)

@@ -17,7 +17,7 @@ class Scope:
     column: str = ""  # of a formula, whose slopes are compared
 
     @classmethod
-    def of(cls, model: Model, kind: str, factor: int, column: str = "") -> "Scope":
+    def of(cls, model: Model, kind: str, factor: int, column: str = "") -> Scope:
         factor %= len(model.terms)
         is_lead = factor == model.lead % len(model.terms)
         return cls(kind, factor, "" if is_lead else model.terms[factor].factor, column)

@@ -75,7 +75,7 @@ def _shows(residuals: Residuals, x: Floats) -> bool:
     rows = residuals.rows
     if rows.coding:
         return True
-    return residuals.free.sum() >= FEWEST_FOR_SHAPE and by_level(rows.factors[-1], x) is None
+    return int(residuals.free.sum()) >= FEWEST_FOR_SHAPE and by_level(rows.factors[-1], x) is None
 
 
 class Slopes:

@@ -36,7 +36,7 @@ class LogFunnel(Funnel):
 def binomial_cdf(count: Floats, trials: Floats, risk: Floats | float) -> Floats:
     """P(successes ≤ count). The trials need not be a whole number."""
     inside = betainc(np.maximum(trials - count, 1e-300), np.maximum(count + 1, 1e-300), 1 - risk)
-    return np.where(count < 0, 0, np.where(count >= trials, 1, inside))
+    return np.asarray(np.where(count < 0, 0, np.where(count >= trials, 1, inside)))
 
 
 class _CountFunnel(Funnel):
@@ -84,4 +84,4 @@ class RateFunnel(_CountFunnel):
         return precision / self.centre
 
     def _cdf(self, count: Floats, precision: Floats) -> Floats:
-        return np.where(count < 0, 0, gammaincc(np.maximum(count, 0) + 1, precision))
+        return np.asarray(np.where(count < 0, 0, gammaincc(np.maximum(count, 0) + 1, precision)))

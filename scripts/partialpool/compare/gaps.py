@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
+lazy from scipy.special import stdtrit
+
 _LARGE = 10.0  # a gap in log score that makes the data 22,000 times as likely
 
 
@@ -63,8 +65,6 @@ def gap_of(differences: Sequence[float]) -> Gap:
     test rejects at 5%, or if it is large and passes twice the critical value by that variance.
     Twice, because losses are also few when a total is large by chance.
     """
-    from scipy.special import stdtrit
-
     count, total = len(differences), math.fsum(differences)
     if count < 2:
         return Gap(total if count else math.nan, math.nan, False)

@@ -58,7 +58,9 @@ def tilted(rule: Quadrature, log_factors: Floats) -> tuple[Floats, Floats]:
 
 def average(weights: Floats, below: Floats) -> Floats:
     mean = np.einsum("km,kmt->mt", weights, np.nan_to_num(below)).clip(0, 1)
-    return np.where(np.einsum("km,kmt->mt", weights, np.isnan(below)) < 1e-3, mean, np.nan)
+    return np.asarray(
+        np.where(np.einsum("km,kmt->mt", weights, np.isnan(below)) < 1e-3, mean, np.nan)
+    )
 
 
 def resolves(rule: Quadrature, accuracy: Accuracy, weights: Floats) -> Bools:

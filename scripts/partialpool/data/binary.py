@@ -44,7 +44,7 @@ def _two_values(labels: Labels, words: list[str], reading: Reading, where: str) 
     tally: dict[str, int] = {}
     counts = np.bincount(labels.codes + 1, minlength=len(words) + 1)[1:]
     for word, count in zip(words, counts, strict=True):
-        tally[word] = tally.get(word, 0) + count
+        tally[word] = tally.get(word, 0) + int(count)
     assert reading.success_value is not None
     success = list(tally)[
         find_label(reading.success_value, list(tally), f"{where}: `success_value`")

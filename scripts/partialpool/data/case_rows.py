@@ -112,7 +112,7 @@ def positions_among(rows: Rows, name: str, texts: Sequence[str], known: Sequence
         positions[at] = loose.get(folded(texts[at]), -1)
         if positions[at] >= 0 and rows.reading.label_case is None:
             where = f"{rows.place.file}, column {name!r}"
-            raise case_clash(where, texts[at], known[positions[at]])
+            raise case_clash(where, texts[at], known[int(positions[at])])
     return positions
 
 

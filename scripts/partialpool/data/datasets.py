@@ -36,7 +36,7 @@ from partialpool.model.design import Design
 
 
 def read_datasets(
-    reading: dict[str, Any], source: "Source | None" = None
+    reading: dict[str, Any], source: Source | None = None
 ) -> dict[tuple[str, ...], Design | UserError]:
     """The data of each fit, by its values of the `by` columns: () if there are none.
 

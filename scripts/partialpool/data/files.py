@@ -5,18 +5,15 @@ import lzma
 import zipfile
 import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 import pyarrow as pa
+lazy import pandas as pd
 
 from partialpool.config.analysis import Reading
 from partialpool.data.table import Table, Wanted, unsupported
 from partialpool.errors import UserError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Source: TypeAlias = "str | Path | pd.DataFrame"
+type Source = str | Path | pd.DataFrame
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _COLUMNAR = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}

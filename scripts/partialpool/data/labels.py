@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+lazy import yaml
 
 from partialpool.arrays import Bools, Ints
 from partialpool.config.values import Label, nearest
@@ -27,7 +28,7 @@ class Labels:
         counts = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
         return [self.texts[code] for code in np.flatnonzero(counts).tolist()]
 
-    def take(self, rows: Ints) -> "Labels":
+    def take(self, rows: Ints) -> Labels:
         return Labels(self.texts, self.codes[rows])
 
 
@@ -67,11 +68,9 @@ def by_first_appearance(keys: NDArray[np.integer]) -> tuple[Ints, NDArray[np.int
 
 
 def _as_yaml(text: str) -> object:
-    import yaml
-
     try:
         return yaml.safe_load(text) if len(text) < 30 else text
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         return text
 
 

@@ -34,7 +34,7 @@ class Numbers:
     def missing(self) -> Bools:
         return np.isnan(self.values)
 
-    def take(self, rows: Ints) -> "Numbers":
+    def take(self, rows: Ints) -> Numbers:
         return Numbers(self.values[rows], self.source, self.cure)
 
 

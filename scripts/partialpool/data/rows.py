@@ -23,7 +23,7 @@ class Rows:
     origin: Ints | None = None  # each row's position in the file, once some are left out
     notes: tuple[str, ...] = ()
     marks: dict[str, Labels] = field(default_factory=dict)  # unnamed columns with words like Total
-    incomplete: "Rows | None" = None  # those that `complete` left out
+    incomplete: Rows | None = None  # those that `complete` left out
 
     def __len__(self) -> int:
         return len(self.missing(next(iter({**self.texts, **self.numbers}))))
@@ -34,7 +34,7 @@ class Rows:
             return self.texts[name].missing | self.numbers[name].missing
         return (self.texts.get(name) or self.numbers[name]).missing
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> Rows:
         return replace(
             self,
             texts={name: column.take(rows) for name, column in self.texts.items()},
@@ -43,17 +43,17 @@ class Rows:
             origin=rows if self.origin is None else self.origin[rows],
         )
 
-    def without(self, unwanted: Bools) -> "Rows":
+    def without(self, unwanted: Bools) -> Rows:
         return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
 
-    def noting(self, note: str) -> "Rows":
+    def noting(self, note: str) -> Rows:
         return replace(self, notes=(*self.notes, note))
 
     def _in_file(self, row: int) -> int:
         return int(row if self.origin is None else self.origin[row])
 
     def lines(self, rows: Bools) -> str:
-        first = [self.place.number(self._in_file(row)) for row in np.flatnonzero(rows)[:6]]
+        first = [self.place.number(self._in_file(row)) for row in np.flatnonzero(rows)[:6].tolist()]
         return f"{self.place.word}{'s' * (len(first) > 1)} {some(first)}"
 
     def where(self, row: int, name: str) -> str:
@@ -138,7 +138,7 @@ class Rows:
             recoded[position] = numbers[key]
         return Labels(texts, recode(codes, recoded))
 
-    def complete(self, needed: Collection[str]) -> "Rows":
+    def complete(self, needed: Collection[str]) -> Rows:
         """Without the rows that lack a needed value, and with a note that counts them."""
         gaps = {name: self.missing(name) for name in needed}
         incomplete = np.logical_or.reduce(list(gaps.values()))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+lazy from openpyxl import load_workbook  # type: ignore[import-untyped]
 
 from partialpool.config.analysis import Reading
 from partialpool.config.limits import MAX_LINE
@@ -81,8 +82,6 @@ def _padded_numbers(path: Path, sheet: str, columns: set[int]) -> dict[tuple[int
         styles = zipfile.Path(archive, "xl/styles.xml")
         if not (styles.exists() and b'formatCode="00' in styles.read_bytes()):
             return {}
-    from openpyxl import load_workbook  # type: ignore[import-untyped]
-
     padded = {}
     with path.open("rb") as file:
         cells = load_workbook(file, read_only=True, data_only=True)[sheet]

@@ -71,7 +71,7 @@ def closing_runs(counts: Floats) -> Floats:
     start = np.where(target - above[-1, before] < above[-1, after] - target, before, after)
     filled = np.cumsum(np.r_[0, counts[-1] > 0])
     found = agree(above[:, :-1] - above[:, start], counts, counts)
-    return np.where(found, filled[:-1] - filled[start], 0).astype(float)
+    return np.asarray(np.where(found, filled[:-1] - filled[start], 0).astype(float))
 
 
 def closing_blocks(counts: Floats, block: Ints) -> Floats:

@@ -55,7 +55,7 @@ class Merges:
     top: Ints  # the row in which that cell starts
     height: Ints  # how many rows it covers
 
-    def take(self, rows: Ints) -> "Merges":
+    def take(self, rows: Ints) -> Merges:
         return Merges(self.top[rows], self.height[rows])
 
 
@@ -74,7 +74,7 @@ class Table:
         count = len(next(iter(self.cells.values())))
         return np.zeros(count, dtype=bool) if self.blank is None else self.blank
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> Table:
         return replace(
             self,
             place=replace(self.place, numbers=self.place.lines(rows)),

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pandas as pd
 
 from partialpool.arrays import Floats
 from partialpool.config.analysis import Reading
@@ -110,8 +111,6 @@ def _where_matching(texts: pa.Array, pattern: str) -> pa.Array:
 
 def _instants(texts: pa.Array) -> Floats:
     """Seconds since 1970, or NaN. A time with no zone is taken as UTC."""
-    import pandas as pd
-
     cells = pc.utf8_upper(texts).to_pandas()
     times = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce")
     return np.asarray((times - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds(), float)

@@ -101,7 +101,7 @@ def _nearly_summing(rows: Rows, everything: Rows, additive: list[str]) -> Bools:
     counts = _counts(everything, additive)
     gaps = ~np.isfinite(counts)
     counts[gaps] = 0
-    by_group = sum_by(group, counts.T, group.max() + 1).T
+    by_group = sum_by(group, counts.T, int(group.max()) + 1).T
     top = int(by_group[-1].argmax())
     total, parts = by_group[:, top], np.delete(by_group, top, axis=1)
     if not _are_counts(counts):
@@ -111,7 +111,7 @@ def _nearly_summing(rows: Rows, everything: Rows, additive: list[str]) -> Bools:
     codes = [int(labels.codes[own.argmax()]) for _, labels in columns]
     if min(codes) < 0:  # a row with no label has been left out already
         return none
-    chance = sums.chance_of_total(total, parts, gaps[:, ~own].sum(axis=1))
+    chance = sums.chance_of_total(total, parts, gaps[:, ~own].sum(axis=1, dtype=float))
     chance *= _weight_of_place(own, counts[-1], parts.shape[1])
     wide = _WIDE.fullmatch(folded(columns[-1][0].texts[codes[-1]]))
     if not wide and chance > sums.CHANCE:

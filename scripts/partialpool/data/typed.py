@@ -6,25 +6,20 @@ set of rules reads every source.
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pandas as pd
 
 from partialpool.data.table import HEADER_SEARCH, Place, Table, Wanted, require_row_limit
 from partialpool.errors import UserError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _MIDNIGHT = r"( 00:00:00)?(\.0+)?$"
 
 
-def read_frame(frame: "pd.DataFrame", wanted: Wanted, name: str) -> Table:
+def read_frame(frame: pd.DataFrame, wanted: Wanted, name: str) -> Table:
     """Named levels of the index count as columns. Rows are numbered from 1."""
-    import pandas as pd
-
     if not isinstance(frame, pd.DataFrame):
         raise UserError(f"{name}: give a pandas DataFrame or a path, not {type(frame).__name__}.")
     require_row_limit(len(frame), name)
@@ -47,11 +42,11 @@ def read_frame(frame: "pd.DataFrame", wanted: Wanted, name: str) -> Table:
     return table
 
 
-def _to_arrow(values: "pd.Series | pd.Index") -> pa.ChunkedArray | None:
+def _to_arrow(values: pd.Series | pd.Index) -> pa.ChunkedArray | None:
     """None for a column of mixed or unusual Python objects."""
     try:
         column = pa.array(values)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except pa.ArrowException, OverflowError, TypeError:
         return None
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     # Among Python objects, a single float would turn every long id into a float too.

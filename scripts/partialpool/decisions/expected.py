@@ -26,7 +26,7 @@ _MOST_TERMS = 1e8  # draws × rows
 _FEWEST_DRAWS, _MOST_DRAWS = 400, 10_000
 
 
-def counts_of_formula(panel: "Multilevel", tables: Tables) -> pd.DataFrame | None:
+def counts_of_formula(panel: Multilevel, tables: Tables) -> pd.DataFrame | None:
     """By level of one factor: `observed`, `expected`, and perhaps `expected_outside`.
 
     A level is expected to have what its rows would, at the posterior medians, if its effects were

@@ -20,7 +20,7 @@ def natural_columns(table: pd.DataFrame, scale: str) -> dict[str, Floats]:
         return {f"{scale}_{name}": back(table[name].to_numpy()) for name in REPORTED}
 
 
-def with_natural_columns(table: pd.DataFrame, scale: str, rows: "pd.Series[bool]") -> pd.DataFrame:
+def with_natural_columns(table: pd.DataFrame, scale: str, rows: pd.Series[bool]) -> pd.DataFrame:
     """Filled in for these rows, if there are any."""
     if not rows.any():
         return table

@@ -44,9 +44,7 @@ def _by_quadrature(engine: Engine, rule: Quadrature, units: Ints, threshold: flo
     return found
 
 
-def _of_normals(
-    engine: "GaussianFormula", rule: Quadrature, units: Ints, threshold: float
-) -> Floats:
+def _of_normals(engine: GaussianFormula, rule: Quadrature, units: Ints, threshold: float) -> Floats:
     from partialpool.engines.multilevel.normal_summaries import given_nodes
 
     count, below = len(engine.units), np.zeros(len(units))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _NEW_GROUPS = 10  # for each draw
 
 
-def _of_formula(panel: "Multilevel", state: State, focus: str) -> Iterator[tuple[str, Floats]]:
+def _of_formula(panel: Multilevel, state: State, focus: str) -> Iterator[tuple[str, Floats]]:
     """A level's slope is z'u summed over its own factor and those around it, so its variance is the
     sum of their z'Σz."""
     mix, roots = panel.publisher.mix, panel.scales.published_roots(state)

@@ -23,9 +23,9 @@ class VaryingEffect:
     factor: int  # its position among the model's terms, and so among `engine.panels`
     estimand: str  # such as "slope[Time]" or "slope[arm=treated]"
     ratio_name: str | None
-    typical: "pd.Series[float]"  # the estimand's `overall` row of population.csv
-    between_sd: "pd.Series[float]"  # between new levels, each in new levels of the factors around
-    new_group: "pd.Series[float]"  # in one such level, with average traits
+    typical: pd.Series[float]  # the estimand's `overall` row of population.csv
+    between_sd: pd.Series[float]  # between new levels, each in new levels of the factors around
+    new_group: pd.Series[float]  # in one such level, with average traits
     p_increase_in_new_group: float
 
 

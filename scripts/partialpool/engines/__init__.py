@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from partialpool.model.design import Design
 
 
-def build(data: "Design", model: "Model") -> "Engine":
+def build(data: Design, model: Model) -> Engine:
     """Bind the model to these rows, in the engine that can fit it."""
     if data.coding and not model.formula:  # for the spread between the estimates of one label
         model = as_formula(model)

@@ -117,7 +117,7 @@ class Approximation:
     def of_coefficients(self) -> RoughFit:
         return RoughFit(self.origin[1:], np.linalg.inv(self.curvature)[1:, 1:].astype(np.float64))
 
-    def merged(self) -> "Approximation":
+    def merged(self) -> Approximation:
         """With cells of one region and of like size merged into one, if there are many cells.
 
         That makes `locate` cheap. It is unchanged at the rough dispersion, and close near it.

@@ -32,7 +32,7 @@ class CountRows:
 
     def linear(self, fixed: Floats) -> Floats:
         """Each row's linear predictor, along the last axis."""
-        return fixed @ self.design.T + self.offset
+        return np.asarray(fixed @ self.design.T + self.offset)
 
     def moments(self, linear: Floats) -> tuple[Floats, Floats]:
         """Each row's mean and variance."""
@@ -95,7 +95,9 @@ class CountRows:
     def calibrated(self, linear: Floats, index: Ints | None = None) -> Floats:
         """`linear`, shifted so that each set (or all rows) expects just what it observed."""
         index = np.zeros(len(linear), dtype=np.int64) if index is None else index
-        observed, sizes = (sum_by(index, v, index.max() + 1) for v in (self.outcome, self.size))
+        observed, sizes = (
+            sum_by(index, v, int(index.max()) + 1) for v in (self.outcome, self.size)
+        )
         shifts = self.shifts(linear, index, observed / np.where(sizes > 0, sizes, 1))
         return linear + np.nan_to_num(shifts, nan=0, posinf=np.inf, neginf=-np.inf)[index]
 

@@ -67,7 +67,7 @@ class EventCounts:
 
     def effect_free(self, shape: Floats, fixed: Floats) -> Floats:
         """The rest of the log likelihood, over all cells."""
-        return fixed @ self.event_weighted + self.tally.excess(shape)
+        return np.asarray(fixed @ self.event_weighted + self.tally.excess(shape))
 
     def distinguishing(self) -> Floats:
         """A column that keeps cells apart when covariates make their totals insufficient."""

@@ -54,7 +54,7 @@ class Tally:
         self.values, self.total = values[kept], float(counts.sum())
 
     def excess(self, shape: Floats) -> Floats:
-        return log_rising_excess(shape[..., None], self.values) @ self.repeats
+        return np.asarray(log_rising_excess(shape[..., None], self.values) @ self.repeats)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Tallies:
     total: Floats
 
     @classmethod
-    def by_set(cls, membership: Ints, counts: Floats) -> "Tallies":
+    def by_set(cls, membership: Ints, counts: Floats) -> Tallies:
         # Counts of 0 and 1 have no excess. One such entry stays, so that no set is empty.
         first, kind = distinct_rows(membership, np.maximum(counts, 1))
         owner, values = membership[first], np.maximum(counts[first], 1)
@@ -76,7 +76,7 @@ class Tallies:
         sets = sets_of(owner[kept])
         return cls(sets, values[kept], repeats, sum_by(membership, counts, len(sets.lengths)))
 
-    def select(self, chosen: Ints) -> "Tallies":
+    def select(self, chosen: Ints) -> Tallies:
         sets = self.sets.select(chosen)
         return Tallies(sets, self.values[sets.items], self.repeats[sets.items], self.total[chosen])
 

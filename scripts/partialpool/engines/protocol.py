@@ -43,7 +43,7 @@ class AnyEngine(Protocol):
     def standard(self) -> Meanings: ...
 
     @property
-    def panels(self) -> Sequence["AnyEngine"]:
+    def panels(self) -> Sequence[AnyEngine]:
         """The engine as each factor of a formula sees it. Any other is its own only panel."""
 
     @property

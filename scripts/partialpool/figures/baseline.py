@@ -22,7 +22,7 @@ class Contrast:
     scale: Scale
     found: Interval  # by unit
 
-    def at(self, where: int | Ints) -> "Contrast":
+    def at(self, where: int | Ints) -> Contrast:
         return Contrast(self.name, self.scale, self.found.at(where))
 
     def middle_text(self, unit: int) -> str:

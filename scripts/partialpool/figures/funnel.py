@@ -72,7 +72,9 @@ def funnel(view: FitView) -> Iterator[Chart]:
             (out & ~marked, "Outside, but does not stand out", _RING),
         ):
             if chosen.any():
-                axes.plot(x[chosen], shown[chosen], label=label, **crowded(style, chosen.sum()))
+                axes.plot(
+                    x[chosen], shown[chosen], label=label, **crowded(style, int(chosen.sum()))
+                )
         named = np.lexsort((-excess, ~marked))[: len(x) if len(x) <= 8 else (out | marked).sum()]
         marks.name_points(sheet, view, axes, units[named], x[named], shown[named])
         widest = [np.median(low), np.median(high)]

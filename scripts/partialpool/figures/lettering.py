@@ -116,7 +116,7 @@ def _installed() -> list[tuple[str, FT2Font]]:
     for name in sorted(entries, key=lambda name: ("Sans" not in name, name)):
         try:
             fonts.append((name, FT2Font(entries[name])))
-        except (OSError, RuntimeError):  # removed since matplotlib listed it, or only bitmaps
+        except OSError, RuntimeError:  # removed since matplotlib listed it, or only bitmaps
             continue
     return fonts
 

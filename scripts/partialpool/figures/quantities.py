@@ -101,8 +101,8 @@ def outcome_quantity(analysis: Analysis, engine: AnyEngine, rate: float | None) 
     if data.se is not None:
         return Quantity(term, outcome, "value", PLAIN)
     name = f"{'adjusted ' * is_adjusted(engine)}mean {outcome}"
-    has_floor = data.row_count >= _ROWS_TO_SHOW_A_FLOOR and data.outcome.min() >= 0
-    has_floor &= not data.categories
+    has_floor = data.row_count >= _ROWS_TO_SHOW_A_FLOOR and not data.categories
+    has_floor &= bool(data.outcome.min() >= 0)
     return Quantity(term, name, "mean", PLAIN, floor=0 if has_floor else -math.inf)
 
 

@@ -18,15 +18,15 @@ class Interval(NamedTuple):
     low: Any
     high: Any
 
-    def at(self, where: Any) -> "Interval":
+    def at(self, where: Any) -> Interval:
         return Interval(*(part[where] for part in self))
 
 
-def median_of(row: "pd.Series[Any]") -> Interval:
+def median_of(row: pd.Series[Any]) -> Interval:
     return Interval(*(float(row[name]) for name in ("q50", "q2.5", "q97.5")))
 
 
-def summary_of(rows: "pd.DataFrame | pd.Series[Any]") -> Interval:
+def summary_of(rows: pd.DataFrame | pd.Series[Any]) -> Interval:
     """The mean or, where it does not exist or a long tail drags it away, the median."""
     mean, median, low, high = (
         np.asarray(rows[name], dtype=np.float64) for name in ("mean", "q50", "q2.5", "q97.5")
@@ -129,7 +129,7 @@ class Scale:
         return Interval(*map(self.shown, interval))
 
     @property
-    def spelled(self) -> "Scale":
+    def spelled(self) -> Scale:
         """For a number that stands apart from its quantity's full name."""
         return replace(self, suffix=self.suffix + self.per, per="")
 
@@ -143,7 +143,7 @@ class Scale:
         return f"{words} ({self.unit})" if self.unit else words
 
     @property
-    def of_differences(self) -> "Scale":
+    def of_differences(self) -> Scale:
         if self.held_as == "Fisher's z":
             return Scale(suffix=" in Fisher's z")
         if self.is_ratio:
@@ -151,7 +151,7 @@ class Scale:
         return Scale(self.factor, " percentage points" if self.suffix == "%" else self.per)
 
     @property
-    def of_spreads(self) -> "Scale":
+    def of_spreads(self) -> Scale:
         """Of distances with no direction: sds, widths and losses."""
         return replace(self.of_differences, prefix="a factor of " * self.is_ratio, is_spread=True)
 

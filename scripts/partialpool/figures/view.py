@@ -97,7 +97,7 @@ class FitView:
         return None if self.formula else cast(Engine, self.engine)
 
     @cached_property
-    def panels(self) -> list["FitView"]:
+    def panels(self) -> list[FitView]:
         """A view for each factor of a formula, the leading one first."""
         if not self.formula:
             return [self]
@@ -294,7 +294,7 @@ class FitView:
         assert quantity.term.overall
         return self.parameter(quantity.term.overall)
 
-    def population_row(self, name: str) -> "pd.Series[Any]":
+    def population_row(self, name: str) -> pd.Series[Any]:
         return self._rows_of(self.answer.population, parameter=name).iloc[0]
 
     def parameter(self, name: str) -> Interval:

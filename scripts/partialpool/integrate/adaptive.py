@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtri, gammaln, logsumexp, ndtr, ndtri, softmax
+lazy from scipy.stats import qmc
 
 from partialpool.arrays import Floats
 from partialpool.integrate.evaluation import LogDensity
@@ -119,8 +120,6 @@ def adapt(
 ) -> Proposal:
     """The best that `budget` evaluations find, starting from slices through the mode. The
     first `sds` coordinates are the logs of sds."""
-    from scipy.stats import qmc
-
     size = len(mode.position)
     proposal: Proposal = propose(density, mode)
     count = min(2 ** int(np.log2(max(512, 40 * size**2))), 8192)

@@ -10,6 +10,7 @@ with new weights. The degree needed follows from the distance to f's nearest sin
 from itertools import product
 
 import numpy as np
+lazy from scipy.linalg import qr, solve_triangular
 
 from partialpool.arrays import Floats, Ints, distinct_rows
 
@@ -54,8 +55,6 @@ def _skeleton(places: Floats, weights: Floats, tolerance: float) -> tuple[Ints, 
     Pivoted QR picks them: an interpolative decomposition (Cheng, Gimbutas, Martinsson and Rokhlin
     2005, "On the compression of low rank matrices").
     """
-    from scipy.linalg import qr, solve_triangular
-
     upper, order = qr(_polynomials(places, tolerance), mode="r", pivoting=True)
     rank = np.count_nonzero(np.abs(np.diag(upper)) > tolerance)
     kept, dropped = order[:rank], order[rank:]

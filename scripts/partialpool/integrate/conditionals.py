@@ -109,7 +109,7 @@ class Beta:
         a, b = _log_gamma_cumulants(self.a), _log_gamma_cumulants(self.b)
         return a[0] - b[0], a[1] + b[1], a[2] - b[2]
 
-    def take(self, where: tuple[Ints | slice, ...]) -> "Beta":
+    def take(self, where: tuple[Ints | slice, ...]) -> Beta:
         return Beta(self.a[where], self.b[where])
 
     def cdf_at(self, x: Floats) -> Floats:
@@ -152,10 +152,10 @@ class Gamma:
         first, second, third = _log_gamma_cumulants(self.shape)
         return first - np.log(self.rate), second, third
 
-    def times(self, factors: Floats) -> "Gamma":
+    def times(self, factors: Floats) -> Gamma:
         return Gamma(self.shape, self.rate / factors)
 
-    def take(self, where: tuple[Ints | slice, ...]) -> "Gamma":
+    def take(self, where: tuple[Ints | slice, ...]) -> Gamma:
         shape, rate = np.broadcast_arrays(self.shape, self.rate)
         return Gamma(shape[where], rate[where])
 

@@ -120,7 +120,7 @@ def integrate_effects(
         levels = np.searchsorted(_WIDEST, (sd[pending] / bend).max(axis=1)) + finer
         unsettled = [pending[:0]]
         for level in np.unique(levels):
-            rule, chosen = _RULES[min(level, len(_RULES) - 1)], pending[levels == level]
+            rule, chosen = _RULES[min(int(level), len(_RULES) - 1)], pending[levels == level]
             for block in blocks(len(chosen), cost * len(rule.z)):
                 nodes = chosen[block]
                 wide, centre, scale = _placed(rule, edge[nodes], mean[nodes], sd[nodes], bend)
@@ -150,12 +150,12 @@ class EffectGrid:
     effects: Floats
     weights: Floats
 
-    def columns(self, chosen: Ints) -> "EffectGrid":
+    def columns(self, chosen: Ints) -> EffectGrid:
         return EffectGrid(self.rule, self.effects[:, chosen], self.weights[:, chosen])
 
     @cached_property
     def cumulative(self) -> Floats:
-        return self.weights @ self.rule.to_cumulative
+        return np.asarray(self.weights @ self.rule.to_cumulative)
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """One value for each node and effect, by the inverse CDF."""

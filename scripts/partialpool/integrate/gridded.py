@@ -30,7 +30,7 @@ def _below(grid: EffectGrid, values: Floats, cells: Ints, x: Floats) -> Floats:
     s, at = place - knot, cells * length + knot
     cubic = (s + 1) * (s - 2) / 2 * (table[at] * (s - 1) - table[at + 1] * s)
     cubic += s * (s - 1) / 6 * (table[at + 2] * (s + 1) - table[at - 1] * (s - 2))
-    return np.where(place <= 0, 0, np.where(place >= length - 1, 1, cubic))
+    return np.asarray(np.where(place <= 0, 0, np.where(place >= length - 1, 1, cubic)))
 
 
 class _OverGrid:
@@ -119,7 +119,7 @@ class GriddedComponents:
         third = np.einsum("kmq,kmq->km", weighted, gaps)
         return self._by_point(mean), self._by_point(weighted.sum(axis=2)), self._by_point(third)
 
-    def take(self, where: tuple[Ints, Ints, Ints]) -> "GriddedComponents":
+    def take(self, where: tuple[Ints, Ints, Ints]) -> GriddedComponents:
         node, column, point = where
         return replace(self, chosen=node * self.linked.shape[1] + column * self.points + point)
 

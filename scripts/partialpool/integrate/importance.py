@@ -7,6 +7,9 @@ from typing import Protocol
 
 import numpy as np
 from scipy.special import softmax
+lazy from scipy.interpolate import PchipInterpolator
+lazy from scipy.ndimage import gaussian_filter1d
+lazy from scipy.stats import qmc
 
 from partialpool.arrays import Floats
 from partialpool.integrate.conditionals import Point
@@ -54,10 +57,8 @@ class Slices:
             log_density += np.log(masses[cell] / np.diff(_FINE)[cell])
         return self.centre + z @ self.factor.T, log_density
 
-    def refitted(self, sample: Quadrature) -> "Slices":
+    def refitted(self, sample: Quadrature) -> Slices:
         """Half this, and half the sample's smoothed margins, which hold tails that slices miss."""
-        from scipy.ndimage import gaussian_filter1d
-
         z = np.linalg.solve(self.factor, (sample.nodes - self.centre).T)
         margins = np.array([np.histogram(row, _FINE, weights=sample.weights)[0] for row in z])
         masses = self.masses + gaussian_filter1d(margins, _SMOOTHING)
@@ -65,8 +66,6 @@ class Slices:
 
 
 def propose(density: LogDensity, mode: Mode) -> Slices:
-    from scipy.interpolate import PchipInterpolator
-
     factor = np.linalg.cholesky(mode.covariance).astype(np.float64)
     size = len(factor)
     slices = density((mode.position + _KNOTS[:, None, None] * factor.T).reshape(-1, size))
@@ -146,8 +145,6 @@ def integrate(
     If those leave a large error, they refit the proposal, and the sampling starts again. The error
     is measured on this `scale` of the nodes.
     """
-    from scipy.stats import qmc
-
     size = proposal.transform(np.full((1, proposal.dimensions), 0.5))[0].shape[1]
     streams = [qmc.Sobol(proposal.dimensions, rng=rng) for _ in range(REPLICATES)]
     nodes, log_weights = np.empty((REPLICATES, 0, size)), np.empty((REPLICATES, 0))

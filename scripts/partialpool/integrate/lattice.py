@@ -46,7 +46,7 @@ class Frame:
     steps: Floats
 
     def nodes(self, indices: Ints | Floats) -> Floats:
-        return self.centre + _stretched(indices * self.steps) @ self.factor.T
+        return np.asarray(self.centre + _stretched(indices * self.steps) @ self.factor.T)
 
     def log_volume(self, indices: Ints | Floats) -> Floats:
         cell = np.log(self.steps * np.diag(self.factor)).sum()
@@ -158,7 +158,7 @@ def _crossing(z: Floats, gaps: Floats) -> Floats:
         for _ in range(4):
             bend = bends[:, 0] + twist * (root - z[:, 0])
             root = straight - bend * (root - z[:, 1]) * (root - z[:, 2]) / slopes[:, 1]
-        return np.where((root >= z[:, 1]) & (root <= z[:, 2]), root, straight)
+        return np.asarray(np.where((root >= z[:, 1]) & (root <= z[:, 2]), root, straight))
 
 
 def grow(

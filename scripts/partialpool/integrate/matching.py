@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from partialpool.arrays import Floats, Ints
 
@@ -11,8 +12,6 @@ _CANDIDATES = 2500  # nodes offered to one least-squares problem
 
 def matches(weights: Floats, features: Floats) -> Iterator[Floats]:
     """Sparse positive weights, each on other nodes, that give every feature the mean it has now."""
-    from scipy.optimize import nnls
-
     root = np.sqrt(weights)
     scaled = features * root
     scaled /= np.linalg.norm(scaled, axis=1, keepdims=True).clip(1e-300)

@@ -40,5 +40,5 @@ class Arms:
     def has_events(self) -> Bools:
         return np.asarray(self.events.any(axis=0))
 
-    def take(self, rows: Ints) -> "Arms":
+    def take(self, rows: Ints) -> Arms:
         return replace(self, events=self.events[:, rows], trials=self.trials[:, rows])

@@ -60,7 +60,7 @@ class CaseMix:
         coefficients = np.column_stack([coefficients, np.ones(len(coefficients))])
         points = coefficients @ self.means.T
         if self.covariances is None:
-            return points
+            return np.asarray(points)
         variances = ((coefficients @ self.covariances) * coefficients).sum(axis=2).T
         sd = np.sqrt(variances.clip(0))
         return np.hstack([points - sd, points + sd])

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,8 @@ class Coding:
 
     def parts(self, inputs: Inputs, among: Collection[int] | None = None) -> dict[int, Floats]:
         """By the position of each variable, or of those `among`, with shape (rows, its parts)."""
-        found = {}
+        found: dict[int, Floats] = {}
+        values: Any
         for position in range(len(self.variables)) if among is None else among:
             variable = self.variables[position]
             if variable.levels:
@@ -188,7 +190,7 @@ def learn_coding(
     variables = tuple(map(variable, formula.variables))
     coder = _Coder(formula, variables, count)
     fixed = coder.fixed(formula.terms)
-    varying = tuple(map(coder.varying, formula.bars.values(), formula.factors))
+    varying = tuple(map(coder.varying, formula.bars.values(), formula.factors, strict=True))
     for columns in (fixed, *varying):
         names = [column.name for column in columns]
         for name in (name for name in names if names.count(name) > 1):

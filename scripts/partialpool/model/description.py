@@ -85,11 +85,11 @@ class Model:
         return f"partialpool.model.likelihoods.{name}"
 
     @property
-    def likelihood(self) -> "Likelihood":
+    def likelihood(self) -> Likelihood:
         found: Likelihood = import_module(self.likelihood_module).LIKELIHOOD
         return found
 
-    def likelihood_at(self, state: "Mapping[str, Floats]") -> "Likelihood":
+    def likelihood_at(self, state: Mapping[str, Floats]) -> Likelihood:
         """With its own parameters, if it has any, set for each draw."""
         return self.likelihood.given(state, self.categories)
 

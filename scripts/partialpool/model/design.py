@@ -32,7 +32,7 @@ class Predictor:
     def centred(self) -> Floats:
         return self.values - self.centre
 
-    def take(self, rows: Ints) -> "Predictor":
+    def take(self, rows: Ints) -> Predictor:
         return replace(self, values=self.values[rows])
 
 
@@ -44,10 +44,10 @@ class Factor:
     index: Ints  # by row: its level
     slopes: tuple[Predictor, ...] = ()  # the columns that vary by level, beside the intercept
 
-    def take(self, rows: Ints) -> "Factor":
+    def take(self, rows: Ints) -> Factor:
         return Factor(self.labels, self.index[rows], tuple(s.take(rows) for s in self.slopes))
 
-    def relevelled(self, kept: Ints, index: Ints) -> "Factor":
+    def relevelled(self, kept: Ints, index: Ints) -> Factor:
         """With the levels `kept`, which may repeat, and the rows' places among those."""
         return replace(self, labels=tuple(self.labels[level] for level in kept), index=index)
 
@@ -65,10 +65,10 @@ class Truth:
 class ParsedTable:
     """The rows that were kept, as the user's columns, before any coding. The audit reads these."""
 
-    columns: dict[str, "Floats | pd.Categorical[str]"]
+    columns: dict[str, Floats | pd.Categorical[str]]
     keys: dict[str, Any]  # the config's keys that give the columns their roles
     # The same columns of the rows that were left out for a missing value.
-    left_out: dict[str, "Floats | pd.Categorical[str]"] = field(default_factory=dict)
+    left_out: dict[str, Floats | pd.Categorical[str]] = field(default_factory=dict)
     numbers: dict[str, Floats] = field(default_factory=dict)  # of columns also read as labels
 
 
@@ -87,7 +87,7 @@ class Design:
     table: ParsedTable | None = None  # what the rest was coded from, if it was read
     arms: Arms | None = None  # with these, `outcome` and `se` are approximations for display
     # A formula has these in place of `covariates` and the factors' `slopes`.
-    coding: "Coding | None" = None
+    coding: Coding | None = None
     inputs: dict[str, Floats] = field(default_factory=dict)  # see coding.Inputs
     lead: int = -1  # the factor whose levels are the groups
     categories: tuple[str, ...] = ()  # of an ordinal outcome, which holds their positions
@@ -150,7 +150,7 @@ class Design:
         assert self.coding
         return self.coding.matrix(self.inputs, self.coding.varying[factor], self.row_count)
 
-    def take(self, rows: Ints) -> "Design":
+    def take(self, rows: Ints) -> Design:
         """These rows alone. Levels keep their numbers, and predictors their centres."""
         return replace(
             self,
@@ -165,7 +165,7 @@ class Design:
             arms=None if self.arms is None else self.arms.take(rows),
         )
 
-    def without_empty_levels(self) -> "Design":
+    def without_empty_levels(self) -> Design:
         factors = (f.relevelled(*np.unique(f.index, return_inverse=True)) for f in self.factors)
         return replace(self, factors=tuple(factors))
 
@@ -178,7 +178,7 @@ class Cases:
     known: tuple[Ints, ...]  # by factor and level: its number in the fitted data, or −1 if unseen
 
     @classmethod
-    def unseen(cls, rows: Design) -> "Cases":
+    def unseen(cls, rows: Design) -> Cases:
         return cls(rows, tuple(np.full(len(factor.labels), -1) for factor in rows.factors))
 
     @property
@@ -189,7 +189,7 @@ class Cases:
     def known_parent(self) -> Ints | None:
         return self.known[-2] if self.rows.parent is not None else None
 
-    def separate(self, rows: Ints) -> "Cases":
+    def separate(self, rows: Ints) -> Cases:
         """These rows, each with a level of its own in every factor."""
         taken, own = self.rows.take(rows), np.arange(len(rows))
         known = tuple(k[f.index] for k, f in zip(self.known, taken.factors, strict=True))

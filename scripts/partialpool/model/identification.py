@@ -78,7 +78,7 @@ def _sketches(data: Design, count: int) -> tuple[Floats, list[Floats]]:
         for rows in blocks(data.row_count, count, _BLOCK):
             yield rows, rng.uniform(-1, 1, (rows.stop - rows.start, count))
 
-    along = sum(basis[rows].T @ own for rows, own in noise())
+    along = np.asarray(sum(basis[rows].T @ own for rows, own in noise()))
     squares = np.zeros((count, count))
     pairs = list(zip(data.factors, varying, strict=True))
     sums = [np.zeros((z.shape[1], len(factor.labels), count)) for factor, z in pairs]

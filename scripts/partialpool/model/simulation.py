@@ -116,9 +116,7 @@ def resimulate(engine: Engine, truth: State, rng: np.random.Generator) -> Design
     return replace(data, truth=Truth(population, {n: values[0] for n, values in effects.items()}))
 
 
-def simulate(
-    model: Model, plan: SimulationPlan, seed: int, source: "Source | None" = None
-) -> Design:
+def simulate(model: Model, plan: SimulationPlan, seed: int, source: Source | None = None) -> Design:
     """`source` is the file whose design is used, if the plan states none."""
     rng = np.random.default_rng([seed, *b"simulate"])
     rows = (

@@ -85,7 +85,7 @@ def stated_design(model: Model, plan: SimulationPlan, rng: np.random.Generator) 
     return read_design(model, plan.reading | keys, table)
 
 
-def read_design(model: Model, keys: dict[str, Any], source: "Source | None") -> Design:
+def read_design(model: Model, keys: dict[str, Any], source: Source | None) -> Design:
     """Outcomes that are about to be replaced do not decide whether counts are overdispersed."""
     is_count = model.likelihood.is_count
     data = read_datasets(keys | {"dispersion": False} if is_count else keys, source)[()]

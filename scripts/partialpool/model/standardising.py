@@ -102,7 +102,7 @@ class LinearStandard(Standard):
         mean = level + coefficients_of(state, rows) @ remaining.T
         for slope, predictor in zip(slopes, rows.factors[-1].slopes, strict=True):
             mean += slope * predictor.centred
-        return mean
+        return np.asarray(mean)
 
 
 class _CountStandard(Standard):

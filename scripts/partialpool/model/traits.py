@@ -15,7 +15,7 @@ class Traits:
     values: Floats  # (units, covariates): centred, and 0 for a covariate that is no trait
     factor: Ints  # by unit: the position of its factor
 
-    def take(self, units: Ints) -> "Traits":
+    def take(self, units: Ints) -> Traits:
         return Traits(self.values[units], self.factor[units])
 
 

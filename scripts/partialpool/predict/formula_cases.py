@@ -22,7 +22,7 @@ class Batch:
     predictors: dict[str, Floats]  # by their columns in predictions.csv
     subject: int  # the factor by whose levels the cases are named
 
-    def take(self, rows: Ints) -> "Batch":
+    def take(self, rows: Ints) -> Batch:
         traits = {
             at: {v: own[rows] for v, own in parts.items()} for at, parts in self.traits.items()
         }

@@ -12,7 +12,7 @@ from partialpool.figures.view import FitView
 from partialpool.figures.words import capital, listed, quoted, tally
 
 
-def _largest(by_unit: "pd.Series[Any]") -> int:
+def _largest(by_unit: pd.Series[Any]) -> int:
     return cast(int, by_unit.idxmax())
 
 
@@ -71,7 +71,7 @@ def best(view: FitView) -> Iterator[str]:
         )
 
 
-def _clear_sides(above: "pd.Series[float]") -> tuple[int, int]:
+def _clear_sides(above: pd.Series[float]) -> tuple[int, int]:
     return int((above > CLEAR).sum()), int((above < 1 - CLEAR).sum())
 
 

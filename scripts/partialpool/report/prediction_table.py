@@ -14,13 +14,13 @@ from partialpool.report.table import PROSE, TEXT, Table, from_rows
 _MOST_ROWS = 400
 
 
-def _of_row(view: FitView, row: "pd.Series[Any]") -> FitView:
+def _of_row(view: FitView, row: pd.Series[Any]) -> FitView:
     """The view of the factor that a row is about."""
     factors = {panel.model.groups.factor: panel for panel in view.panels}
     return factors.get(row.get("factor", ""), view)
 
 
-def _label(view: FitView, row: "pd.Series[Any]") -> str:
+def _label(view: FitView, row: pd.Series[Any]) -> str:
     is_outcome = row["parameter"] in (OBSERVATION, EXPECTED)
     if pd.notna(row["case"]):
         levels = [row.get(f"level[{term.factor}]") for term in view.model.terms]
@@ -34,7 +34,7 @@ def _label(view: FitView, row: "pd.Series[Any]") -> str:
     return capital(view.new_level)
 
 
-def _cells(view: FitView, row: "pd.Series[Any]") -> list[str]:
+def _cells(view: FitView, row: pd.Series[Any]) -> list[str]:
     names, found = view.analysis.names(), median_of(row)
     quantity = next((q for q in view.quantities if q.term.name == row["parameter"]), view.headline)
     what, scale = f"True {quantity.short}", quantity.scale.spelled

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import xarray as xr
@@ -158,7 +158,9 @@ def posterior_tree(engine: AnyEngine, sample: Sample, seed: int) -> xr.DataTree:
             "groups_kept": sum(map(len, names.values())),
         },
     )
-    statistics = {k: v.astype(_KINDS.get(k, np.float64)) for k, v in sample.statistics.items()}
+    statistics: dict[str, Any] = {
+        k: v.astype(_KINDS.get(k, np.float64)) for k, v in sample.statistics.items()
+    }
     deepest = sample.settings["max_treedepth"]
     statistics["reached_max_treedepth"] = statistics["tree_depth"] >= deepest
     tree = _of_rows(engine, sample, (kept, effects), rng)

@@ -129,7 +129,7 @@ class StanRun:
         finished = subprocess.run(command, capture_output=True, text=True, check=False)
         try:
             found = pd.read_csv(output, comment="#", usecols=[0]).to_numpy(np.float64)[:, 0]
-        except (FileNotFoundError, pd.errors.EmptyDataError):
+        except FileNotFoundError, pd.errors.EmptyDataError:
             raise RuntimeError(f"Stan failed: {finished.stdout[-500:]}{finished.stderr}") from None
         heights = np.full(len(points), -np.inf)
         heights[: len(found)] = np.where(np.isfinite(found), found, -np.inf)

@@ -38,7 +38,7 @@ class Slices:
     mode: Floats
     heights: Floats  # log densities, by coordinate and offset
 
-    def part(self, axis: int, valley: float, direction: int) -> "Slices":
+    def part(self, axis: int, valley: float, direction: int) -> Slices:
         """The slices of the posterior's part on one side of the valley between two modes."""
         positions = self.mode[axis] + np.outer(np.arange(len(self.heights)) == axis, _OFFSETS)
         return Slices(

@@ -158,7 +158,7 @@ class _Chains:
         self.walks = {"lines": RandomWalk(covariance, rng)}
         self.columns: dict[str, Ints] = {}
         population = np.r_[model.mu, model.tau, model.rho]
-        moves = {
+        moves: dict[str, Any] = {
             "population": population,
             "population with its lines": np.r_[population, model.coef] if len(population) else [],
             "residual sd": model.sigma,

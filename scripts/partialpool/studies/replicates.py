@@ -22,7 +22,7 @@ def or_failure(work: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     """The rows of a replicate with an empty `failure`, or one row that says why there are none."""
     try:
         return work().assign(failure="")
-    except (OSError, MemoryError):  # no fault of the replicate
+    except OSError, MemoryError:  # no fault of the replicate
         raise
     except UserError as error:
         reason = str(error)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+lazy from arviz_stats.base import array_stats
 
 from partialpool.arrays import Floats
 from partialpool.results import Check
@@ -16,8 +17,6 @@ def _by_chain(draws: Floats, chains: int) -> Floats:
 
 def ess_of_means(draws: Floats, chains: int) -> Floats:
     """For each column. Antithetic chains may exceed their number of draws."""
-    from arviz_stats.base import array_stats
-
     with np.errstate(all="ignore"):
         ess = array_stats.ess(_by_chain(draws, chains), method="mean")
     return np.asarray(np.nan_to_num(ess, nan=len(draws)))
@@ -25,8 +24,6 @@ def ess_of_means(draws: Floats, chains: int) -> Floats:
 
 def diagnose(names: list[str], draws: Floats, chains: int) -> pd.DataFrame:
     """A row for each column of draws."""
-    from arviz_stats.base import array_stats
-
     # ArviZ takes draws that span less than 1e-15 for constant, whatever their unit.
     ranges = np.ptp(draws, axis=0)
     arranged = _by_chain(draws / np.exp2(np.frexp(ranges)[1]), chains)

@@ -67,7 +67,7 @@ class Server:
             process.kill()  # it may be in the middle of a long import
         process.wait()
 
-    def run(self, job: "Job", modules: list[str]) -> Iterator[tuple[str, str]]:
+    def run(self, job: Job, modules: list[str]) -> Iterator[tuple[str, str]]:
         """The job's messages, as `running.Tell` describes them, up to the one that ends it."""
         self._has_had_jobs = True
         ours, theirs = Pipe()
@@ -79,7 +79,7 @@ class Server:
                 ours.send(job)
                 while (message := ours.recv())[0] in ("progress", "say"):
                     yield message
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 message = "failed", _DIED
         yield message
 

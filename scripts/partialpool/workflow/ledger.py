@@ -35,7 +35,7 @@ class Ledger:
         self.entries: dict[str, Entry] = {}
 
     @contextmanager
-    def held(self) -> Iterator["Ledger"]:
+    def held(self) -> Iterator[Ledger]:
         """Jobs that run side by side take turns."""
         (self.folder / LEDGER).mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / LEDGER / "lock"):

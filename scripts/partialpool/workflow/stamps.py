@@ -33,7 +33,7 @@ def stamp_path(folder: Path, step: str) -> Path:
 def read_stamp(folder: Path, step: str) -> Stamp | None:
     try:
         return Stamp(**json.loads(stamp_path(folder, step).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None
 
 

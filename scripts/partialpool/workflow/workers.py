@@ -1,22 +1,19 @@
 """Spread the items of one job over its cores."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
+lazy import multiprocessing
+lazy from concurrent.futures import ProcessPoolExecutor
 
 _task: Callable[[int], Any]
 
 
-def in_parallel(task: Callable[[int], T], count: int, workers: int) -> Iterator[T]:
+def in_parallel[T](task: Callable[[int], T], count: int, workers: int) -> Iterator[T]:
     """task(0), task(1), ... in order. Workers are forked, so they import nothing again and `task`
     may be a closure. Call this before the job starts any thread, or macOS may hang."""
     if min(count, workers) < 2:
         yield from map(task, range(count))
         return
-
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
 
     global _task
     _task = task

@@ -35,7 +35,7 @@ def fit_common(rows: CountRows, priors: list[Prior], start: Floats) -> CommonFit
         tolerance=1e-7,
     )
     height = rows.log_kernel(rows.linear(fit.origin)).sum()
-    height += location_log_density(location_moments(priors), fit.origin)
+    height += float(location_log_density(location_moments(priors), fit.origin))
     return CommonFit(fit.origin, fit.curvature, height - np.linalg.slogdet(fit.curvature)[1] / 2)
 
 

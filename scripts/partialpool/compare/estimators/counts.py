@@ -88,7 +88,9 @@ class Counts(ABC):
         start = np.zeros(self.rows.design.shape[1])
         total = self.size.sum()
         rate = (self.observed.sum() + 0.5) / (total + 1 / self.rows.likelihood.largest_mean)
-        start[0] = self.rows.likelihood.link(rate) - self.rows.size @ self.rows.offset / total
+        start[0] = (
+            self.rows.likelihood.link(np.array(rate)) - self.rows.size @ self.rows.offset / total
+        )
         return fit_common(self.rows, self.priors, start)
 
     def complete_log_scores(self) -> Floats:

@@ -151,7 +151,7 @@ class HeldOutMeasurements:
 
     def _own(self, groups: Ints) -> Floats:
         between = self.engine.projection.between[groups]
-        return self._within(groups) + between.transpose(0, 2, 1) @ between
+        return np.asarray(self._within(groups) + between.transpose(0, 2, 1) @ between)
 
     def without(self, group: int) -> Design | None:
         engine, data = self.engine, self.engine.data
@@ -180,7 +180,7 @@ class HeldOutMeasurements:
             value = (
                 log_prior + marginal.reshape(free.shape) - rows[which, None, None] * np.log(sigma)
             )
-            return np.nan_to_num(value, nan=-np.inf)
+            return np.asarray(np.nan_to_num(value, nan=-np.inf))
 
         variance = least_squares(self.total).squares / engine.data.row_count
         squares = cholesky(moments + variance * prior)[:, -1, -1] ** 2

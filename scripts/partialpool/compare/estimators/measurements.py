@@ -169,9 +169,7 @@ class Measurements:
     def observed_expected(self, estimates: Estimates) -> None:
         return None
 
-    def predict(
-        self, source: "Measurements", nodes: Floats, groups: Ints, tails: bool
-    ) -> Prediction:
+    def predict(self, source: Measurements, nodes: Floats, groups: Ints, tails: bool) -> Prediction:
         return self.held_out.predict(source.engine, nodes, groups)
 
     def without(self, group: int) -> Design | None:

@@ -27,7 +27,7 @@ class Source:
     name: str
     squares: float
     df: int
-    error: "Source | None" = None  # what an F test divides by; None if the variance is known
+    error: Source | None = None  # what an F test divides by; None if the variance is known
     on_boundary: bool = False  # whether it is a likelihood ratio that tests for a variance of 0
 
 

@@ -64,7 +64,7 @@ class Variant(ABC):
     def fit(self, values: Values) -> Fit: ...
 
     @abstractmethod
-    def terms(self, values: Values, fit: Fit, mean: Floats, variance: Floats) -> "RowTerms":
+    def terms(self, values: Values, fit: Fit, mean: Floats, variance: Floats) -> RowTerms:
         """Given the mean and variance of each row's linear predictor in that fit."""
 
     @property
@@ -114,7 +114,7 @@ class NormalVariant(Variant):
 
     @cached_property
     def _residuals(self) -> Floats:
-        return self.engine.residuals - self.engine.layout.linear(self.base)
+        return np.asarray(self.engine.residuals - self.engine.layout.linear(self.base))
 
     def _sums(self, weights: Floats) -> tuple[Moments, Floats, Floats]:
         kept = weights * self.kept

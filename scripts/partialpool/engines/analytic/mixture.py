@@ -77,7 +77,7 @@ def quantiles(
 
     def cdf(x: Floats, which: Ints) -> Floats:
         with np.errstate(all="ignore"):
-            return weights @ quantity.cdf(x, column[which])
+            return np.asarray(weights @ quantity.cdf(x, column[which]))
 
     start = centre[column] + sd[column] * ndtri(wanted)
     return invert(cdf, wanted, start, sd[column], quantity.support, slack).reshape(len(centre), -1)

@@ -35,7 +35,7 @@ class Tails:
     def proper(self) -> bool:
         return bool(np.all(self.slopes < -_LEVEL))
 
-    def select(self, kept: Bools) -> "Tails":
+    def select(self, kept: Bools) -> Tails:
         return Tails(
             self.rays[kept], self.mode, self.far[kept], self.slopes[kept], self.depths[kept]
         )

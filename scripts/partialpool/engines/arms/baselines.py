@@ -110,7 +110,7 @@ def estimate_baselines(likelihood: TwoBinomials, arms: Arms) -> Baselines:
         fits = [integrate_baselines(likelihood, arms, baselines(p), effects)[0] for p in points]
         return np.asarray(np.sum(fits, axis=(1, 2)) - (points**2).sum(axis=1) / 2)
 
-    return baselines(climb(log_density, np.zeros(2), np.array([[-10, 10], [-4, 3]])).position)
+    return baselines(climb(log_density, np.zeros(2), np.array([[-10.0, 10], [-4, 3]])).position)
 
 
 def risks_at(likelihood: TwoBinomials, shares: Floats, baseline: Floats, effects: Floats) -> Risks:

@@ -69,7 +69,7 @@ class DispersedGroups(LatentEffects):
         rate = expit(rough.origin[0])
         self.unit_variance = 1 / (rate * (1 - rate)) if self.law == "beta" else 1.0
         self._lay_out(rough, dispersion)
-        variance = float(self.level_sd(np.exp(self.log_typical[1]))) ** 2
+        variance = float(self.level_sd(np.array(np.exp(self.log_typical[1])))) ** 2
         self.ridge = ridge_share(self.rows, self.reweighted, rough, variance)
         names = list(self.priors)
         derived = DERIVED[self.law] if "rate" in names else ()
@@ -93,7 +93,7 @@ class DispersedGroups(LatentEffects):
                 max(least, 0.9 if self.rows.has_trials else 100),
             )
         )
-        start = self.likelihood.link(rate) - glm.size @ glm.offset / glm.size.sum()
+        start = self.likelihood.link(np.array(rate)) - glm.size @ glm.offset / glm.size.sum()
         self.rough_priors = [
             as_normal_on_link_scale(self.priors[intercept], rate)
             if intercept == "rate"

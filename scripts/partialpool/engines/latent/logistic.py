@@ -90,7 +90,7 @@ class Logistic(LatentEffects):
         return likelihood, len(trials)
 
     def _effect_free(self, at: Natural) -> Floats:
-        return at.fixed @ self.success_weighted
+        return np.asarray(at.fixed @ self.success_weighted)
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         at = self.natural(nodes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+lazy from scipy.stats import qmc
 
 from partialpool.arrays import Floats, blocks, map_blocks
 from partialpool.engines.analytic.integration import Integration
@@ -82,8 +83,6 @@ class WeightedSample:
 def draw_weighted(
     engine: Multilevel, rng: np.random.Generator, wanted: float | None = None, cores: int = 1
 ) -> WeightedSample:
-    from scipy.stats import qmc
-
     proposal, size = _proposal(engine, rng, cores), len(engine.coordinates)
     streams = [qmc.Sobol(proposal.dimensions, rng=rng) for _ in range(REPLICATES)]
     # Many scales need many nodes, and a large dense part makes a node far dearer than a draw.

@@ -219,7 +219,7 @@ class LatentFormula(Multilevel):
 
         def noise(rule: inner_rule.InnerRule) -> float:
             ratios = np.subtract(*self._inner_terms(rule, values, normal, vectors, shifts))
-            return float(np.logaddexp.reduce(ratios)[0].var(axis=0, ddof=1).sum())
+            return float(np.logaddexp.reduce(ratios[:, 0], axis=0).var(axis=0, ddof=1).sum())
 
         for rules in inner_rule.candidates(self.inner.width):
             noises = list(map(noise, rules))

@@ -97,7 +97,7 @@ class Layout:
         for at, term in enumerate(self.terms):
             for places, column in zip(self.places(at), term.columns.T, strict=True):
                 found += np.take(vector, places[term.index], axis=-1) * column
-        return found
+        return np.asarray(found)
 
     def _products(self, term: Term, weighted: Floats, others: Sequence[int]) -> list[Floats]:
         """Of one weighted column of a term with the dense columns, each (K, columns, levels)."""

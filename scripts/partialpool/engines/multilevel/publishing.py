@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 # Callers ask for a few levels at a time, and what all levels share is a pass over all effects. So
 # it is kept for the draws that were last asked about, here, where it is not stored with the engine.
-_LAST: "WeakKeyDictionary[Publisher, tuple[Floats, dict[str, Any]]]" = WeakKeyDictionary()
+_LAST: WeakKeyDictionary[Publisher, tuple[Floats, dict[str, Any]]] = WeakKeyDictionary()
 
 
 class Publisher:
-    def __init__(self, engine: "Multilevel", position: int) -> None:
+    def __init__(self, engine: Multilevel, position: int) -> None:
         self.engine, self.position, model = engine, position, engine.model
         self.mix = mix = FactorMix(engine.data, model, position)
         columns = mix.coding.varying[position]

@@ -16,7 +16,7 @@ RESIDUAL = "share[residual]"
 
 
 class FormulaStandard:
-    def __init__(self, engine: "Multilevel") -> None:
+    def __init__(self, engine: Multilevel) -> None:
         self.engine, data = engine, engine.data
         self.publishers = [Publisher(engine, at) for at in range(len(data.factors))]
         root = np.sqrt(data.size / data.size.sum())[:, None]
@@ -57,7 +57,7 @@ class FormulaStandard:
             for column in rows.varying_matrix(at).T:
                 found += raw[:, start + factor.index] * column
                 start += len(factor.labels)
-        return found if rows.offset is None else found + rows.offset
+        return np.asarray(found if rows.offset is None else found + rows.offset)
 
     def row_means(self, state: State, effects: Effects, rows: Design) -> Floats:
         return self.engine.model.likelihood.mean(self.linear(state, effects[LATENT], rows))

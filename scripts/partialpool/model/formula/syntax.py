@@ -36,11 +36,11 @@ _CURES = {
 class Node:
     kind: Literal["column", "number", "call", "operator", "brackets"]
     value: str  # the name, digits or operator
-    arguments: tuple["Node", ...] = ()
+    arguments: tuple[Node, ...] = ()
     keyword: str | None = None  # the name that it has as an argument of a call
     at: int = field(default=0, compare=False)  # its place in the formula's text
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for argument in self.arguments:
             yield from argument.walk()

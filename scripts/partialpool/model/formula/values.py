@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from partialpool.arrays import Floats
 from partialpool.errors import UserError
@@ -90,8 +91,6 @@ def _learn_knots(x: Floats, options: dict[str, int]) -> Floats:
 
 
 def _splines(x: Floats, knots: Floats, options: dict[str, int]) -> Floats:
-    from scipy.interpolate import BSpline  # slow to import
-
     degree = options["degree"]
     return np.asarray(BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree)(x))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+lazy from scipy.stats import betabinom
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.binomial import Binomial
@@ -30,8 +31,6 @@ class BetaBinomial(Binomial):
         return (self.dispersion * mean).clip(1e-300), (self.dispersion * (1 - mean)).clip(1e-300)
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        from scipy.stats import betabinom  # slow to import
-
         return np.asarray(betabinom.logpmf(outcome, size, *self._shapes(mean)))
 
     def default_priors(self, outcome: Floats, size: Floats) -> dict[str, Prior]:

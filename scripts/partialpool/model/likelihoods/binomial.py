@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import betaincinv, expit, gammaln, logit
+lazy from scipy.stats import binom
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.base import BaseLikelihood
@@ -25,8 +26,6 @@ class Binomial(BaseLikelihood):
         return np.asarray(expit(linear))
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        from scipy.stats import binom  # slow to import
-
         return np.asarray(binom.logpmf(outcome, size, mean))
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+lazy from scipy.stats import gamma
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.base import BaseLikelihood
@@ -32,8 +33,6 @@ class Gamma(BaseLikelihood):
         return bounded_exp(linear)
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        from scipy.stats import gamma  # slow to import
-
         return np.asarray(gamma.logpdf(outcome, self.shape, scale=mean / self.shape))
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+lazy from scipy.stats import norm
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.base import BaseLikelihood
@@ -30,8 +31,6 @@ class Gaussian(BaseLikelihood):
         return linear
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        from scipy.stats import norm  # slow to import
-
         return np.asarray(norm.logpdf(outcome, mean, size))
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.stats import lognorm
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.gaussian import Gaussian
@@ -30,8 +31,6 @@ class Lognormal(Gaussian):
         return {"theta": bounded_exp(linear + self.sigma**2 / 2)}
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        from scipy.stats import lognorm  # slow to import
-
         return np.asarray(lognorm.logpdf(outcome, size, scale=mean))
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+lazy from scipy.stats import nbinom
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.poisson import Poisson
@@ -28,8 +29,6 @@ class NegativeBinomial(Poisson):
         )
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        from scipy.stats import nbinom  # slow to import
-
         share = self.dispersion / (self.dispersion + size * mean)
         return np.asarray(nbinom.logpmf(outcome, self.dispersion, share))
 

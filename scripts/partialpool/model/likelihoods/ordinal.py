@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
+lazy from scipy.stats import logistic
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.base import BaseLikelihood
@@ -69,8 +70,6 @@ class Ordinal(BaseLikelihood):
         return found | {"theta": np.tensordot(scores(self.categories), shares, 1)}
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        from scipy.stats import logistic  # slow to import
-
         low, high = (cut - mean for cut in self._bounds(outcome))
         from_above = logistic.sf(low) - logistic.sf(high)  # which keeps its digits in that tail
         return np.asarray(

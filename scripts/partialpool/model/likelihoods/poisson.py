@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import gammaincinv, gammaln, xlogy
+lazy from scipy.stats import poisson
 
 from partialpool.arrays import Floats
 from partialpool.model.likelihoods.base import BaseLikelihood
@@ -28,8 +29,6 @@ class Poisson(BaseLikelihood):
         return bounded_exp(linear)
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        from scipy.stats import poisson  # slow to import
-
         return np.asarray(poisson.logpmf(outcome, size * mean))
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
@@ -46,7 +45,7 @@ class Poisson(BaseLikelihood):
         return expected, expected
 
     def log_kernel(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
-        return outcome * linear - size * np.exp(linear)
+        return np.asarray(outcome * linear - size * np.exp(linear))
 
     def log_constant(self, outcome: Floats, size: Floats) -> Floats:
         return np.asarray(xlogy(outcome, size) - gammaln(outcome + 1))

@@ -26,7 +26,7 @@ class Likelihood(Protocol):
     def parameters(self) -> dict[str, str]:
         """Its own, beside the mean, each with the kind of prior that it takes."""
 
-    def given(self, state: Mapping[str, Floats], categories: Sequence[str]) -> "Likelihood":
+    def given(self, state: Mapping[str, Floats], categories: Sequence[str]) -> Likelihood:
         """With those set for each draw. Its arrays then have the shape (draws, rows)."""
 
     def expectations(self, linear: Floats) -> dict[str, Floats]:

@@ -44,7 +44,7 @@ class Risks:
     @classmethod
     def ordered(
         cls, effect: Floats, higher: tuple[Floats, Floats], lower: tuple[Floats, Floats]
-    ) -> "Risks":
+    ) -> Risks:
         """From the risk and its complement in the arm with the higher risk, and in the other."""
         treated_is_higher = np.stack([effect > 0, effect <= 0])
         return cls(

@@ -34,7 +34,7 @@ def _cells(
     """The first row of each combination of categories, each row's combination, and the mean square
     that the term's columns are to have. A number with two values counts as a category. The
     indicator of a category that `is_alone`, as in (f || g), is scaled alike whichever it is."""
-    codes, square = [np.zeros(count)], 1.0
+    codes, square = list[Floats | Ints]([np.zeros(count)]), 1.0
     for at in term[0].variables:
         values, levels = parts[at], len(coding.variables[at].levels)
         if levels:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from scipy.special import digamma, expit, log_expit, logsumexp, polygamma
+lazy from scipy import stats
 
 from partialpool.arrays import Floats
 from partialpool.model.priors.grammar import ARGUMENTS, Prior
@@ -95,8 +96,6 @@ def as_normal_on_link_scale(prior: Prior, typical: float) -> Prior:
 
 def draw_from_prior(prior: Prior, kind: str, count: int, rng: np.random.Generator) -> Floats:
     """Draws from a proper prior, for a parameter of this kind."""
-    from scipy import stats  # slow to import, and needed only for truths that are left out
-
     a = prior.arguments
     distribution = {
         "uniform": lambda: stats.uniform(a[0], a[1] - a[0]),

@@ -41,7 +41,7 @@ _INSIDE = {
 _DENSE_TERMS = 2e7  # points × rows that the dense rule may cost
 
 
-def in_sds(found: float, wanted: float, summaries: "pd.Series[float]") -> float:
+def in_sds(found: float, wanted: float, summaries: pd.Series[float]) -> float:
     sd = (summaries["q97.5"] - summaries["q2.5"]) / 4
     # Far out in a long tail, an error matters only in proportion to the distance.
     scale = max(sd, abs(wanted - summaries["q50"]), 1e4 * np.spacing(abs(wanted)))
@@ -49,7 +49,7 @@ def in_sds(found: float, wanted: float, summaries: "pd.Series[float]") -> float:
 
 
 class _Audit:
-    def __init__(self, engine: "Engine", solution: Solution) -> None:
+    def __init__(self, engine: Engine, solution: Solution) -> None:
         self.engine, model, groups = engine, engine.model, solution.tables.groups
         units = groups[groups["parameter"] == model.estimands[0].name]
         table = engine.data.table or as_table(engine.data, model)
@@ -130,7 +130,7 @@ class _Audit:
         groups = self.joint.groups
         centres = np.broadcast_to(standard.typical(state, groups)[name][0], len(groups))
         for row, value in standard.overall(state).items():
-            first = plain.mean_outcome(groups[0], centre, slopes, row != "overall")
+            first = plain.mean_outcome(int(groups[0]), centre, slopes, row != "overall")
             summaries = tables.population[tables.population["parameter"] == row].iloc[0]
             gaps.append(in_sds(value[0], centres.mean() - centres[0] + first, summaries))
         return float(np.max(gaps))
@@ -159,7 +159,7 @@ class _Audit:
         return worst
 
 
-def audit(engine: "Engine", solution: Solution) -> Check:
+def audit(engine: Engine, solution: Solution) -> Check:
     with np.errstate(all="ignore"):
         try:
             found = _Audit(engine, solution)

@@ -103,7 +103,7 @@ def outcome_and_se(frame: pd.DataFrame, keys: dict[str, Any]) -> tuple[Floats, F
     return outcome, _column(frame, keys, "se") if variance is None else np.sqrt(variance)
 
 
-def _indicators(cells: "pd.Series[Any]", size: Floats, names: list[str]) -> dict[str, Column]:
+def _indicators(cells: pd.Series[Any], size: Floats, names: list[str]) -> dict[str, Column]:
     """One for each category that has a coefficient, which must be all but one."""
     present = list(cells[size > 0].unique())
     coded = [level for level in present if f"coef[{cells.name}={level}]" in names]

@@ -49,7 +49,7 @@ def _from_long(frame: pd.DataFrame, keys: Keys, study: str) -> list[pd.DataFrame
         size = keys["trials"] or keys["n"]
         n = rows[size] if size else pd.Series(1.0, rows.index)
 
-        def total(values: "pd.Series[float]", rows: pd.DataFrame = rows) -> "pd.Series[float]":
+        def total(values: pd.Series[float], rows: pd.DataFrame = rows) -> pd.Series[float]:
             return values.groupby(rows[study], observed=True).sum()
 
         if "mean" not in keys["measure"]:

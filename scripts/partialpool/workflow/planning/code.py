@@ -16,7 +16,8 @@ _API = PACKAGE / "api.py"
 # Parsing every module would double the cost of a run with nothing to do. Ruff keeps imports in the
 # absolute, one-statement-a-line form that this relies on.
 _IMPORT = re.compile(
-    r"^[ \t]*(?:import (partialpool[\w.]*)|from (partialpool[\w.]*) import (\([^)]*\)|.*))",
+    r"^[ \t]*(?:lazy )?"
+    r"(?:import (partialpool[\w.]*)|from (partialpool[\w.]*) import (\([^)]*\)|.*))",
     re.MULTILINE,
 )
 

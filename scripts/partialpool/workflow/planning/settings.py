@@ -65,7 +65,7 @@ _IMPORTED_LATE = {
     "ingest": ["pyarrow.pandas_compat", "pyarrow.vendored.version", "pandas.io.formats.csvs"],
     "sample": ["scipy.optimize", "scipy.stats", "scipy.signal", "xarray", "arviz_stats.base"],
     "figures": [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "svg", "pdf")],
-    "posterior": ["h5netcdf"],
+    "posterior": ["netCDF4"],
 }
 # The user's file that a step reads, if the analysis has one.
 FILE_KEYS = dict.fromkeys(("ingest", "simulate", "recover_batch"), "data") | {"findings": "predict"}

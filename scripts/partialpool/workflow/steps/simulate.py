@@ -58,12 +58,12 @@ def truth_table(data: Design, model: Model) -> pd.DataFrame:
     return pd.concat([first, groups], ignore_index=True)[groups.columns]
 
 
-def _as_saved(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def _as_saved(column: pd.Series[Any]) -> pd.Series[Any]:
     return pd.Series(_whole_if_possible(column.to_numpy())) if column.dtype == float else column
 
 
 def _labels(labels: tuple[str, ...], index: Ints) -> NDArray[np.object_]:
-    return np.array(labels, dtype=object)[index]
+    return np.asarray(np.array(labels, dtype=object)[index])
 
 
 def _whole_if_possible(values: Floats) -> Floats | Ints:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.interpolate import BSpline
 
 from partialpool.arrays import Floats, evenly_spaced
 from partialpool.model.formula.calls import options_of
@@ -24,10 +25,10 @@ class Table:
     from, if this one has changed values."""
 
     numbers: dict[str, Floats]
-    labels: dict[str, "pd.Categorical[str]"]
+    labels: dict[str, pd.Categorical[str]]
     size: Floats
     is_centred: bool = False
-    fitted: "Table | None" = None
+    fitted: Table | None = None
 
     def value(self, node: Node) -> Any:
         if node.kind == "column":
@@ -81,8 +82,6 @@ def _transformed(node: Node, x: Floats, fitted: Floats) -> Floats:
         return np.asarray((x - centre) / (sd if options["scale"] else 1))
     degree = options["degree"]
     if node.value == "bs":
-        from scipy.interpolate import BSpline
-
         inner = np.quantile(fitted, np.linspace(0, 1, max(options["df"], degree) - degree + 2))
         knots = np.r_[[inner[0]] * degree, inner, [inner[-1]] * degree]
         return np.asarray(

@@ -28,7 +28,7 @@ _MEANS_LIMIT = 0.05
 
 
 class _Audit:
-    def __init__(self, engine: "Multilevel", solution: Solution) -> None:
+    def __init__(self, engine: Multilevel, solution: Solution) -> None:
         self.engine, model = engine, engine.model
         labels = [list(factor.labels) for factor in engine.data.factors]
         parsed = engine.data.table or as_table(engine.data, model)

@@ -106,7 +106,7 @@ class PlainPriors:
             own = {"sigma": ("student_t", [3, 0, between])} if model.dispersed or not noise else {}
             return y.mean(), 10 * math.sqrt(square + noise), between, own
         rate = (y.sum() + 0.5 * model.likelihood.is_count) / (n.sum() + model.likelihood.has_trials)
-        level = float(model.likelihood.link(rate)) - np.average(plain.offset, weights=n)
+        level = float(model.likelihood.link(np.array(rate))) - np.average(plain.offset, weights=n)
         trial = rate * (1 - rate) if model.likelihood.has_trials else 1
         positive = [
             name for name, kind in model.likelihood.parameters.items() if kind == "positive"
@@ -184,7 +184,7 @@ class PlainPriors:
                 found += float(
                     log_prior(
                         ("normal" if is_averaged else law, arguments),
-                        values[at] + average * is_averaged,
+                        np.array(values[at] + average * is_averaged),
                     )
                 )
             if tied:
