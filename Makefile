@@ -1,7 +1,7 @@
 PYTHON ?= python3
 INSTALL = .venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python --editable
 
-.PHONY: all test
+.PHONY: all test peers
 
 all: .venv/workflow.installed
 	.venv/bin/snakemake
@@ -18,6 +18,11 @@ test: .venv/test.installed
 	$(INSTALL) .
 	.venv/bin/python -m compileall -q scripts/partialpool
 	touch $@
+
+# For the benchmarks only. nutpie has no build for a newer Python.
+peers: .venv/test.installed
+	.venv/bin/uv venv --quiet --allow-existing --python 3.14 .venv/peers
+	.venv/bin/uv pip install --quiet --compile-bytecode --python .venv/peers -r benchmarks/peers/requirements.txt
 
 # One extra of pyproject.toml: test, lint or slurm.
 .venv/%.installed: .venv/workflow.installed

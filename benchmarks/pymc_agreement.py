@@ -1,9 +1,10 @@
-"""The adjusted models against a long PyMC run of the same model and priors.
+"""The analytic route against long PyMC runs of the same models and default priors.
 
-Usage, with the `peers` extra installed: python -m benchmarks.pymc_agreement [--draws 10000]
+Usage, after `make peers`: python -m benchmarks.pymc_agreement [--draws 2500] [--centred] NAME...
 
-PyMC samples every effect, on the raw rows. Each mean and sd of both tables is compared with the
-analytic route's, in Monte Carlo standard errors.
+A name is one of tests/support/formulas.py or, with `--keys`, of tests/support/real_data.py. PyMC
+samples every effect, on the raw rows. The median, mean and sd of each parameter and of each
+effect are compared, in standard errors of the two together.
 """
 
 import argparse
@@ -11,132 +12,62 @@ import sys
 from typing import Any
 
 import numpy as np
-import pymc as pm
 from arviz_stats.base import array_stats
 from scipy.special import ndtri
 
-from partialpool.arrays import Floats
-from partialpool.engines.base import coefficient_names
-from partialpool.engines.choice import choose_engine
-from partialpool.engines.protocol import Engine
-from partialpool.model.priors.density import location_moments
-from partialpool.tabulation import population_draws
-from tests.support.fitting import fit
+from benchmarks.peers.client import pymc_sampler
+from benchmarks.speed.quantities import Quantities
+from partialpool.engines.analytic.solution import solve
+from tests.support.formulas import formula_engine, keys_of, table_of
 from tests.support.real_data import real_engine
 
-CHAINS = 4
+_FALSE_ALARM_RATE = 0.001  # for one data set
+_STABLE_KURTOSIS = 20
 
 
-def _shared_priors(engine: Engine) -> tuple[Any, Any, Any]:
-    df, _, scale = engine.priors["tau"].arguments
-    names = ["mu", *coefficient_names(engine.data)]
-    mean, precision = location_moments([engine.priors[name] for name in names])
-    location = pm.MvNormal("location", mean, tau=precision)
-    mu, coef = pm.Deterministic("mu", location[0]), pm.Deterministic("coef", location[1:])
-    return mu, pm.HalfStudentT("tau", df, scale), coef
-
-
-def _published(engine: Engine, hyper: list[Floats], raw: Floats) -> Floats:
-    """Every row of both tables. The audit, not this comparison, checks the standardising."""
-    state = {name: v.ravel() for name, v in zip(engine.population, hyper, strict=True)}
-    standard = engine.standard
-    effects = {standard.raw_names[0]: raw.reshape(len(raw), -1).T}
-    groups = np.hstack(list(standard.publish(state, effects, standard.traits).values()))
-    rows = np.vstack([*population_draws(engine, state).values(), groups.T])
-    return rows.reshape(len(rows), CHAINS, -1)
-
-
-def _sample(draws: int) -> dict[str, Floats]:
-    """With the chains and draws on the last two axes."""
-    trace = pm.sample(
-        draws,
-        chains=CHAINS,
-        nuts_sampler="nutpie",
-        target_accept=0.9,
-        random_seed=1,
-        progressbar=False,
-    )
-    print(f"  PyMC: {int(trace.sample_stats['diverging'].sum())} divergences")
-    return {
-        name: np.moveaxis(v.values, (0, 1), (-2, -1))
-        for name, v in trace.posterior.data_vars.items()
-    }
-
-
-def _logistic(engine: Engine, draws: int) -> Floats:
-    data, design = engine.data, engine.data.covariate_matrix()
-    with pm.Model():
-        mu, tau, coef = _shared_priors(engine)
-        effect = pm.Deterministic("effect", tau * pm.Normal("z", shape=data.group_count))
-        pm.Binomial(
-            "y", data.size, logit_p=mu + effect[data.group] + design @ coef, observed=data.outcome
+def agrees(name: str, asked: Any) -> bool:
+    engine = real_engine(name) if asked.keys else formula_engine(table_of(name), **keys_of(name))
+    solution, quantities = solve(engine, 1), Quantities(engine)
+    with pymc_sampler(engine, quantities.places) as sample:
+        found = sample(
+            asked.centred,
+            draws=asked.draws,
+            tune=1000,
+            seed=1,
+            target_accept=asked.accept,
+            adaptation="low_rank" if asked.low_rank else "diag",
         )
-        found = _sample(draws)
-    return _published(engine, [found["mu"], found["tau"], *found["coef"]], found["effect"])
-
-
-def _three_level_poisson(engine: Engine, draws: int) -> Floats:
-    data = engine.data
-    with pm.Model():
-        mu, tau, coef = _shared_priors(engine)
-        shape = pm.LogNormal("shape", *engine.priors["shape"].arguments)
-        region = pm.LogNormal("region", mu, tau, shape=len(data.parent_labels))
-        theta = pm.Deterministic(
-            "theta", region[data.parent] * pm.Gamma("own", shape, shape, shape=data.group_count)
-        )
-        pm.Poisson(
-            "y",
-            theta[data.group] * data.size * pm.math.exp(data.covariate_matrix() @ coef),
-            observed=data.outcome,
-        )
-        found = _sample(draws)
-    hyper = [found["mu"], found["tau"], found["shape"], *found["coef"]]
-    return _published(engine, hyper, np.concatenate([found["region"], found["theta"]]))
-
-
-def agrees(name: str, draws: int) -> bool:
-    print(name)
-    engine = real_engine(name)
-    ours = fit(engine)
-    theirs = (
-        _logistic if choose_engine(engine.model).program == "logistic" else _three_level_poisson
-    )(engine, draws)
-    tables, error = ours.solution.tables, ours.solution.accuracy.error
-    mean, sd, median = np.vstack(
-        [t[["mean", "sd", "q50"]] for t in (tables.population, tables.groups)]
-    ).T
-    below = (theirs < median[:, None, None]) * 1.0
-    light = np.concatenate(list(ours.solution.kurtosis.values())) < 20  # else no stable moments
-    scores = [
-        (
-            (below.mean(axis=(1, 2)) - 0.5)
-            / np.hypot(array_stats.mcse(below), ours.solution.accuracy.cdf_error)
-        )
-    ]
-    for method, wanted, found in (
-        ("mean", mean, theirs.mean((1, 2))),
-        ("sd", sd, theirs.std((1, 2))),
+    draws, table = quantities.published(found.values), quantities.summaries(solution)
+    mean, sd, median = table[["mean", "sd", "q50"]].to_numpy().T[..., None, None]
+    standard = ((draws - mean) / sd)[table["kurtosis"] < _STABLE_KURTOSIS]
+    error, scores = solution.accuracy.error, []
+    for values, wanted, own in (
+        ((draws < median) * 1.0, 0.5, max(solution.accuracy.cdf_error, 0.4 * error)),
+        (standard, 0, error),
+        (standard**2, 1, 2 * error),
     ):
-        scores.append(
-            ((found - wanted) / np.hypot(array_stats.mcse(theirs, method=method), error * sd))[
-                light
-            ]
-        )
-    z = np.concatenate(scores)
-    limit = -ndtri(0.01 / 2 / len(z))
-    divergences, typical = ours.sample.statistics["diverging"].sum(), np.sqrt(np.mean(z**2))
-    print(f"  ours: verified {ours.verdict.passed}, {divergences:.0f} divergences")
-    print(f"  {len(z)} comparisons: largest |z| {np.abs(z).max():.2f} (limit {limit:.2f})")
-    print(f"  root mean square of z {typical:.2f}")
-    return ours.verdict.passed and bool(np.abs(z).max() < limit)
+        variance = values.var(axis=(1, 2)) / array_stats.ess(values, method="mean")
+        scores.extend((values.mean(axis=(1, 2)) - wanted) / np.sqrt(variance + own**2))
+    worst, limit = np.abs(scores).max(), -ndtri(_FALSE_ALARM_RATE / len(scores) / 2)
+    print(
+        f"{name}: the largest of {len(scores):,} differences is {worst:.1f} standard errors (limit "
+        f"{limit:.1f}). PyMC had {found.divergences} divergences, and an effective sample of at "
+        f"least {array_stats.ess(draws, method='bulk').min():,.0f}.",
+        flush=True,
+    )
+    return bool(worst <= limit)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=10_000)
-    draws = parser.parse_args().draws
-    results = [agrees(name, draws) for name in ("medpar", "Contraception", "Mmmec")]
-    sys.exit(not all(results))
+    parser.add_argument("names", nargs="+")
+    parser.add_argument("--draws", type=int, default=2500, help="for each of four chains")
+    parser.add_argument("--accept", type=float, default=0.9, help="PyMC's target_accept")
+    for flag in ("--keys", "--centred", "--low-rank"):
+        parser.add_argument(flag, action="store_true")
+    asked = parser.parse_args()
+    agreed = [agrees(name, asked) for name in asked.names]
+    sys.exit(not all(agreed))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Whole-command times of the workflow, on two cores with warm caches.
 
-With the `peers` extra installed, and on a quiet machine: python -m benchmarks.workflow
+After `make peers`, and on a quiet machine: python -m benchmarks.workflow
 
 The cases `first-make` and `case-mix` run only when named. `first-make` clones the last commit and
 uses empty caches, so it includes every download.

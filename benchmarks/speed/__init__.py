@@ -2,12 +2,10 @@
 
 import os
 
+from benchmarks.peers import CORES
 from partialpool.workflow.client import ONE_THREAD
 
 os.environ |= ONE_THREAD  # as in the workflow, for every side
-
-CORES = 2
-CHAINS = 4
 
 
 def use_two_cores() -> None:

@@ -1,4 +1,4 @@
-"""Usage, with the `peers` extra installed and on a quiet machine: python -m benchmarks.speed
+"""Usage, after `make peers` and on a quiet machine: python -m benchmarks.speed
 
 Every run goes to results/benchmarks/PART.csv, and the tables and the plot go beside them.
 """

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed import CORES
+from benchmarks.peers import CORES
 from benchmarks.speed.cases import CASES, read_case, simulated, write_project
 from partialpool import engines
 from partialpool.engines.analytic.solution import solve

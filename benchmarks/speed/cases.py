@@ -15,6 +15,7 @@ from partialpool import api
 from partialpool.config import load_config
 from partialpool.model.description import Model
 from partialpool.model.design import Design
+from tests.support.formulas import keys_of, table_of
 from tests.support.real_data import ANALYSES
 
 _DATA = Path(__file__).parents[2] / "data"
@@ -39,12 +40,21 @@ def real(name: str, held_out: bool = False, patience: float = 1) -> Case:
     return Case(partial(_real, *ANALYSES[name]), held_out, patience)
 
 
+def _formula(name: str) -> Analysis:
+    return table_of(name), keys_of(name)
+
+
+def formula(name: str, held_out: bool = False, patience: float = 1) -> Case:
+    return Case(partial(_formula, name), held_out, patience)
+
+
 def simulated(*arguments: Any, held_out: bool = False, patience: float = 1, **keys: Any) -> Case:
     return Case(partial(simulate, *arguments, **keys), held_out, patience)
 
 
 _RATS = {"model": "binomial", "group": "experiment", "successes": "tumours", "trials": "rats"}
 _SCHOOLS = {"model": "normal", "group": "school", "outcome": "effect", "se": "se"}
+_LARGER_FORMULAS = ("Exam", "Chem97", "InstEval", "Contraception", "VerbAgg", "guImmun")
 _CHEMISTRY = {"outcome": "score", "varying": ["gcsecnt"]}
 
 CASES = {
@@ -64,6 +74,11 @@ CASES = {
     "binomial 40 × 50": simulated("binomial", 2000, 100, regions=40),
     "Poisson 40 × 50": simulated("poisson", 2000, 50, regions=40),
     "regression 10,000 × 100": simulated("regression", 10_000, 100, patience=20),
+    "logistic 200 × 500": simulated("logistic", 200, 500, covariates=10, patience=10),
+    **{
+        f"{name}, a formula": formula(name) for name in ("BodyWeight", "Penicillin", "cbpp", "epil")
+    },
+    **{f"{name}, a formula": formula(name, patience=3) for name in _LARGER_FORMULAS},
     "radon": real("radon", held_out=True),
     "Contraception": real("Contraception", held_out=True),
     "mlbbat10": real("mlbbat10", held_out=True),

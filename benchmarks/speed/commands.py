@@ -1,20 +1,24 @@
 """Whole commands, from a CSV file to a table of groups, each tool on its own defaults."""
 
 import shutil
-import sys
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.speed import CORES, sides
+from benchmarks.peers import CORES, ROOT, peers_python
+from benchmarks.speed import sides
 from benchmarks.speed.cases import CASES, read_case, write_project
 from benchmarks.speed.measuring import PARTIALPOOL, WATCHED_GROUPS, least_ess, run_command
+from benchmarks.speed.quantities import Quantities
 from partialpool import engines
 from partialpool.arrays import evenly_spaced
 
-# By case: Bambi's response and family, rstanarm's, and the terms that they share.
+_COVARIATES = " + ".join(f"z{position}" for position in range(10))
+_GAUSSIAN = (("y", "gaussian"), ("y", "gaussian"))
+# By case: Bambi's response and family, R's, and the terms that they share.
 FORMULAS = {
     "rat tumours": (
         ("p(tumours, rats)", "binomial"),
@@ -22,10 +26,28 @@ FORMULAS = {
         "1 + (1 | experiment)",
     ),
     "sleepstudy": (("Reaction", "gaussian"), ("Reaction", "gaussian"), "Days + (Days | Subject)"),
-    "regression 75 × 5, balanced": (("y", "gaussian"), ("y", "gaussian"), "x + (x | unit)"),
-    "regression 1,000 × 20, balanced": (("y", "gaussian"), ("y", "gaussian"), "x + (x | unit)"),
+    "regression 1,000 × 20, balanced": (*_GAUSSIAN, "x + (x | unit)"),
+    "logistic 200 × 500": (("y", "bernoulli"), ("y", "binomial"), f"{_COVARIATES} + (1 | unit)"),
+    "InstEval, a formula": (*_GAUSSIAN, "service + (1 | s) + (1 | d) + (1 | dept)"),
+    "VerbAgg, a formula": (
+        ("r2['Y']", "bernoulli"),
+        ("factor(r2)", "binomial"),
+        "Anger + Gender + btype + situ + (1 | id) + (1 | item)",
+    ),
+    "guImmun, a formula": (
+        ("immun['Y']", "bernoulli"),
+        ("factor(immun)", "binomial"),
+        "kid2p + rural + pcInd81 + (1 | comm) + (1 | mom)",
+    ),
 }
 
+_LME4 = """
+given <- commandArgs(TRUE)
+model <- as.formula(given[1])
+rows <- read.csv("data.csv")
+fit <- if (given[2] == "gaussian") lme4::lmer(model, rows) else lme4::glmer(model, rows, given[2])
+write.csv(as.data.frame(lme4::ranef(fit)), "groups.csv")
+"""
 _RSTANARM = f"""
 given <- commandArgs(TRUE)
 fit <- rstanarm::stan_glmer(as.formula(given[1]), read.csv("data.csv"), given[2], cores = {CORES})
@@ -44,33 +66,44 @@ def _peer_ess(folder: Path) -> float:
 
 def bambi_command(name: str) -> list[str]:
     (response, family), _, terms = FORMULAS[name]
-    script = str(Path(__file__).with_name("bambi_fit.py"))
-    return [sys.executable, script, f"{response} ~ {terms}", family]
+    return [
+        peers_python(),
+        str(ROOT / "benchmarks/peers/bambi_fit.py"),
+        f"{response} ~ {terms}",
+        family,
+    ]
+
+
+def _r_commands(name: str) -> dict[str, list[str]]:
+    """For the packages that the Rscript on the PATH has."""
+    _, (response, family), terms = FORMULAS[name]
+    rscript, scripts = shutil.which("Rscript"), {"lme4": _LME4, "rstanarm": _RSTANARM}
+    return {
+        package: [rscript, "-e", script, f"{response} ~ {terms}", family]
+        for package, script in scripts.items()
+        if rscript
+        and not subprocess.run(
+            [rscript, "-e", f"library({package})"], capture_output=True
+        ).returncode
+    }
 
 
 def measure(name: str, folder: Path, options: Any) -> Iterator[dict[str, Any]]:
-    config = write_project(CASES[name].make(), folder)
-    _, (rstanarm, r_family), terms = FORMULAS[name]
-    commands = {
-        "partialpool": [*PARTIALPOOL, "results/case/stan/groups.csv"],
-        "Bambi": bambi_command(name),
-    }
-    if rscript := shutil.which("Rscript"):
-        commands["rstanarm"] = [rscript, "-e", _RSTANARM, f"{rstanarm} ~ {terms}", r_family]
+    config, limit = write_project(CASES[name].make(), folder), 10 * options.limit
+    ours = [*PARTIALPOOL, "results/case/groups.csv"]
+    commands = {"partialpool": ours, "Bambi": bambi_command(name)} | _r_commands(name)
     # The workflow's seed is 1 too, so these are the chains that the command draws.
-    own = sides.ours(engines.build(*read_case(config)))(0, 1, np.inf)
-    limit = 2 * options.limit
+    quantities = Quantities(engines.build(*read_case(config)), WATCHED_GROUPS)
+    known = {"partialpool": least_ess(*sides.ours(quantities)(0, 1, np.inf).draws), "lme4": np.nan}
     for side, command in commands.items():
         about = {"case": name, "side": side, "limit": limit}
         try:
-            # The first run fills the caches. rstanarm comes compiled, and has none.
-            for repeat in range(side == "rstanarm", 1 + options.repeats):
+            # Bambi's first run fills its caches. Ours are full, and R has none.
+            for repeat in range(side != "Bambi", 1 + options.repeats):
                 for made in ("results", ".snakemake"):
                     shutil.rmtree(folder / made, ignore_errors=True)
                 usage = run_command(command, folder, limit)
-                is_ours = side == "partialpool"
-                ess = least_ess(own.population, own.groups) if is_ours else _peer_ess(folder)
                 if repeat:
-                    yield about | vars(usage) | {"ess": ess}
+                    yield about | vars(usage) | {"ess": known.get(side) or _peer_ess(folder)}
         except TimeoutError:
             yield about | {"seconds": np.nan}

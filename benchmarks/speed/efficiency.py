@@ -12,14 +12,16 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy.special import ndtri
 
-from benchmarks.speed import CHAINS, CORES, sides
+from benchmarks.peers import CHAINS, CORES
+from benchmarks.peers.client import pymc_sampler
+from benchmarks.speed import sides
 from benchmarks.speed.cases import CASES, read_case, write_project
-from benchmarks.speed.measuring import least_ess
+from benchmarks.speed.measuring import WATCHED_GROUPS, least_ess
+from benchmarks.speed.quantities import Quantities
 from partialpool import engines
 from partialpool.arrays import Floats
 from partialpool.engines.analytic.solution import solve
 from partialpool.engines.choice import choose_engine
-from partialpool.engines.protocol import Engine
 from partialpool.verify.agreement import FALSE_ALARM_RATE
 
 Row = dict[str, Any]
@@ -29,7 +31,7 @@ _TRIAL_DRAWS, _OUR_DRAWS = 1000, 2500
 
 @dataclass(frozen=True)
 class Contest:
-    engine: Engine
+    quantities: Quantities
     medians: Floats  # the analytic ones, in the order of a run's draws
     cdf_error: float
     limit: float
@@ -44,10 +46,9 @@ class Contest:
             run = sampler(draws, seed, limit)
         except TimeoutError:
             return row | {"rate": np.nan}
-        parts = (run.population, run.groups)
-        ess = least_ess(*parts)
-        scores = []
-        for part, medians in zip(parts, np.split(self.medians, [len(parts[0])]), strict=True):
+        ess, scores = least_ess(*run.draws), []
+        starts = np.cumsum([len(part) for part in run.draws[:-1]], dtype=int)
+        for part, medians in zip(run.draws, np.split(self.medians, starts), strict=True):
             below = (part < medians[:, None, None]) * 1.0
             error = np.hypot(0.5 / np.sqrt(array_stats.ess(below, method="mean")), self.cdf_error)
             scores.extend((below.mean(axis=(1, 2)) - 0.5) / error)
@@ -95,31 +96,30 @@ class Race:
 
 
 def _ours(contest: Contest) -> list[Row]:
-    sampler, seeds = sides.ours(contest.engine), range(1, 1 + contest.repeats)
+    sampler, seeds = sides.ours(contest.quantities), range(1, 1 + contest.repeats)
     return [contest.score("default", sampler, 0, seed, np.inf) | {"counts": True} for seed in seeds]
 
 
 def _pymc(contest: Contest) -> list[Row]:
-    import nutpie
-
-    from benchmarks.speed.pymc_models import nutpie_sampler, pymc_model
-
-    engine, race, compiled = contest.engine, Race(contest, contest.limit * contest.patience), {}
-    for form in ["centred"] + ["non-centred"] * (
-        choose_engine(engine.model).textbook != "binomial"
-    ):
-        compiled[form] = nutpie.compile_pymc_model(pymc_model(engine, form == "centred"))
-        race.enter(form, nutpie_sampler(engine, compiled[form], "diag"))
-    form = race.best["variant"]
-    race.enter(f"{form}, low-rank", nutpie_sampler(engine, compiled[form], "low_rank"))
-    return race.finish()
+    quantities, race = contest.quantities, Race(contest, contest.limit * contest.patience)
+    has_normal_effects = choose_engine(quantities.engine.model).textbook != "binomial"
+    with pymc_sampler(quantities.engine, quantities.places) as pymc:
+        for form in ["centred"] + ["non-centred"] * has_normal_effects:
+            race.enter(form, sides.nutpie(quantities, pymc, form == "centred", "diag"))
+        form = race.best["variant"]
+        low_rank = sides.nutpie(quantities, pymc, form == "centred", "low_rank")
+        race.enter(f"{form}, low-rank", low_rank)
+        return race.finish()
 
 
 def _textbook(contest: Contest) -> list[Row]:
-    has_normal_effects = choose_engine(contest.engine.model).textbook not in ("binomial", "poisson")
-    race = Race(contest, contest.limit)
-    for form in ["centred"] + ["non-centred"] * has_normal_effects:
-        race.enter(form, sides.textbook(contest.engine, form == "centred"))
+    """Not for formulas, whose textbook program is written to be plain and not to be quick."""
+    quantities, race = contest.quantities, Race(contest, contest.limit)
+    if quantities.is_formula:
+        return []
+    is_conjugate = choose_engine(quantities.engine.model).textbook in ("binomial", "poisson")
+    for form in ["centred"] + ["non-centred"] * (not is_conjugate):
+        race.enter(form, sides.textbook(quantities, form == "centred"))
     return race.finish()
 
 
@@ -129,7 +129,7 @@ SIDES = {"partialpool": _ours, "PyMC + nutpie": _pymc, "textbook Stan": _textboo
 def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
     case = CASES[name]
     table, keys = case.make()
-    if keys["model"] in ("binomial", "logistic", "poisson"):
+    if keys.get("model") in ("binomial", "logistic", "poisson"):
         keys |= {"dispersion": False}  # as in the peers' models
     data, spec = read_case(write_project((table, keys), folder))
     engine = engines.build(data, spec)
@@ -138,17 +138,13 @@ def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
         "case": name,
         "held_out": case.held_out,
         "model": spec.family,
-        "groups": data.group_count,
+        "groups": sum(len(factor.labels) for factor in data.factors),
         "rows": data.row_count,
     }
-    groups, units = solution.tables.groups, sides.watched_units(engine)
-    population = solution.tables.population.set_index("parameter")
-    medians = [population.loc[list(engine.population), "q50"].to_numpy()]
-    for term in sides.compared_terms(engine):
-        medians.append(groups.loc[groups["parameter"] == term, "q50"].to_numpy()[units])
+    quantities = Quantities(engine, WATCHED_GROUPS)
     contest = Contest(
-        engine,
-        np.concatenate(medians),
+        quantities,
+        quantities.summaries(solution)["q50"].to_numpy(),
         solution.accuracy.cdf_error,
         options.limit,
         case.patience,

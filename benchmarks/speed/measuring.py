@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 from arviz_stats.base import array_stats
 
-from benchmarks.speed import CORES
+from benchmarks.peers import CORES
 from partialpool.arrays import Floats
 
 WATCHED_GROUPS = 200  # the ESS of every one of 10,000 groups would take longer than the fits

@@ -10,13 +10,14 @@ from matplotlib.figure import Figure
 from benchmarks.speed.efficiency import SIDES, medians
 
 OURS, *PEERS = SIDES
-_MANY_GROUPS = 1000
+_MANY_ROWS = 1000
 _SHORTEST_STEP = 0.2  # seconds; the logs give one decimal, so a shorter step's growth is unknown
 _MARKS = {OURS: ("o", "#0072B2"), PEERS[0]: ("s", "#D55E00"), PEERS[1]: ("^", "#666666")}
 
 
 def _markdown(rows: list[dict[str, str]]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    names = list(max(rows, key=len))
+    lines = [names, ["---"] * len(names), *([row.get(n, "") for n in names] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -38,7 +39,7 @@ def _efficiency(table: pd.DataFrame) -> Iterator[str]:
             own, peers = by_side.loc[OURS], by_side.drop(OURS).dropna(subset="rate")
             best = peers.loc[peers["rate"].idxmax()] if len(peers) else None
             lead = np.nan if best is None else own["rate"] / best["rate"]
-            if own["groups"] >= _MANY_GROUPS and best is not None:
+            if own["rows"] >= _MANY_ROWS and best is not None:
                 leads.append(lead)
             rows.append(
                 {"Case": str(name), "Groups": f"{own['groups']:,}", "Rows": f"{own['rows']:,}"}
@@ -52,7 +53,7 @@ def _efficiency(table: pd.DataFrame) -> Iterator[str]:
         yield f"### {'Held out' if held_out else 'Tuning'} cases\n\n{_markdown(rows)}"
         if leads:
             yield (
-                f"Over the {len(leads)} cases with {_MANY_GROUPS:,} groups or more that a peer "
+                f"Over the {len(leads)} cases with {_MANY_ROWS:,} rows or more that a peer "
                 f"finished, the smallest lead is {np.min(leads):.1f}× "
                 f"and the geometric mean {np.exp(np.log(leads).mean()):.1f}×."
             )
@@ -95,7 +96,8 @@ def _commands(runs: pd.DataFrame) -> str:
         if side["seconds"].isna().any():
             return f"over {side['limit'].max():.0f} s"
         seconds, ess, megabytes = side[["seconds", "ess", "megabytes"]].median()
-        return f"{seconds:.1f} s, ESS {_figure(ess)}, {_figure(megabytes)} MB"
+        drawn = f"ESS {_figure(ess)}, " if ess > 0 else ""
+        return f"{seconds:.1f} s, {drawn}{_figure(megabytes)} MB"
 
     return _markdown(
         [

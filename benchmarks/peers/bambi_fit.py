@@ -6,6 +6,7 @@ import bambi
 import numpy as np
 import pandas as pd
 
+bambi.config["SPARSE_DOT"] = True  # without it, large factors are far slower
 fit = bambi.Model(sys.argv[1], pd.read_csv("data.csv"), family=sys.argv[2]).fit()
 parts = [v.to_numpy().reshape(*v.shape[:2], -1) for v in fit.posterior.data_vars.values()]
 draws = np.concatenate(parts, axis=2).transpose(2, 0, 1)

@@ -1,0 +1,22 @@
+"""What the PyMC models share."""
+
+from typing import Any
+
+import pymc as pm
+
+
+def bare(name: str) -> str:
+    return name.partition("[")[0]
+
+
+def normal_effects(name: str, mean: Any, sd: Any, count: int, centred: bool) -> Any:
+    if centred:
+        return pm.Normal(name, mean, sd, shape=count)
+    return mean + sd * pm.Normal(name, shape=count)
+
+
+def observe_successes(case: Any, logit: Any) -> None:
+    if (case.size == 1).all():
+        pm.Bernoulli("y", logit_p=logit, observed=case.outcome)
+    else:
+        pm.Binomial("y", case.size.astype(int), logit_p=logit, observed=case.outcome)
