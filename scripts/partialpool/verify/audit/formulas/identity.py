@@ -27,6 +27,11 @@ _TAIL = 1.3  # how much further from the mode every third draw is moved
 _MEANS_LIMIT = 0.05
 
 
+def _nudged(draw: Draw, share: float) -> Draw:
+    """With each number changed by about this share of itself, and not all alike."""
+    return {name: value * (1 - share * (at % 3)) for at, (name, value) in enumerate(draw.items())}
+
+
 class _Audit:
     def __init__(self, engine: Multilevel, solution: Solution) -> None:
         self.engine, model = engine, engine.model
@@ -49,24 +54,41 @@ class _Audit:
         effects = [own.reshape(shape) for own, shape in zip(parts, self.shapes, strict=False)]
         return {name: float(state[name][at]) for name in self.engine.priors}, effects
 
-    def _log_jacobian(self) -> Floats:
-        """From the engine's coordinates to the published scales, by central differences."""
-        moves = np.diag(self.sds / 100)
-        around = self.nodes[:, None, None] + np.array([moves, -moves])
-        given = self.engine.scales.at(around.reshape(-1, len(moves))).published
-        values = np.transpose(list(given.values())).reshape(around.shape)
-        return np.asarray(np.linalg.slogdet(values[:, 0] - values[:, 1])[1])
+    def _log_jacobian(self, nudge: float) -> Floats:
+        """From the engine's coordinates to the published scales, by central differences.
+
+        Far from a predictor's origin the published correlations bend too sharply for that. So the
+        differences are of the centred covariances, which are linear in the published ones. The sds
+        and correlations of a covariance of size q take it with the Jacobian Π τ^q.
+        """
+        found, moves = [], np.diag(self.sds / 20)
+        for at, node in enumerate(self.nodes):
+            given = self.engine.scales.at(np.vstack([node + moves, node - moves])).published
+            smooth = []
+            for side, values in enumerate(np.transpose(list(given.values()))):
+                draw = _nudged(dict(zip(given, values, strict=True)), nudge * (side < len(moves)))
+                own = [[draw[name] for name in self.engine.scales.own]]
+                for factor, block, matrix in self.priors.blocks:
+                    centred = matrix @ self.plain.covariance(draw, factor, block) @ matrix.T
+                    own.append(centred[np.triu_indices(len(block))].tolist())
+                smooth.append(np.concatenate(own))
+            log_volume = np.linalg.slogdet(np.subtract(*np.split(np.array(smooth), 2)))[1]
+            for factor, block, _ in self.priors.blocks:
+                variances = self.plain.covariance(self._draw(at)[0], factor, block).diagonal()
+                log_volume -= len(block) * np.log(variances).sum() / 2
+            found.append(log_volume)
+        return np.array(found)
 
     def constants(self, nudge: float = 0.0) -> Floats:
         found = []
         for draw, effects in map(self._draw, range(len(self.nodes))):
-            draw = {n: v * (1 - nudge * (k % 3)) for k, (n, v) in enumerate(draw.items())}
+            draw = _nudged(draw, nudge)
             of_rows = self.plain.log_likelihood(draw, effects)
             found.append(
                 of_rows + self.plain.log_effects(draw, effects) + self.priors.log_density(draw)
             )
         return np.asarray(
-            found + self._log_jacobian() - self.drawn.log_weights - self.drawn.log_proposal
+            found + self._log_jacobian(nudge) - self.drawn.log_weights - self.drawn.log_proposal
         )
 
     def standardising_error(self, tables: Tables) -> float:
@@ -115,13 +137,6 @@ def audit_formula(engine: Any, solution: Solution) -> Check:
                 "a published correlation is too near 1 or -1 to be checked. Centre its predictor"
             )
         gap, limit = float(np.abs(constants - np.median(constants)).max()), LIMIT
-        if (
-            gap > limit
-        ):  # the Jacobian may bend too fast for its steps. A fault shows with any step.
-            found.sds = found.sds / 10
-            finer = found.constants()
-            found.sds = found.sds * 10
-            gap = min(gap, float(np.abs(finer - np.median(finer)).max()))
         if gap > limit:  # by how much the published numbers' last digits matter
             limit = min(limit + 5 * float(np.abs(found.constants(4e-16) - constants).max()), 1)
         of_means = found.standardising_error(solution.tables)
