@@ -15,7 +15,7 @@ rule all:
         expand(
             "results/{analysis}/{file}",
             analysis=plan.names(),
-            file=["groups.csv", "predictions.csv", "results.xlsx"],
+            file=["groups.csv", "predictions.csv", "results.xlsx", "figures"],
         ),
         expand("results/{analysis}/posterior.nc", analysis=plan.names(lambda a: not a.by)),
         expand("results/{analysis}/posteriors", analysis=plan.names(lambda a: a.by)),
@@ -163,6 +163,7 @@ rule findings:
 
 
 rule figures:
+    """As PNG and PDF. The report draws its own."""
     input:
         steps.needs("figures", *EXPLAINED),
     output:
@@ -170,7 +171,6 @@ rule figures:
         shown(result_folder("figures"), patterns=["{name}.png"], subcategory="figures"),
     log:
         log_of("figures"),
-    priority: 1
     threads: plan.threads("figures")
     resources:
         **plan.resources(),
@@ -180,13 +180,14 @@ rule figures:
 
 rule report:
     input:
-        steps.needs("report", *EXPLAINED, "figures"),
+        steps.needs("report", *EXPLAINED),
     output:
         stamp_of("report"),
         shown(result("report.html")),
     log:
         log_of("report"),
     priority: 1
+    threads: plan.threads("report")
     resources:
         **plan.resources(),
     run:

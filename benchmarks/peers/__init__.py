@@ -4,10 +4,15 @@ nutpie has no build for Python 3.15, so `make peers` gives the Python ones an en
 own. The modules named pymc_* and bambi_* run there, and may not import partialpool.
 """
 
+import warnings
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 CHAINS, CORES = 4, 2
+
+
+# It compiles with numba here, which has its own.
+warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
 
 
 def peers_python() -> str:

@@ -5,7 +5,7 @@ import matplotlib.style
 import pytest
 
 from partialpool.figures import lettering
-from partialpool.figures.saving import save
+from partialpool.figures.saving import as_svg, save
 from partialpool.figures.sheet import Chart, Name, Sheet, shortened
 from partialpool.figures.style import SETTINGS
 
@@ -19,9 +19,11 @@ def draw(tmp_path):
     def run(labels):
         with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
             warnings.filterwarnings("error", category=UserWarning)  # as for a missing glyph
-            sheet = Sheet()
-            sheet.name_rows([Name(text, f"#{row}") for row, text in enumerate(labels, 1)])
-            svg = save(Chart("rows", "groups", "", "", sheet), tmp_path).svg
+            of_page, sheet = Sheet(), Sheet()
+            for own in (of_page, sheet):
+                own.name_rows([Name(text, f"#{row}") for row, text in enumerate(labels, 1)])
+            svg = as_svg(Chart("rows", "groups", "", "", of_page)).svg
+            save(Chart("rows", "groups", "", "", sheet), tmp_path)
         texts = [node.text for node in ElementTree.fromstring(svg).findall(".//{*}text")]
         return texts, [text.get_text() for text in sheet.axes[0].texts]
 

@@ -102,19 +102,19 @@ class Page:
 @pytest.fixture
 def publish(tmp_path, monkeypatch):
     """Write a record's report. Its figures, if wanted, must be free of faults."""
-    save = drawing.save
+    as_svg = drawing.as_svg
 
-    def save_and_inspect(chart, folder):
-        drawn = save(chart, folder)
-        with warnings.catch_warnings():  # a phone's figure is only SVG, and so needs no glyphs
+    def draw_and_inspect(chart):
+        drawn = as_svg(chart)
+        with warnings.catch_warnings():  # SVG needs no glyphs
             warnings.filterwarnings("ignore", "Glyph .* missing")
             assert layout_faults(chart.sheet.figure) == [], chart.name
         return drawn
 
-    monkeypatch.setattr(drawing, "save", save_and_inspect)
+    monkeypatch.setattr(drawing, "as_svg", draw_and_inspect)
 
     def run(record, figures=False, folder=None):
-        drawn = drawing.draw_figures(record, tmp_path / "figures") if figures else []
+        drawn = drawing.draw_figures(record) if figures else []
         path = tmp_path / "report.html"
         return Page(path, write_report(record, drawn, path, folder), {d.name: d for d in drawn})
 

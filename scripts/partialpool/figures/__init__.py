@@ -1,1 +1,1 @@
-"""The figures of a report. `drawing.draw_figures` is the way in."""
+"""The figures of a report. drawing.py is the way in."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 
@@ -25,7 +26,7 @@ from partialpool.figures.density import Density
 from partialpool.figures.drawn import Drawn
 from partialpool.figures.overview import overview_of
 from partialpool.figures.parameters import Parameters
-from partialpool.figures.saving import save
+from partialpool.figures.saving import as_svg, save
 from partialpool.figures.sheet import Chart, for_a_phone
 from partialpool.figures.style import SETTINGS
 from partialpool.figures.view import FitView
@@ -60,6 +61,8 @@ _OF_THE_ANSWER = (
 
 
 Maker = Callable[[], Iterable[Chart]]
+# `spread(task, count)` gives task(0), task(1), ..., and may share them among processes.
+Spread = Callable[[Callable[[int], Any], int], Iterable[Any]]
 
 
 def _makers(record: AnalysisRecord) -> Iterator[Maker]:
@@ -89,22 +92,33 @@ def _makers(record: AnalysisRecord) -> Iterator[Maker]:
         yield lambda: chains.traces(engine, sample, parameters())
 
 
-def draw_figures(
-    record: AnalysisRecord,
-    folder: Path | None = None,
-    spread: Callable[[Callable[[int], list[Drawn]], int], Iterable[list[Drawn]]] | None = None,
-) -> list[Drawn]:
-    """`spread(task, count)` gives task(0), task(1), ..., and may share them among processes."""
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
-    makers = list(_makers(record))
+def _in_turn[T](task: Callable[[int], T], count: int) -> Iterable[T]:
+    return map(task, range(count))
 
-    def draw(number: int) -> list[Drawn]:
-        with matplotlib.style.context(["default", SETTINGS]):  # whatever matplotlibrc says
-            wide = [save(chart, folder) for chart in makers[number]()]
-            with for_a_phone():
-                narrow = [save(chart, None).svg for chart in makers[number]()]
+
+def _for_each_maker[T](
+    record: AnalysisRecord, task: Callable[[Maker], T], spread: Spread
+) -> list[T]:
+    makers = list(_makers(record))
+    with matplotlib.style.context(["default", SETTINGS]):  # whatever matplotlibrc says
+        return list(spread(lambda number: task(makers[number]), len(makers)))
+
+
+def draw_figures(record: AnalysisRecord, spread: Spread = _in_turn) -> list[Drawn]:
+    """For the report."""
+
+    def draw(maker: Maker) -> list[Drawn]:
+        wide = list(map(as_svg, maker()))
+        with for_a_phone():
+            narrow = [as_svg(chart).svg for chart in maker()]
         return [replace(own, narrow_svg=svg) for own, svg in zip(wide, narrow, strict=True)]
 
-    drawn = spread(draw, len(makers)) if spread else map(draw, range(len(makers)))
-    return [figure for some in drawn for figure in some]
+    return [figure for some in _for_each_maker(record, draw, spread) for figure in some]
+
+
+def write_figures(record: AnalysisRecord, folder: Path, spread: Spread = _in_turn) -> None:
+    def write(maker: Maker) -> None:
+        for chart in maker():
+            save(chart, folder)
+
+    _for_each_maker(record, write, spread)

@@ -21,8 +21,7 @@ def _compact(markup: str) -> str:
     return re.sub(r">\n +<", "><", re.sub(r"<(path|use) [^>]*>", rounded, markup))
 
 
-def save(chart: Chart, folder: Path | None) -> Drawn:
-    """Without a folder, only the SVG is made."""
+def as_svg(chart: Chart) -> Drawn:
     figure, svg = chart.sheet.figure, io.StringIO()
     chart.sheet.lay_out()
     with warnings.catch_warnings():
@@ -30,12 +29,16 @@ def save(chart: Chart, folder: Path | None) -> Drawn:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         unsigned = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(svg, format="svg", metadata=unsigned)
-    if folder:
-        for text in figure.findobj(Text):
-            make_drawable(text)
-        figure.savefig(folder / f"{chart.name}.png", pil_kwargs={"compress_level": 3})
-        figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
     markup = _compact(svg.getvalue())
     return Drawn(
         chart.name, chart.section, chart.title, chart.caption, markup[markup.index("<svg") :]
     )
+
+
+def save(chart: Chart, folder: Path) -> None:
+    figure = chart.sheet.figure
+    chart.sheet.lay_out()
+    for text in figure.findobj(Text):
+        make_drawable(text)
+    figure.savefig(folder / f"{chart.name}.png", pil_kwargs={"compress_level": 3})
+    figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})

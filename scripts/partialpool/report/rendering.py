@@ -7,16 +7,17 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from partialpool.version import VERSION
 
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
 
 def filled(template: str, **content: Any) -> str:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(template).render(version=VERSION, **content)
+    return _TEMPLATES.get_template(template).render(version=VERSION, **content)
 
 
 def render(template: str, path: Path, **content: Any) -> None:

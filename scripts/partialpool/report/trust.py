@@ -23,7 +23,7 @@ STEPS = {
     "decide": "ranking and comparing the groups",
     "pooling": "comparing ways of pooling",
     "findings": "predicting and checking the model",
-    "figures": "drawing the figures",
+    "report": "drawing the figures",
 }
 
 

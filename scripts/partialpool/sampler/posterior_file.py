@@ -173,4 +173,11 @@ def posterior_tree(engine: AnyEngine, sample: Sample, seed: int) -> xr.DataTree:
 
 
 def write_posterior(engine: AnyEngine, sample: Sample, seed: int, path: Path) -> None:
-    posterior_tree(engine, sample, seed).to_netcdf(path)
+    tree = posterior_tree(engine, sample, seed)
+    try:
+        tree.to_netcdf(path)
+    except RuntimeError:
+        # netCDF does not say when the disk is full. A further write gets the system's own error.
+        with path.open("ab") as file:
+            file.write(bytes(1 << 20))
+        raise

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 USUAL_ADAPT_DELTA = 0.9
-_SPOTS = 50  # units that Stan draws itself
+_SPOTS = 24  # units that Stan draws itself
 _DENSE_UP_TO = 20
 _COSTLY = 300_000  # terms in the density, past which the default is fewer draws
 _FEWER_DRAWS = 1000  # a chain, for a costly fit or one of many

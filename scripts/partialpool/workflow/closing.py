@@ -7,7 +7,7 @@ from partialpool.outcome import Outcome
 from partialpool.workflow.outcomes import failure_lines, first_few, read_outcomes
 from partialpool.workflow.stamps import finished_steps
 
-_AFTER_THE_ANSWER = ("pooling", "findings", "figures")
+_AFTER_THE_ANSWER = ("pooling", "findings", "report", "figures")
 
 
 def has_failures(folder: Path) -> bool:

@@ -68,6 +68,13 @@ class Fits:
         self._files |= {path.name: path for path in job.work.iterdir()}
         note_outcomes(job, made)
 
+    def attempt_once(self, work: Callable[[], api.Result]) -> None:
+        """Do work that is for the analysis as a whole. An error is noted with its first fit."""
+        job = self._job
+        outcome = keep(job, 0, self.outcomes[0].key, attempted(job, work))
+        self.outcomes[0] = self.outcomes[0].followed_by(outcome)
+        note_outcomes(job, {0: outcome})
+
 
 def context_of(job: Job) -> api.Context:
     program = partial(compiled, own=job.cmdstan, note=job.program)

@@ -9,7 +9,17 @@ from partialpool.outcome import Outcome
 from partialpool.workflow.stamps import read_stamp
 
 # The steps that can fail a fit, each after those that it reads.
-STAGES = ("data", "sample", "analytic", "verify", "decide", "pooling", "findings", "figures")
+STAGES = (
+    "data",
+    "sample",
+    "analytic",
+    "verify",
+    "decide",
+    "pooling",
+    "findings",
+    "report",
+    "figures",
+)
 _MOST = 8  # lines of one kind for an analysis with many fits
 
 

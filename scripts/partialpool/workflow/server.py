@@ -10,6 +10,7 @@ import os
 import select
 import signal
 import socket
+import sys
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -20,7 +21,7 @@ from partialpool.workflow.running import run
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # of garbage; Python's own 700 slows the figures
 _USUAL = (
     *("ingest", "analytic", "sample", "verify", "decide", "pooling", "findings"),
-    *("figures", "report", "posterior", "workbook"),
+    *("report", "figures", "posterior", "workbook"),
 )
 
 
@@ -59,6 +60,11 @@ def serve(descriptor: int) -> None:
 
 def _preload(modules: list[str]) -> None:
     for module in modules:
+        if module.startswith("arviz_"):  # it imports much that no job uses
+            sys.set_lazy_imports_filter(lambda importer, *_: str(importer).startswith("arviz_"))
+            sys.set_lazy_imports("all")
         with suppress(Exception):  # the job meets the error again, and has a log for it
             import_module(module)
+        sys.set_lazy_imports("normal")
+        sys.set_lazy_imports_filter(None)
     gc.freeze()  # or each child's collector would touch, and so copy, every page

@@ -60,7 +60,7 @@ def threads(step: str, analysis: Analysis, rows: float) -> int:
         return MOST_THREADS if is_latent or rows > LARGE_FIT else 1
     if step == "verify":  # it seldom samples, so only a large fit is worth keeping cores for
         return threads("sample", analysis, rows) if rows > LARGE_FIT else 1
-    return 2 if step == "figures" else 1
+    return 2 if step in ("figures", "report") else 1
 
 
 def batch_threads(step: str, rows: int, fits: int) -> int:

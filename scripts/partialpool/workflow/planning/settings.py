@@ -60,11 +60,19 @@ _OWN: dict[str, Callable[[Analysis], dict[str, Any]]] = {
     },
 }
 # Slow imports that a step would otherwise make half way through, in each job again. The server
-# starts no job during an import, so the largest parts of ArviZ's are listed before it.
+# starts no job during an import, so the largest parts of the slowest are listed before them.
 _IMPORTED_LATE = {
     "ingest": ["pyarrow.pandas_compat", "pyarrow.vendored.version", "pandas.io.formats.csvs"],
-    "sample": ["scipy.optimize", "scipy.stats", "scipy.signal", "xarray", "arviz_stats.base"],
-    "figures": [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "svg", "pdf")],
+    "sample": [
+        "cmdstanpy",
+        *(f"scipy.{part}" for part in ("optimize", "interpolate", "ndimage", "stats", "fftpack")),
+        "arviz_stats.base",
+    ],
+    "report": [
+        *(f"matplotlib.{part}" for part in ("colors", "text", "axes", "figure")),
+        *(f"matplotlib.backends.backend_{kind}" for kind in ("agg", "svg")),
+    ],
+    "figures": [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf")],
     "posterior": ["netCDF4"],
 }
 # The user's file that a step reads, if the analysis has one.
@@ -105,7 +113,7 @@ def _modules(step: str, settings: dict[str, Any]) -> list[str]:
 
 def imports(step: str, settings: dict[str, Any]) -> list[str]:
     """What the server imports for a step, once for all jobs."""
-    return [*_modules(step, settings), *_IMPORTED_LATE.get(step, ())]
+    return [*_IMPORTED_LATE.get(step, ()), *_modules(step, settings)]
 
 
 def step_digest(step: str, settings: dict[str, Any]) -> str:
