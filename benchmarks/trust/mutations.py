@@ -6,6 +6,9 @@ The analyses take turns, the slow ones less often. Each turn is one mutation, dr
 lines that it runs from the coding of its rows to its analytic tables. It counts if it moves a mean,
 sd or quantile of population.csv or groups.csv by more than 0.1 posterior sds. One that only leaves
 a mean or sd empty publishes no wrong number, and is counted apart.
+
+Where the route draws at random, a mutation may only change its random numbers. So a move must also
+pass five times the sd that the number has from seed to seed.
 """
 
 import argparse
@@ -20,6 +23,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +33,7 @@ from partialpool.engines import choice
 from tests.support.every_model import ANALYSES
 
 MOVED = 0.1  # posterior sds
+_SEEDS, _BEYOND_NOISE = 8, 5
 _MOST_MEMORY = 6 * 2**30
 _TURN_SECONDS, _MOST_TURNS = 2.0, 8  # what each analysis gets in a round
 _PATIENCE = 8  # times the CPU time of the unchanged code, after which a mutant counts as hanging
@@ -62,8 +67,27 @@ def _published(solution) -> pd.DataFrame:
     return table.set_index(table[labels].fillna("").agg("|".join, axis=1))[_SUMMARIES]
 
 
-def unchanged(name: str) -> tuple[pd.DataFrame, list[Mutation], float]:
-    """The right tables, every mutation of the code behind them, and their cost in seconds."""
+class Right(NamedTuple):
+    table: pd.DataFrame
+    allowed: pd.DataFrame  # how far each number may move
+    seconds: float
+
+
+def _right(engine, solution, seconds: float) -> Right:
+    table = _published(solution)
+    sd = table["sd"].fillna((table["q75"] - table["q25"]) / 1.35)
+    allowed = pd.DataFrame(dict.fromkeys(table, MOVED * sd))
+    if solution.accuracy.method != "quadrature" or engine.model.formula:
+        solve = import_module("partialpool.engines.analytic.solution").solve
+        others = [_published(solve(engine, seed)) for seed in range(2, _SEEDS + 1)]
+        by_row = pd.concat([table, *others]).groupby(level=0, sort=False)
+        table = by_row.mean().where(table.notna())
+        allowed = np.fmax(allowed, _BEYOND_NOISE * by_row.std())
+    return Right(table, allowed, seconds)
+
+
+def unchanged(name: str) -> tuple[Right, list[Mutation]]:
+    """The right tables, and every mutation of the code behind them."""
     lines: dict[str, set[int]] = {}
     loaded: dict[str, set[int]] = {}
     is_coding = False
@@ -90,7 +114,7 @@ def unchanged(name: str) -> tuple[pd.DataFrame, list[Mutation], float]:
     assert not _failed_checks(engine, solution), f"{name} is refused as it is"
     # A module's constants count if any of its functions ran.
     found = [m for file in lines for m in mutations_of(file, lines[file] | loaded.get(file, set()))]
-    return _published(solution), sorted(found), seconds
+    return _right(engine, solution, seconds), sorted(found)
 
 
 def _failed_checks(engine, solution) -> list[str]:
@@ -105,18 +129,17 @@ def _failed_checks(engine, solution) -> list[str]:
     return [check.name for check in verdict.checks if not check.passed]
 
 
-def mutant(name: str, mutation: Mutation, right: pd.DataFrame, seconds: float) -> str:
-    resource.setrlimit(resource.RLIMIT_CPU, (round(_PATIENCE * (seconds + 1)),) * 2)
+def mutant(name: str, mutation: Mutation, right: Right) -> str:
+    resource.setrlimit(resource.RLIMIT_CPU, (round(_PATIENCE * (right.seconds + 1)),) * 2)
     resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY,) * 2)
     warnings.simplefilter("ignore")
     apply(mutation)
     try:
         engine, solution = _solved(name)
-        found = _published(solution).reindex(right.index)
-        sd = right["sd"].fillna((right["q75"] - right["q25"]) / 1.35)
-        gaps = (found - right).abs().div(sd, axis=0)
-        if not (gaps > MOVED).any(axis=None):
-            return "emptied" if (found.isna() & right.notna()).any(axis=None) else "harmless"
+        found = _published(solution).reindex(right.table.index)
+        if not ((found - right.table).abs() > right.allowed).any(axis=None):
+            is_emptied = (found.isna() & right.table.notna()).any(axis=None)
+            return "emptied" if is_emptied else "harmless"
         failed = _failed_checks(engine, solution)
     except Exception:
         return "crashed"
@@ -160,11 +183,11 @@ def main() -> None:
         turns = [
             n
             for n in names
-            for _ in range(int(np.clip(_TURN_SECONDS / base[n][2], 1, _MOST_TURNS)))
+            for _ in range(int(np.clip(_TURN_SECONDS / base[n][0].seconds, 1, _MOST_TURNS)))
         ]
         for _ in count():
             batch = [(name, base[name][1][next(orders[name])]) for name in turns]
-            jobs = [partial(mutant, name, m, base[name][0], base[name][2]) for name, m in batch]
+            jobs = [partial(mutant, name, m, base[name][0]) for name, m in batch]
             for (name, mutation), found in zip(batch, pool.map(in_own_process, jobs), strict=True):
                 outcomes[name, found] += 1
                 print(f"{found}: {name}: {describe(mutation)}", flush=True)

@@ -271,3 +271,20 @@ def test_the_audit_follows_a_sharp_bend_in_the_published_scales():
     table, keys = random_formula(449)
     engine = formula_engine(table, **keys)
     assert audit_formula(engine, solve(engine, 1)).value < 0.001
+
+
+def test_cut_points_may_lie_far_from_0():
+    """With years as a predictor they are in the thousands, and the probabilities are the same."""
+    outcome, linear, cuts = np.arange(3.0), np.array([[0.3, -1, 2]]), np.array([[-1.0, 1.5]])
+    below = np.array([0, *expit(cuts[0] - linear[0, 1:])])
+    wanted = np.log(np.array([*expit(cuts[0] - linear[0, :2]), 1]) - below)
+    for origin in (0, 5000, -5000):
+        bound = Ordinal(cuts + origin, ("a", "b", "c"))
+        assert np.allclose(bound.log_density(outcome, linear + origin, np.ones(3)), wanted)
+        assert np.allclose(bound.log_likelihood(outcome, np.ones(3), linear + origin), wanted)
+
+
+def test_the_proposal_covers_one_sd_that_takes_anothers_place():
+    table, keys = random_formula(1008, FAMILIES)  # few levels, nested, with sds near 0
+    accuracy = solve(formula_engine(table, **keys), 1).accuracy
+    assert accuracy.effective_share > 0.4 and accuracy.edge_mass < 0.002

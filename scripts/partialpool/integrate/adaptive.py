@@ -16,6 +16,7 @@ from partialpool.arrays import Floats
 from partialpool.integrate.evaluation import LogDensity
 from partialpool.integrate.importance import Proposal, propose
 from partialpool.integrate.modes import Mode
+from partialpool.results import Quadrature
 
 _SCORES = np.linspace(-2.4, 2.4, 9)  # the warp's knots
 _FAR = 1e4
@@ -24,7 +25,7 @@ _FAR = 1e4
 _SD_TAIL = 2.0
 _WIDE_SHARE, _WIDE_DF = 0.04, 3.0  # a component that keeps the weights bounded in the tails
 _MOST_COMPONENTS, _MOST_ROUNDS = 5, 10
-_GOOD_SHARE = 0.5
+_GOOD_SHARE, _LEAST_SHARE = 0.5, 0.08  # weights that are worth less than the second are tempered
 
 
 def effective_share(log_weights: Floats) -> float:
@@ -39,6 +40,7 @@ class Mixture:
     means: Floats
     roots: Floats  # lower Cholesky factors
     dfs: Floats
+    sds: int  # the leading coordinates that are the logs of sds
 
     @property
     def dimensions(self) -> int:
@@ -61,6 +63,12 @@ class Mixture:
             density -= np.log(slopes)[_SCORES.searchsorted(values)]
             values[:] = np.interp(values, places, knots)
         return scores, density
+
+    def refitted(self, sample: Quadrature) -> Mixture:
+        """From a large sample, which can show a thin ridge that the rounds of `adapt` missed."""
+        kept = sample.weights > 0
+        weights = _tempered(np.log(sample.weights[kept]), _LEAST_SHARE)
+        return _fit(sample.nodes[kept], weights, self.sds, np.random.default_rng(0))
 
 
 def _distances(points: Floats, means: Floats, roots: Floats) -> tuple[Floats, Floats]:
@@ -105,6 +113,7 @@ def _fit(nodes: Floats, weights: Floats, sds: int, rng: np.random.Generator) -> 
         np.vstack([means, weights @ scores]),
         np.vstack([roots, 1.3 * np.linalg.cholesky(whole)[None]]),
         np.append(np.full(count, 8.0 + size), _WIDE_DF),
+        sds,
     )
 
 
@@ -137,14 +146,13 @@ def adapt(
         if share > 0.7 * best_share:
             best = proposal
         best_share = max(best_share, share)
-        is_good = share > (_GOOD_SHARE if rounds else 0.8) or (stalled >= 2 and best_share > 0.2)
-        if is_good or not share:
+        is_good = share > _GOOD_SHARE or (stalled >= 2 and best_share > 0.2)
+        # Slices can look good and yet miss where one sd falls to 0 and another takes its place.
+        if (is_good and (rounds or (sds == 1 and share > 0.8))) or not share:
             break
         # Each round counts by what its weights are worth. Tempered ones are soon forgotten.
-        rounds = [
-            *rounds[-3:],
-            (nodes, _tempered(log_weights, 0.08) * min(share, 0.08) ** 2 * max(share, 0.08)),
-        ]
+        worth = min(share, _LEAST_SHARE) ** 2 * max(share, _LEAST_SHARE)
+        rounds = [*rounds[-3:], (nodes, _tempered(log_weights, _LEAST_SHARE) * worth)]
         weights = np.concatenate([own for _, own in rounds])
         proposal = _fit(np.vstack([own for own, _ in rounds]), weights / weights.sum(), sds, rng)
     return best

@@ -33,6 +33,9 @@ class Proposal(Protocol):
     def transform(self, uniforms: Floats) -> tuple[Floats, Floats]:
         """Nodes, and the log of the proposal's density at them."""
 
+    def refitted(self, sample: Quadrature) -> Proposal:
+        """One that has learnt from a weighted sample."""
+
 
 @dataclass(frozen=True)
 class Slices:
@@ -161,7 +164,7 @@ def integrate(
         if is_enough or 2 * log_weights.size > allowed:
             return ImportanceSample(nodes, log_weights, error)
         is_spent = 2 * log_weights.size > most and np.isfinite(log_weights.max())
-        if is_spent and not is_refitted and isinstance(proposal, Slices):
+        if is_spent and not is_refitted and error > _TOLERABLE:
             proposal = proposal.refitted(ImportanceSample(nodes, log_weights, error).rule)
             streams = [stream.reset() for stream in streams]
             nodes, log_weights, is_refitted = nodes[:, :0], log_weights[:, :0], True

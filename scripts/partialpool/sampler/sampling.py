@@ -32,10 +32,12 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 USUAL_ADAPT_DELTA = 0.9
+_LAST_ADAPT_DELTA, _FEW_DIVERGENCES = 0.999, 20
 _SPOTS = 24  # units that Stan draws itself
 _DENSE_UP_TO = 20
-_COSTLY = 300_000  # terms in the density, past which the default is fewer draws
+_COSTLY = 100_000  # terms in the density, past which the default is fewer draws
 _FEWER_DRAWS = 1000  # a chain, for a costly fit or one of many
+_FEWEST_DRAWS = 500  # for one of many whose draws are as good as independent
 _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
 
 
@@ -73,20 +75,33 @@ def sample_until_trusted(
     first: dict[str, Any],
     settings: dict[str, Any],
 ) -> tuple[Chains, pd.DataFrame, dict[str, Any], tuple[str, ...]]:
-    """Run with the `first` settings, and once more with the others if a diagnostic falls short."""
-    chains = run(first)
-    diagnostics = assess(chains)
-    failed = [c.detail for c in diagnostic_checks(diagnostics, chains.statistics) if not c.passed]
-    if not failed:
-        return chains, diagnostics, first, ()
-    note = (
-        f"Stan was run a second time, with adapt_delta {settings['adapt_delta']:g}, "
-        f"{settings['warmup']:,} warm-up iterations and {settings['draws']:,} draws a chain, "
-        f"because its first run fell short. {' '.join(failed)}"
-    )
-    logger.info(note)
-    chains = run(settings)
-    return chains, assess(chains), settings, (note,)
+    """Run with the `first` settings, and with the others if a diagnostic falls short. If those
+    leave only a few divergences, a last run takes far shorter steps."""
+    notes = list[str]()
+    for used in (first, settings, settings | {"adapt_delta": _LAST_ADAPT_DELTA}):
+        chains = run(used)
+        diagnostics = assess(chains)
+        failed = [c for c in diagnostic_checks(diagnostics, chains.statistics) if not c.passed]
+        details = " ".join(check.detail for check in failed)
+        if failed and not notes:
+            notes.append(
+                f"Stan was run a second time, with adapt_delta {settings['adapt_delta']:g}, "
+                f"{settings['warmup']:,} warm-up iterations and {settings['draws']:,} draws a "
+                f"chain, because its first run fell short. {details}"
+            )
+        elif (
+            [check.name for check in failed] == ["divergences"]
+            and failed[0].value <= _FEW_DIVERGENCES
+            and used["adapt_delta"] < _LAST_ADAPT_DELTA
+        ):
+            notes.append(
+                f"Stan was run a third time, with adapt_delta {_LAST_ADAPT_DELTA:g}. In its second "
+                f"run, {details}"
+            )
+        else:
+            break
+        logger.info(notes[-1])
+    return chains, diagnostics, used, tuple(notes)
 
 
 def take_draws(state: State, draws: Ints | slice) -> State:
@@ -179,9 +194,13 @@ def _run_of(engine: Engine) -> Run:
 def sample(
     engine: Engine, executable: Path, settings: SamplerSettings, seed: int, cores: int
 ) -> Sample:
-    usual = _run_of(engine).settings(settings)
+    own = _run_of(engine)
+    usual, fewer = own.settings(settings), dict[str, Any]()
     # One of many fits starts with fewer draws. If they fall short, it gets as many as a lone fit.
-    fewer = {"draws": settings.draws or _FEWER_DRAWS} if settings.is_one_of_many else {}
+    if settings.is_one_of_many:
+        is_easy = len(engine.coordinates) <= 2 and not own.sampled_count
+        fewer["draws"] = settings.draws or (_FEWEST_DRAWS if is_easy else _FEWER_DRAWS)
+        fewer["warmup"] = 100 if is_easy and settings.warmup is None else usual["warmup"]
     return _sample(engine, executable, usual | fewer, stricter(usual), seed, cores)
 
 

@@ -140,7 +140,7 @@ class StanRun:
             self.data_file,
             chains=settings["chains"],
             parallel_chains=cores,
-            force_one_process_per_chain=True,
+            force_one_process_per_chain=cores > 1,
             seed=seed,
             iter_warmup=settings["warmup"],
             iter_sampling=settings["draws"],

@@ -51,6 +51,13 @@ def summarise_units(
     return {name: values[kind] for name, values in rows.items()}
 
 
+def _without_lightest(rule: Quadrature, mass: float) -> Quadrature:
+    """Much of a lattice lies in tails that matter only to the moments of unbounded values."""
+    order = rule.weights.argsort()
+    kept = np.sort(order[rule.weights[order].cumsum() > mass])
+    return Quadrature(rule.nodes[kept], rule.weights[kept] / rule.weights[kept].sum())
+
+
 def rule_for_units(
     engine: Engine, integration: Integration, wanted: float | None = None, cores: int = 1
 ) -> tuple[Quadrature, CompressionInfo]:
@@ -59,6 +66,8 @@ def rule_for_units(
     # lattices will do, since the error that is reported is that one's anyway.
     dear = engine.latent_count and integration.error < 2 * INNER_CDF_ERROR
     rule = integration.check_rule if dear else integration.cheaper_rule
+    if engine.model.likelihood.support == "probability":
+        rule = _without_lightest(rule, INNER_CDF_ERROR / 50 if engine.latent_count else 1e-9)
     count = len(engine.unit_kinds[0]) * len(engine.model.estimands)
     work = count * len(rule.weights) * engine.width
     if count < 8 or len(rule.weights) < 60 or work < _COMPRESS_ABOVE:

@@ -23,7 +23,7 @@ _LATTICE_ERROR = 0.002
 # Of a weighted sample, in posterior sds: what is sought, and what will do once that gets dear.
 _WANTED, _TOLERABLE = 0.007, 0.016
 _MOST_DRAWS, _MOST_VALUES = 131_072, 400_000_000
-_HOPELESS_SHARE = 0.01
+_FAIR_SHARE, _POOR_SHARE = 0.06, 0.01  # of the draws, that their weights are worth
 _SINGLE_PRECISION_FROM = 20_000_000
 
 
@@ -83,7 +83,25 @@ class WeightedSample:
 def draw_weighted(
     engine: Multilevel, rng: np.random.Generator, wanted: float | None = None, cores: int = 1
 ) -> WeightedSample:
-    proposal, size = _proposal(engine, rng, cores), len(engine.coordinates)
+    """If the first sample falls short, the proposal learns from it and a fresh one is drawn."""
+    proposal = _proposal(engine, rng, cores)
+    found, is_enough = _draw_from(proposal, engine, rng, wanted, cores)
+    if is_enough or not np.isfinite(found.integration.log_weights.max()):
+        return found
+    proposal = proposal.refitted(found.integration.rule)
+    del found  # it may fill much memory
+    return _draw_from(proposal, engine, rng, wanted, cores)[0]
+
+
+def _draw_from(
+    proposal: importance.Proposal,
+    engine: Multilevel,
+    rng: np.random.Generator,
+    wanted: float | None,
+    cores: int,
+) -> tuple[WeightedSample, bool]:
+    """Also whether its error is small and its weights are even."""
+    size = len(engine.coordinates)
     streams = [qmc.Sobol(proposal.dimensions, rng=rng) for _ in range(REPLICATES)]
     # Many scales need many nodes, and a large dense part makes a node far dearer than a draw.
     each = 16 if len(engine.layout.dense) > 200 else 8 if size <= 3 else 2
@@ -119,11 +137,8 @@ def draw_weighted(
         )
         goal = wanted or (_WANTED if total < min(affordable, 32_768) else _TOLERABLE)
         is_even = np.exp(log_weights.max() - np.logaddexp.reduce(log_weights.ravel())) < 0.008
-        if (
-            (error <= goal and (is_even or wanted))
-            or total >= most
-            or (share < _HOPELESS_SHARE and total >= 16_384)
-        ):
+        is_enough = error <= goal and bool(wanted or (is_even and share > _FAIR_SHARE))
+        if is_enough or total >= most or (share < _POOR_SHARE and total >= 16_384):
             break
     # The draws came batch after batch, and the weights are held replicate after replicate.
     order = np.arange(total).reshape(-1, REPLICATES, count * each).transpose(1, 0, 2).ravel()
@@ -133,4 +148,4 @@ def draw_weighted(
     state = {
         name: np.concatenate([own.pop(name) for own in states])[order] for name in list(states[0])
     }
-    return WeightedSample(ImportanceSample(nodes, log_weights, error), state)
+    return WeightedSample(ImportanceSample(nodes, log_weights, error), state), is_enough

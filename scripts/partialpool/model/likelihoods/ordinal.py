@@ -13,8 +13,6 @@ from partialpool.arrays import Floats
 from partialpool.model.likelihoods.base import BaseLikelihood
 from partialpool.special import softplus
 
-_BEYOND = 1e3  # stands for the cut below the lowest category, and above the highest
-
 
 def cut_names(categories: Sequence[str]) -> list[str]:
     return [f"cut[{k}]" for k in range(1, len(categories))]
@@ -59,7 +57,7 @@ class Ordinal(BaseLikelihood):
         return linear
 
     def _bounds(self, outcome: Floats) -> tuple[Floats, Floats]:
-        cuts = np.pad(self.cuts, ((0, 0), (1, 1)), constant_values=(-_BEYOND, _BEYOND))
+        cuts = np.pad(self.cuts, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
         position = outcome.astype(np.int64)
         return cuts[:, position], cuts[:, position + 1]
 
