@@ -50,7 +50,7 @@ analyses:
     covariates: [z]
     priors: {mu: "normal(0, 1)", tau: "exponential(1.5)", coef: "normal(0, 1)"}
 
-  # Formulas: three of measurements, and one of each other family.
+  # Formulas: three of measurements, and one of each other likelihood.
 
   nested:
     formula: y ~ x + (1 | school/class)
@@ -75,6 +75,13 @@ analyses:
     family: binomial
     simulate: {groups: {region: 3, centre: 2}, trials: 10, columns: {arm: [control, treated]}}
     priors: {coef: "normal(0, 1)", tau: "normal(0, 0.7)"}
+
+  beta_binomial_formula:
+    formula: cbind(lived, died) ~ x + (1 | centre)
+    family: binomial
+    dispersion: true
+    simulate: {groups: 5, size: 4, trials: 12}
+    priors: {coef: "normal(0, 1)", tau: "normal(0, 0.7)", dispersion: "lognormal(2, 0.7)"}
 
   poisson_formula:
     formula: falls ~ offset(log(days)) + (1 | ward) + (1 | month)

@@ -10,12 +10,13 @@ import partialpool
 from partialpool.engines.analytic.solution import solve
 from partialpool.engines.multilevel.normal_summaries import given_nodes
 from partialpool.integrate.modes import climb
+from partialpool.model.likelihoods.ordinal import Ordinal
 from partialpool.results import PROBABILITIES, SUMMARY_COLUMNS
 from partialpool.verify.audit.formulas.identity import audit_formula
 from tests.support.fitting import fit
 from tests.support.formula_fits import SMALL, fitted
 from tests.support.formulas import formula_engine, keys_of, table_of
-from tests.support.random_formulas import random_formula
+from tests.support.random_formulas import FAMILIES, random_formula
 
 # lme4's REML estimates: the sds and correlations in the order of population.csv, and then some
 # coefficients with their standard errors.
@@ -267,10 +268,10 @@ def test_the_audit_refuses_a_wrong_share_of_the_variance(monkeypatch):
     assert not audit_formula(record.engine, record.solution).passed
 
 
-def test_the_audit_follows_a_sharp_bend_in_the_published_scales():
-    table, keys = random_formula(449)
+def test_the_audit_follows_correlated_slopes_far_from_their_predictors_origin():
+    table, keys = random_formula(417)  # a published correlation comes within 1e-9 of -1
     engine = formula_engine(table, **keys)
-    assert audit_formula(engine, solve(engine, 1)).value < 0.001
+    assert audit_formula(engine, solve(engine, 1, 0.02)).value < 0.001
 
 
 def test_cut_points_may_lie_far_from_0():

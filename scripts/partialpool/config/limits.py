@@ -13,5 +13,7 @@ MAX_FACTORS = 10  # of a formula
 MAX_VARYING = 8  # terms that vary by one factor, counting each category
 MAX_EFFECTS = 100_000  # of a formula: levels times varying terms, over all factors
 MAX_CROSSED = 2_000  # effects outside the largest set of nested factors
+MAX_CROSSED_LATENT = 1_000  # the same for families other than gaussian and lognormal
 MAX_CROSSED_CELLS = 50_000_000  # those effects and the coefficients, times the nested effects
+MAX_CROSSED_ROWS = 100_000_000  # in those families, the crossed effects times the rows
 MAX_CATEGORIES = 20  # of an ordinal outcome

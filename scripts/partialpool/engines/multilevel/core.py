@@ -15,7 +15,12 @@ import numpy as np
 import pandas as pd
 
 from partialpool.arrays import Floats, Ints, sum_by
-from partialpool.config.limits import MAX_CROSSED, MAX_CROSSED_CELLS
+from partialpool.config.limits import (
+    MAX_CROSSED,
+    MAX_CROSSED_CELLS,
+    MAX_CROSSED_LATENT,
+    MAX_CROSSED_ROWS,
+)
 from partialpool.engines.base import DrawsOutcomes
 from partialpool.engines.multilevel.elimination import Elimination
 from partialpool.engines.multilevel.layout import Layout, Term
@@ -58,12 +63,15 @@ def _require_room(data: Design, model: Model, nest: list[int]) -> None:
     sizes = [len(f.labels) * len(t.columns) for f, t in zip(data.factors, model.terms, strict=True)]
     nested = sum(sizes[at] for at in nest)
     crossed = sum(sizes) - nested
-    if crossed > MAX_CROSSED or crossed * nested > MAX_CROSSED_CELLS:
+    most = min(MAX_CROSSED if model.has_sd else MAX_CROSSED_LATENT, MAX_CROSSED_CELLS // nested)
+    if not model.has_sd:
+        most = min(most, MAX_CROSSED_ROWS // data.row_count)
+    if crossed > most:
         others = " and ".join(t.factor for at, t in enumerate(model.terms) if at not in nest)
         raise UserError(
             f"formula: the {nested:,} effects of {model.terms[nest[0]].factor} are crossed with "
-            f"{crossed:,} of {others}. The limits are {MAX_CROSSED:,} for the second number, and "
-            f"{MAX_CROSSED_CELLS:,} for their product. Use `where` or `by` to fit a part."
+            f"{crossed:,} of {others}. For a {model.family} model of this size, the limit on the "
+            f"second number is {most:,}. Use `where` or `by` to fit a part."
         )
 
 
@@ -82,7 +90,7 @@ class Multilevel(DrawsOutcomes, ABC):
         self.model = model = replace(model, terms=terms, categories=data.categories)
         self.data = data = replace(data, lead=model.lead)
         nest = largest_nest(data.factors, [len(term.columns) for term in terms])
-        _require_room(data, model, nest)
+        _require_room(rows, model, nest)
         self.locations = Locations(data, model, defaults.level, defaults.coefficient_sd)
         blocks = blocks_of(data, model)
 

@@ -104,8 +104,9 @@ def _draw_from(
     size = len(engine.coordinates)
     streams = [qmc.Sobol(proposal.dimensions, rng=rng) for _ in range(REPLICATES)]
     # Many scales need many nodes, and a large dense part makes a node far dearer than a draw.
-    each = 16 if len(engine.layout.dense) > 200 else 8 if size <= 3 else 2
-    count = max(32, (128 if wanted else 512) // each)
+    dense = len(engine.layout.dense)
+    each = 64 if dense > 500 else 16 if dense > 100 else 8 if size <= 3 else 4 if dense > 20 else 2
+    count = max(16, (128 if wanted else 512) // each)
     most = min(_MOST_DRAWS, _MOST_VALUES // engine.layout.size)
     affordable = 10 * _WORK / (engine.cost / each + 8 * engine.data.row_count) / 4
     nodes, log_weights = np.empty((REPLICATES, 0, size)), np.empty((REPLICATES, 0))

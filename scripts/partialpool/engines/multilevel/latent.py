@@ -15,7 +15,7 @@ from typing import cast
 import numpy as np
 from scipy.special import gammaln, logit
 
-from partialpool.arrays import Floats, Ints, distinct_rows, sum_by
+from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
 from partialpool.engines.multilevel import inner_rule
 from partialpool.engines.multilevel.core import Defaults, Multilevel, WeightedDraws
 from partialpool.engines.multilevel.elimination import Elimination, solve_groups, times_root
@@ -121,8 +121,9 @@ class LatentFormula(Multilevel):
         for _ in range(sweeps):
             elimination = self._eliminate(values, sites)
             mean, probes = elimination.probes()
-            moves = layout.linear(probes)
-            variance = np.einsum("ksn,ksn->kn", moves, moves)
+            parts = blocks(probes.shape[1], len(probes) * len(self.offset))
+            moves = (layout.linear(probes[:, part]) for part in parts)
+            variance = np.asarray(sum(np.einsum("ksn,ksn->kn", own, own) for own in moves))
             sites, gains = sweep(log_likelihood, sites, layout.linear(mean), variance, _DAMPING)
         # `prior` holds at rough cut points, so the prior at these takes its place.
         centre = np.pad(mean[:, layout.effect_count :], ((0, 0), (0, 1)), constant_values=-1)
