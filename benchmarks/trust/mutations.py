@@ -34,7 +34,7 @@ from tests.support.every_model import ANALYSES
 
 MOVED = 0.1  # posterior sds
 _SEEDS, _BEYOND_NOISE = 8, 5
-_MOST_MEMORY = 6 * 2**30
+_MOST_MEMORY, _MOST_SECONDS = 6 * 2**30, 600
 _TURN_SECONDS, _MOST_TURNS = 2.0, 8  # what each analysis gets in a round
 _PATIENCE = 8  # times the CPU time of the unchanged code, after which a mutant counts as hanging
 _SUMMARIES = ["mean", "sd", "q2.5", "q25", "q50", "q75", "q97.5"]
@@ -73,14 +73,18 @@ class Right(NamedTuple):
     seconds: float
 
 
+def _by_seed(engine):
+    solve = import_module("partialpool.engines.analytic.solution").solve
+    tables = [_published(solve(engine, seed)) for seed in range(1, _SEEDS + 1)]
+    return pd.concat(tables).groupby(level=0, sort=False)
+
+
 def _right(engine, solution, seconds: float) -> Right:
     table = _published(solution)
     sd = table["sd"].fillna((table["q75"] - table["q25"]) / 1.35)
     allowed = pd.DataFrame(dict.fromkeys(table, MOVED * sd))
     if solution.accuracy.method != "quadrature" or engine.model.formula:
-        solve = import_module("partialpool.engines.analytic.solution").solve
-        others = [_published(solve(engine, seed)) for seed in range(2, _SEEDS + 1)]
-        by_row = pd.concat([table, *others]).groupby(level=0, sort=False)
+        by_row = _by_seed(engine)
         table = by_row.mean().where(table.notna())
         allowed = np.fmax(allowed, _BEYOND_NOISE * by_row.std())
     return Right(table, allowed, seconds)
@@ -129,8 +133,16 @@ def _failed_checks(engine, solution) -> list[str]:
     return [check.name for check in verdict.checks if not check.passed]
 
 
+def _is_only_noisier(engine, right: Right) -> bool:
+    """Whether it is right on average, as when it leaves a lattice for importance sampling."""
+    resource.setrlimit(resource.RLIMIT_CPU, (_MOST_SECONDS,) * 2)
+    by_row = _by_seed(engine)
+    allowed = np.fmax(right.allowed, _BEYOND_NOISE * by_row.sem())
+    return not ((by_row.mean() - right.table).abs() > allowed).any(axis=None)
+
+
 def mutant(name: str, mutation: Mutation, right: Right) -> str:
-    resource.setrlimit(resource.RLIMIT_CPU, (round(_PATIENCE * (right.seconds + 1)),) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (round(_PATIENCE * (right.seconds + 1)), _MOST_SECONDS))
     resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY,) * 2)
     warnings.simplefilter("ignore")
     apply(mutation)
@@ -144,7 +156,7 @@ def mutant(name: str, mutation: Mutation, right: Right) -> str:
     except Exception:
         return "crashed"
     if not failed:
-        return "DELIVERED"
+        return "DELIVERED, noisier" if _is_only_noisier(engine, right) else "DELIVERED"
     return "refused by the audit" if failed == ["audit_of_rows"] else "refused by the other checks"
 
 
@@ -196,7 +208,7 @@ def main() -> None:
             if moved.sum() >= asked.count:
                 break
     table.loc["all"] = table.sum()
-    share = 1 - moved.get("DELIVERED", 0) / moved.sum()
+    share = 1 - moved.filter(like="DELIVERED").sum() / moved.sum()
     print(f"{table.to_string()}\n{share:.1%} of {moved.sum()} are refused.")
     sys.exit(int(share < 0.98))
 

@@ -289,3 +289,22 @@ def test_the_proposal_covers_one_sd_that_takes_anothers_place():
     table, keys = random_formula(1008, FAMILIES)  # few levels, nested, with sds near 0
     accuracy = solve(formula_engine(table, **keys), 1).accuracy
     assert accuracy.effective_share > 0.4 and accuracy.edge_mass < 0.002
+
+
+@pytest.mark.parametrize("name", ["sleepstudy, logged", "wine"])
+def test_the_audit_has_its_own_mean_outcomes(name, monkeypatch):
+    record = fitted(name).record
+    likelihood = type(record.engine.model.likelihood)
+    right = likelihood.expectations
+    monkeypatch.setattr(likelihood, "expectations", lambda own, linear: right(own, linear + 0.05))
+    assert not audit_formula(record.engine, record.solution).passed
+
+
+def test_a_lognormal_mean_counts_a_known_sd_like_an_estimated_one():
+    table = table_of("sleepstudy, logged")
+    engine = formula_engine(table, formula="log(Reaction) ~ (1 | Subject)", known_sd=0.5)
+    solution = solve(engine, 1)
+    medians = solution.tables.population.set_index("parameter")["q50"]
+    wanted = np.exp(medians["coef[intercept]"] + 0.5**2 / 2)
+    assert medians["overall"] == pytest.approx(wanted, rel=1e-6)
+    assert audit_formula(engine, solution).passed

@@ -25,7 +25,7 @@ def test_a_stan_program_without_its_jacobian_is_rejected(schools):
 @pytest.mark.parametrize(
     ("design", "run"),
     [
-        pytest.param(design, run, id=name)
+        pytest.param(design, run, id=name, marks=[pytest.mark.system] * ("proposal" in name))
         for name, route, design, run in planted_bugs.BUGS
         if route != "Stan"
     ],

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
+lazy import numpy as np
+
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
@@ -91,6 +93,8 @@ class Model:
 
     def likelihood_at(self, state: Mapping[str, Floats]) -> Likelihood:
         """With its own parameters, if it has any, set for each draw."""
+        if self.known_sd:
+            state = {"sigma": np.hypot(self.known_sd, state.get("sigma", np.zeros(1)))}
         return self.likelihood.given(state, self.categories)
 
     @property

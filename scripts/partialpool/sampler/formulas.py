@@ -67,11 +67,11 @@ class FormulaRun:
     def settings(self, asked: SamplerSettings) -> dict[str, Any]:
         engine, layout = self.engine, self.engine.layout
         size = len(engine.coordinates) + self.sampled_count
-        work = layout.size * layout.terms[layout.nest[0]].width ** 2 * len(engine.coordinates)
+        is_cheap = size <= 3 and layout.size * size < _CHEAP
         levels = min(term.levels / term.width for term in layout.terms)
         return {
             "chains": asked.chains,
-            "draws": asked.draws or (2500 if work < _CHEAP and not self.sampled_count else 1000),
+            "draws": asked.draws or (2500 if is_cheap else 1000),
             "warmup": (400 if len(engine.coordinates) > 6 else 250)
             if asked.warmup is None
             else asked.warmup,

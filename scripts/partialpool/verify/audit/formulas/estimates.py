@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+lazy from scipy import stats
 
 from partialpool.arrays import Floats
 from partialpool.verify.audit.formulas.columns import Table
@@ -37,6 +38,21 @@ class PlainLevels:
         labels = {n: v[rows] if n in self.constant else v for n, v in table.labels.items()}
         return replace(table, numbers=numbers, labels=labels, fitted=table)
 
+    def _means(self, draw: Draw, linear: Floats) -> dict[str, Floats]:
+        """By row: the outcome's, and of each category's indicator."""
+        model = self.plain.model
+        if model.family == "lognormal" and self.plain.se is None:
+            sd = np.hypot(draw.get("sigma", 0), model.known_sd or 0)
+            return {"theta": np.exp(linear) * stats.lognorm.mean(sd)}
+        if not model.categories:
+            return {"theta": model.likelihood.mean(linear)}
+        cuts = [-np.inf, *(v for name, v in draw.items() if name.startswith("cut[")), np.inf]
+        shares = np.diff(stats.logistic.cdf(np.array(cuts)[:, None] - linear), axis=0)
+        scores = pd.to_numeric(pd.Series(model.categories), errors="coerce").to_numpy(float)
+        scores = np.arange(len(scores)) + 1.0 if np.isnan(scores).any() else scores
+        found = {f"p[{name}]": own for name, own in zip(model.categories, shares, strict=True)}
+        return found | {"theta": scores @ shares}
+
     def estimates(
         self, level: int, draw: Draw, effects: list[Floats], is_typical: bool
     ) -> dict[str, float]:
@@ -54,9 +70,8 @@ class PlainLevels:
             by_row = linearly
         table = self._as_if_in(level)
         linear = plain.linear(draw, by_row, plain.columns_of(table))
-        known = {name: np.array([value]) for name, value in draw.items() if plain.se is None}
-        by_name = plain.model.likelihood_at(known).expectations(linear[None])
-        found = {name: float(np.average(v[0], weights=plain.size)) for name, v in by_name.items()}
+        by_name = self._means(draw, linear)
+        found = {name: float(np.average(v, weights=plain.size)) for name, v in by_name.items()}
         for name in (v.value for v in plain.formula.variables if v.kind == "column"):
             if name in table.numbers and name not in self.constant:
                 step = 1e-5 * plain.table.numbers[name].std()
