@@ -67,7 +67,12 @@ def gamma_constant(a: Floats) -> Floats:
 
 
 def softplus(x: Floats) -> Floats:
-    """log(1 + eˣ), several times faster than np.logaddexp."""
+    """log(1 + eˣ), several times faster than np.logaddexp.
+
+    In single precision it is faster again, as NumPy has vector code for log but not for log1p. Its
+    error is then absolute, about 1e-7.
+    """
     bounded = x.clip(-40, 40)
-    found = np.log1p(np.exp(bounded, out=bounded), out=bounded)
+    found = np.exp(bounded, out=bounded)
+    found = np.log1p(found, out=found) if x.itemsize == 8 else np.log(found + 1)
     return np.asarray(np.maximum(found, x, out=found))

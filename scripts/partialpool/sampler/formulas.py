@@ -18,6 +18,7 @@ from partialpool.sampler.stan_run import Chains
 from partialpool.tabulation import summarise_draws, summarise_population
 
 _SPOTS = 50  # quantities of the groups whose draws are compared in full
+_MANY_SAMPLED = 100
 _CHEAP = 2_000  # numbers in a gradient, up to which the default is more draws
 
 
@@ -69,17 +70,21 @@ class FormulaRun:
         size = len(engine.coordinates) + self.sampled_count
         is_cheap = size <= 3 and layout.size * size < _CHEAP
         levels = min(term.levels / term.width for term in layout.terms)
+        # Many levels pin the scales down. The standardised posterior is then so near to normal that
+        # learning a metric only adds noise, and it has no corner that needs short steps.
+        is_standard = levels > 10 and self.sampled_count >= _MANY_SAMPLED
+        # Few levels leave their covariance long tails and narrow corners.
+        adapt_delta = 0.8 if levels > 30 else 0.9 if levels > 5 else 0.95
+        warmup = 400 if len(engine.coordinates) > 6 else 250
+        if is_standard:
+            adapt_delta, warmup = 0.65 if levels > 20 else 0.8, 100
         return {
             "chains": asked.chains,
             "draws": asked.draws or (2500 if is_cheap else 1000),
-            "warmup": (400 if len(engine.coordinates) > 6 else 250)
-            if asked.warmup is None
-            else asked.warmup,
-            # Few levels leave their covariance long tails and narrow corners.
-            "adapt_delta": asked.adapt_delta
-            or (0.8 if levels > 30 else 0.9 if levels > 5 else 0.95),
+            "warmup": warmup if asked.warmup is None else asked.warmup,
+            "adapt_delta": asked.adapt_delta or adapt_delta,
             "max_treedepth": 10,
-            "metric": "dense_e" if size <= 25 else "diag_e",
+            "metric": "unit_e" if is_standard else "dense_e" if size <= 25 else "diag_e",
         }
 
     def watched(self, chains: Chains) -> tuple[list[str], Floats]:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partialpool.arrays import Floats, Ints
+from partialpool.arrays import Floats, Ints, Singles
 
 _COUNTS = (3, 4, 5, 6, 8, 10, 13, 17, 21, 34, 55, 89, 144)
+_LEAST_UNIFORM = 2.0**-25  # half of the step between them
 _STRETCHES = (0.6, 0.75, 0.95, 1.2)  # 0.6 is nearest the normal; more points can use more
 
 
@@ -23,13 +24,16 @@ class InnerRule:
     generator: Ints
     stretch: float
 
-    def point(self, number: int | Ints, shifts: Floats) -> tuple[Floats, Floats]:
-        """And its log density. `shifts` are uniform, with shape (..., width, levels)."""
-        uniform = shifts + (number * self.generator[:, None] % self.count) / self.count
+    def point(self, number: int | Ints, shifts: Singles) -> tuple[Floats, Floats]:
+        """And its log density. `shifts` are uniform, with shape (..., width, levels). Their
+        logarithms are the dear part, and several times faster in single precision."""
+        steps = number * self.generator[:, None] % self.count / self.count
+        uniform = np.add(shifts, steps, dtype=np.float32)
         uniform -= uniform >= 1
-        below, above = np.log(uniform + 1e-300), np.log1p(-uniform)
-        density = (below + above).sum(axis=-2) - len(self.generator) * np.log(self.stretch)
-        return self.stretch * (below - above), density
+        below, above = np.log(uniform + _LEAST_UNIFORM), np.log(1 - uniform)
+        density = (below + above).sum(axis=-2, dtype=np.float64)
+        point = np.multiply(self.stretch, below - above, dtype=np.float64)
+        return point, density - len(self.generator) * np.log(self.stretch)
 
 
 def _korobov(count: int, width: int) -> Ints:

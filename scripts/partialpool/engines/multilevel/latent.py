@@ -15,12 +15,13 @@ from typing import cast
 import numpy as np
 from scipy.special import gammaln, logit
 
-from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
+from partialpool.arrays import Floats, Ints, Singles, blocks, distinct_rows, sum_by
 from partialpool.engines.multilevel import inner_rule
 from partialpool.engines.multilevel.core import Defaults, Multilevel, WeightedDraws
 from partialpool.engines.multilevel.elimination import Elimination, solve_groups, times_root
 from partialpool.engines.multilevel.scales import Values
 from partialpool.engines.multilevel.sites import LogLikelihood, Sites, by_curvature, sweep
+from partialpool.integrate.adaptive import effective_share
 from partialpool.integrate.evaluation import in_blocks
 from partialpool.integrate.modes import Coordinate, Mode, climb
 from partialpool.model.description import Model
@@ -32,6 +33,8 @@ from partialpool.model.priors.defaults import LINK_SCALE_PRIOR, LINK_SD
 from partialpool.ragged import sets_of
 
 _DAMPING = 0.85  # all sites move at once, which can overshoot
+_SMALL_COUNT = 30
+_SMALL_COST = 20_000
 _INNER_NOISE = 0.05  # the variance that the inner rules may add to a log weight
 # A share of the draws has Student's tails in the outermost dimensions, which are the most skewed.
 _HEAVY_SHARE, _HEAVY_DF, _HEAVY_DIMENSIONS = 0.2, 4, 40
@@ -76,6 +79,9 @@ class LatentFormula(Multilevel):
         rows, self.row_of = _arranged(data, likelihood.is_additive)
         self.rows = rows
         self.offset = np.zeros(rows.row_count) if rows.offset is None else rows.offset
+        counts = rows.size if likelihood.has_trials else rows.outcome
+        is_whole = likelihood.is_count or bool(data.categories)
+        self._has_small_counts = is_whole and bool(counts.max() <= _SMALL_COUNT)
         level = likelihood.rough_level(data.outcome, data.size)
         self.level = level - float(np.average(self.offset, weights=rows.size))
         own = likelihood.default_priors(data.outcome, data.size)
@@ -88,7 +94,7 @@ class LatentFormula(Multilevel):
         self.prior = self.prior_moments(np.array(list(rough.values())))
         self.cost += rows.row_count * (10 + len(self.layout.dense))
         # The fewer the levels, the further the scales range, and the more the sites must move.
-        self.sweeps = 4 if self.cost < 20_000 else 2 if self.cost < 5_000_000 else 1
+        self.sweeps = 4 if self.cost < _SMALL_COST else 2 if self.cost < 5_000_000 else 1
 
     def _scale_coordinate(self, data: Design) -> Coordinate:
         return Coordinate("", far=4, is_scale=True)
@@ -104,6 +110,15 @@ class LatentFormula(Multilevel):
         of_rows = partial(bound.log_likelihood, self.rows.outcome, self.rows.size)
         return of_rows if self.rows.offset is None else lambda linear: of_rows(linear + self.offset)
 
+    def _quick_log_likelihood(self, values: Values, each: int = 1) -> LogLikelihood:
+        """In single precision, if the counts are so small that a row errs by under 1e-5."""
+        if not self._has_small_counts:
+            return self.log_likelihood(values, each)
+        bound, rows = self.likelihood_at(values, each), self.rows
+        return lambda linear: bound.log_likelihood(
+            rows.outcome, rows.size, np.add(linear, self.offset, dtype=np.float32)
+        )
+
     def _eliminate(self, values: Values, sites: Sites) -> Elimination:
         moments = self.layout.moments(sites.weights, sites.shifts)
         return Elimination(self.layout, moments, values.roots, np.ones(len(values.own)), self.prior)
@@ -117,7 +132,7 @@ class LatentFormula(Multilevel):
 
     def _propagate(self, values: Values, sites: Sites, sweeps: int) -> tuple[Sites, Floats]:
         """The sites after these sweeps, and the log likelihood of the scales that they imply."""
-        log_likelihood, layout = self.log_likelihood(values), self.layout
+        log_likelihood, layout = self._quick_log_likelihood(values), self.layout
         for _ in range(sweeps):
             elimination = self._eliminate(values, sites)
             mean, probes = elimination.probes()
@@ -175,8 +190,14 @@ class LatentFormula(Multilevel):
     def log_density(self, nodes: Floats) -> Floats:
         return self._density_from(self._reference[1], nodes)
 
+    def _approximation(self, values: Values, sweeps: int) -> Elimination:
+        sites = self._reference[1]
+        return self._eliminate(
+            values, self._propagate(values, sites, sweeps)[0] if sweeps else sites
+        )
+
     def approximation(self, values: Values) -> Elimination:
-        return self._eliminate(values, self._propagate(values, self._reference[1], self.sweeps)[0])
+        return self._approximation(values, self.sweeps)
 
     def _inner_terms(
         self,
@@ -184,13 +205,13 @@ class LatentFormula(Multilevel):
         values: Values,
         normal: Elimination,
         vectors: tuple[Floats, Floats],
-        shifts: Floats,
+        shifts: Singles,
     ) -> tuple[Floats, Floats]:
         """By point, node, draw and level: the log integrand, and the point's log density."""
         at, rows, each = self.layout.nest[0], normal.nest[0], shifts.shape[1]
         linear = self.layout.linear(vectors[0]).reshape(-1, self.rows.row_count)
         centre = vectors[1][..., self.layout.span(at)].reshape(shifts.shape)
-        log_likelihood = self.log_likelihood(values, each)
+        log_likelihood = self._quick_log_likelihood(values, each)
         volume = sum(np.log(row[:, None, a]) for a, row in enumerate(rows))
         integrands, densities = [], []
         for number in range(rule.count):
@@ -216,7 +237,7 @@ class LatentFormula(Multilevel):
         )
         normal, each = self.approximation(values), int(np.clip(2000 // self.inner.levels, 4, 50))
         vectors = normal.draw(np.zeros((1, each, self.layout.size)))
-        shifts = rng.random((1, each, self.inner.width, self.inner.levels))
+        shifts = rng.random((1, each, self.inner.width, self.inner.levels), np.float32)
 
         def noise(rule: inner_rule.InnerRule) -> float:
             ratios = np.subtract(*self._inner_terms(rule, values, normal, vectors, shifts))
@@ -229,16 +250,36 @@ class LatentFormula(Multilevel):
                 break
         return rules[int(np.argmin(noises))]
 
+    @cached_property
+    def _sweeps_for_draws(self) -> int:
+        """None, if the mode's sites give about as even weights with the sds far to either side."""
+        if self.cost < _SMALL_COST:
+            return self.sweeps
+        mode = self.modes[0]
+        nodes = mode.position + np.outer([-2, 2], np.sqrt(np.diag(mode.covariance)).clip(0, 1))
+
+        def share(node: Floats, sweeps: int) -> float:
+            found = self._draws(node[None], 48, np.random.default_rng(0), sweeps)
+            return effective_share(found.log_weights)
+
+        is_steady = all(share(node, 0) > 0.8 * share(node, self.sweeps) for node in nodes)
+        return 0 if is_steady else self.sweeps
+
     def weighted_draws(self, nodes: Floats, each: int, rng: np.random.Generator) -> WeightedDraws:
+        return self._draws(nodes, each, rng, self._sweeps_for_draws)
+
+    def _draws(
+        self, nodes: Floats, each: int, rng: np.random.Generator, sweeps: int
+    ) -> WeightedDraws:
         values, layout, rule = self.scales.at(nodes), self.layout, self.rule
-        normal, at = self.approximation(values), layout.nest[0]
+        normal, at = self._approximation(values, sweeps), layout.nest[0]
         noise, span = rng.standard_normal((len(nodes), each, layout.size)), layout.span(at)
         noise[..., span] = 0
         outermost = [*(layout.places(t).ravel() for t in layout.nest[1:]), layout.dense]
         heavy = np.concatenate(outermost)[-_HEAVY_DIMENSIONS:]
         noise[..., heavy], of_tails = _with_heavy_tails(noise[..., heavy], rng)
         effects, spherical = normal.draw(noise)
-        shifts = rng.random((len(nodes), each, self.inner.width, self.inner.levels))
+        shifts = rng.random((len(nodes), each, self.inner.width, self.inner.levels), np.float32)
         integrands, densities = self._inner_terms(
             rule, values, normal, (effects, spherical), shifts
         )

@@ -38,7 +38,9 @@ class NegativeBinomial(Poisson):
     def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
         k = np.asarray(self.dispersion)
         growth = np.log1p(size / k * bounded_exp(linear))
-        return np.asarray(outcome * linear - (outcome + k) * growth + log_rising_excess(k, outcome))
+        counts, place = np.unique(outcome, return_inverse=True)  # gamma functions are dear
+        excess = log_rising_excess(k, counts)[..., place]
+        return np.asarray(outcome * linear - (outcome + k) * growth + excess)
 
     def draw(self, mean: Floats, size: Floats, rng: np.random.Generator) -> Floats:
         return super().draw(rng.gamma(self.dispersion, mean / self.dispersion), size, rng)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar, Self
 
@@ -56,10 +57,9 @@ class Ordinal(BaseLikelihood):
     def mean(self, linear: Floats) -> Floats:
         return linear
 
-    def _bounds(self, outcome: Floats) -> tuple[Floats, Floats]:
-        cuts = np.pad(self.cuts, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
-        position = outcome.astype(np.int64)
-        return cuts[:, position], cuts[:, position + 1]
+    @cached_property
+    def _edges(self) -> Floats:
+        return np.pad(self.cuts, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
 
     def expectations(self, linear: Floats) -> dict[str, Floats]:
         at_most = [0, *(expit(cut[:, None] - linear) for cut in self.cuts.T), 1]
@@ -68,7 +68,7 @@ class Ordinal(BaseLikelihood):
         return found | {"theta": np.tensordot(scores(self.categories), shares, 1)}
 
     def log_density(self, outcome: Floats, mean: Floats, size: Floats) -> Floats:
-        low, high = (cut - mean for cut in self._bounds(outcome))
+        low, high = (self._edges[:, outcome.astype(np.int64) + k] - mean for k in (0, 1))
         from_above = logistic.sf(low) - logistic.sf(high)  # which keeps its digits in that tail
         return np.asarray(
             np.log(np.where(low > 0, from_above, logistic.cdf(high) - logistic.cdf(low)))
@@ -85,10 +85,10 @@ class Ordinal(BaseLikelihood):
 
     def log_likelihood(self, outcome: Floats, size: Floats, linear: Floats) -> Floats:
         """F(b) − F(a) = F(b) F(−a) (1 − exp(a − b)), for the logistic F."""
-        low, high = self._bounds(outcome)
-        return np.asarray(
-            np.log(-np.expm1(low - high)) - softplus(linear - high) - softplus(low - linear)
-        )
+        position, edges = outcome.astype(np.int64), self._edges.astype(linear.dtype)
+        of_width = np.log(-np.expm1(-np.diff(self._edges)))[:, position]
+        low, high = edges[:, position], edges[:, position + 1]
+        return np.asarray(of_width - softplus(linear - high) - softplus(low - linear))
 
 
 LIKELIHOOD = Ordinal()
