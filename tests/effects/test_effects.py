@@ -9,7 +9,7 @@ from scipy.special import expit
 from partialpool import api
 from partialpool.effects import averaging
 from partialpool.effects.results import COLUMNS
-from partialpool.effects.table import contour_probability, predictor_effects
+from partialpool.effects.table import contour_probability
 from partialpool.errors import UserError
 from partialpool.workflow.storage import load, store
 from tests.support.every_model import ANALYSES
@@ -150,12 +150,15 @@ def test_logistic_by_keys_keeps_outside_risks_and_samples_many_rows(monkeypatch)
         return expit(s["mu"] + s["coef[trait]"] * centred(fit, t, "trait") + offset)
 
     assert_all_rows_match(fit, outcome)
-    monkeypatch.setattr(averaging, "MOST_ROWS", 50)
-    record = fit.record
-    exact = record.effects.table.iloc[0]
-    rough = predictor_effects(record.engine, record.sample.state, record.answer.population, seed=1)
-    errors = rough.table.iloc[0][["q2.5", "q50", "q97.5"]] - exact[["q2.5", "q50", "q97.5"]]
-    assert 0 < errors.abs().max() < exact["sd"] / np.sqrt(10_000) * 2.7  # a tail quantile's error
+    # With these wide draws, the worst case, on twenty times the rows.
+    rng, many = np.random.default_rng(2), pd.concat([fit.table] * 20, ignore_index=True)
+    many["risk"] = expit(rng.normal(-1, 0.7, len(many)))
+    engine, state = formula_engine(many, **fit.keys), fit.record.sample.state
+    rough = averaging.Averager(engine, state).slopes("trait", {})["theta"]
+    monkeypatch.setattr(averaging, "MOST_ROWS", len(many))
+    exact = averaging.Averager(engine, state).slopes("trait", {})["theta"]
+    errors = np.subtract(*(np.quantile(own, [0.025, 0.5, 0.975]) for own in (rough, exact)))
+    assert 0 < np.abs(errors).max() < exact.std() / np.sqrt(10_000) * 2.7  # a tail quantile's error
 
 
 def test_a_varying_slope_by_keys_is_the_populations(tmp_path):

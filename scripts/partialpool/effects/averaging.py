@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
+from partialpool.arrays import Floats, Ints, blocks, distinct_rows, evenly_spaced, sum_by
 from partialpool.draws import part_of
 from partialpool.effects.predictors import Setting, coded, coefficients, inputs_of
 from partialpool.engines.protocol import AnyEngine
@@ -22,6 +22,7 @@ from partialpool.model.draws import LATENT, State
 MOST_ROWS = 1000  # that are summed for every draw
 _FEWEST_ROWS, _MOST_TERMS = 100, 2e8  # means × draws × rows
 _MOST_CELLS = 1e9  # means × columns × rows, in the sums over all rows
+_STRATA = 10
 _STEP = 1e-4  # of a central difference, in the predictor's sds
 _LINK_STEP = 1e-4  # and of one in the linear predictor
 
@@ -65,10 +66,18 @@ class Averager:
         )
         draws, width = self.coefficients.shape
         self._centre = self.coefficients.mean(axis=0)
-        order = (self._matrix(np.arange(len(rows)), {}) @ self._centre + self.offset).argsort()
+        order = self._order(self._matrix(np.arange(len(rows)), {}))
         self._whole = _systematic(order, self.weights, int(_MOST_CELLS / max(means * width, 1)))
         most = _MOST_TERMS / max(means, 1) / draws / max(len(self.model.categories), 1)
         self._sample = _systematic(order, self.weights, int(np.clip(most, _FEWEST_ROWS, MOST_ROWS)))
+
+    def _order(self, matrix: Floats) -> Ints:
+        """Even steps along it balance a sample in both things that its error depends on: how sure
+        a row's linear predictor is, and its size."""
+        draws = self.coefficients[evenly_spaced(len(self.coefficients), 200)] - self._centre
+        doubt = (matrix @ (draws.T @ draws) * matrix).sum(axis=1)
+        stratum = doubt.argsort(kind="stable").argsort() * _STRATA // len(doubt)
+        return np.lexsort(((matrix @ self._centre + self.offset) * (-1) ** stratum, stratum))
 
     def is_estimable(self, setting: Setting, nudge: Setting | None = None) -> bool:
         """Whether the changed rows are combinations of the data's own, as a row in an empty cell of
