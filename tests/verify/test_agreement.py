@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from partialpool.integrate import quantiles
-from partialpool.sampler.sampling import sample
+from partialpool.sampler.sampling import sample, sample_until_trusted, stricter
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.verify.agreement import verify
 from partialpool.verify.diagnostics import diagnose, diagnostic_checks
@@ -75,11 +77,40 @@ def test_three_levels_with_few_and_many_regions(groups, tau):
     assert fit(simulated("binomial", groups, 30, truth, seed=1)).verdict.reasons == []
 
 
-def test_poor_diagnostics_lead_to_one_stricter_run(schools, executable):
-    found = sample(schools(), executable("normal"), SamplerSettings(draws=60), 1, 1)
-    assert (found.settings["draws"], found.settings["adapt_delta"]) == (120, 0.99)
-    assert "second time" in found.notes[0]
-    assert "effective sample size" in found.notes[0]
+def test_too_few_effective_draws_lead_to_a_longer_run_and_then_a_stricter(schools, executable):
+    found = sample(schools(), executable("normal"), SamplerSettings(draws=30), 1, 1)
+    assert (found.settings["draws"], found.settings["adapt_delta"]) == (60, 0.99)
+    assert "second time" in found.notes[0] and "effective sample size" in found.notes[0]
+    assert "third time" in found.notes[1]
+
+
+def test_short_steps_are_kept_for_divergences():
+    first = {"draws": 1000, "warmup": 100, "adapt_delta": 0.65, "metric": "unit_e"}
+    strict = stricter(first)
+
+    def deltas(*faults):
+        """Each run's, if they have these faults in turn."""
+        rng, found, left = np.random.default_rng(1), [], iter(faults)
+
+        def run(settings):
+            found.append(settings["adapt_delta"])
+            fault = next(left, None)
+            draws = rng.normal(size=(4000, 1)).cumsum(axis=0) if fault == "drift" else None
+            diverging = np.arange(4000) < (fault if isinstance(fault, int) else 0)
+            return SimpleNamespace(draws=draws, statistics={"diverging": diverging})
+
+        def assess(chains):
+            draws = rng.normal(size=(4000, 1)) if chains.draws is None else chains.draws
+            return diagnose(["x"], draws, 4)
+
+        sample_until_trusted(run, assess, first, strict)
+        return found
+
+    assert deltas() == [0.65]
+    assert deltas("drift") == [0.65, 0.8]
+    assert deltas("drift", 3, 3) == [0.65, 0.8, 0.99]
+    assert deltas(3, 3, 3) == [0.65, 0.99, 0.999]
+    assert deltas(3, 300) == deltas(3, "drift") == [0.65, 0.99]
 
 
 def test_one_of_many_fits_starts_with_fewer_draws_but_is_retried_like_any(schools, executable):

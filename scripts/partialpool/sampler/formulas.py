@@ -18,7 +18,7 @@ from partialpool.sampler.stan_run import Chains
 from partialpool.tabulation import summarise_draws, summarise_population
 
 _SPOTS = 50  # quantities of the groups whose draws are compared in full
-_MANY_SAMPLED = 100
+_MANY_SAMPLED, _PINNED = 100, 0.35  # the second is a posterior sd, of the log of an sd
 _CHEAP = 2_000  # numbers in a gradient, up to which the default is more draws
 
 
@@ -70,9 +70,10 @@ class FormulaRun:
         size = len(engine.coordinates) + self.sampled_count
         is_cheap = size <= 3 and layout.size * size < _CHEAP
         levels = min(term.levels / term.width for term in layout.terms)
-        # Many levels pin the scales down. The standardised posterior is then so near to normal that
+        # Where the data pin the sds down, the standardised posterior is so near to normal that
         # learning a metric only adds noise, and it has no corner that needs short steps.
-        is_standard = levels > 10 and self.sampled_count >= _MANY_SAMPLED
+        doubt = np.sqrt(np.diag(engine.modes[0].covariance))[: len(engine.scales.sds)].max()
+        is_standard = levels > 10 and self.sampled_count >= _MANY_SAMPLED and doubt < _PINNED
         # Few levels leave their covariance long tails and narrow corners.
         adapt_delta = 0.8 if levels > 30 else 0.9 if levels > 5 else 0.95
         warmup = 400 if len(engine.coordinates) > 6 else 250

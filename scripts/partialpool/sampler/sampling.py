@@ -14,7 +14,7 @@ from partialpool.draws import draw_count
 from partialpool.engines.analytic.spread import spread_of_units
 from partialpool.engines.protocol import Engine
 from partialpool.model.draws import LATENT, State
-from partialpool.results import Sample, Tables
+from partialpool.results import Check, Sample, Tables
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.stan_run import Chains, StanRun
 from partialpool.sampler.warping import MANY_EFFECTS, warp_program
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 USUAL_ADAPT_DELTA = 0.9
-_LAST_ADAPT_DELTA, _FEW_DIVERGENCES = 0.999, 20
+_MOST_RUNS, _FEW_DIVERGENCES = 3, 20
 _SPOTS = 24  # units that Stan draws itself
 _DENSE_UP_TO = 20
 _COSTLY = 100_000  # terms in the density, past which the default is fewer draws
@@ -69,39 +69,43 @@ def stricter(settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _next_settings(
+    used: dict[str, Any], strict: dict[str, Any], failed: list[Check], runs: int
+) -> dict[str, Any] | None:
+    """After so many runs, of which the last failed these checks. Short steps are dear, and cure
+    only divergences."""
+    divergences = sum(check.value for check in failed if check.name == "divergences")
+    if not failed or runs == _MOST_RUNS:
+        return None
+    if runs == 1 and not divergences:
+        return strict | {"adapt_delta": max(used["adapt_delta"], 0.8)}
+    if used != strict:
+        return strict
+    is_near = len(failed) == 1 and 0 < divergences <= _FEW_DIVERGENCES
+    return strict | {"adapt_delta": max(0.999, strict["adapt_delta"])} if is_near else None
+
+
 def sample_until_trusted(
     run: Callable[[dict[str, Any]], Chains],
     assess: Callable[[Chains], pd.DataFrame],
     first: dict[str, Any],
-    settings: dict[str, Any],
+    strict: dict[str, Any],
 ) -> tuple[Chains, pd.DataFrame, dict[str, Any], tuple[str, ...]]:
-    """Run with the `first` settings, and with the others if a diagnostic falls short. If those
-    leave only a few divergences, a last run takes far shorter steps."""
-    notes = list[str]()
-    for used in (first, settings, settings | {"adapt_delta": _LAST_ADAPT_DELTA}):
+    """Run with the `first` settings, and again while a diagnostic falls short and more can help."""
+    used, notes = first, list[str]()
+    while True:
         chains = run(used)
         diagnostics = assess(chains)
         failed = [c for c in diagnostic_checks(diagnostics, chains.statistics) if not c.passed]
-        details = " ".join(check.detail for check in failed)
-        if failed and not notes:
-            notes.append(
-                f"Stan was run a second time, with adapt_delta {settings['adapt_delta']:g}, "
-                f"{settings['warmup']:,} warm-up iterations and {settings['draws']:,} draws a "
-                f"chain, because its first run fell short. {details}"
-            )
-        elif (
-            [check.name for check in failed] == ["divergences"]
-            and failed[0].value <= _FEW_DIVERGENCES
-            and used["adapt_delta"] < _LAST_ADAPT_DELTA
-        ):
-            notes.append(
-                f"Stan was run a third time, with adapt_delta {_LAST_ADAPT_DELTA:g}. In its second "
-                f"run, {details}"
-            )
-        else:
-            break
+        if not (settings := _next_settings(used, strict, failed, len(notes) + 1)):
+            return chains, diagnostics, used, tuple(notes)
+        used, (before, now) = settings, ("first", "second", "third")[len(notes) :][:2]
+        notes.append(
+            f"Stan was run a {now} time, with adapt_delta {used['adapt_delta']:g}, "
+            f"{used['warmup']:,} warm-up iterations and {used['draws']:,} draws a chain, because "
+            f"its {before} run fell short. {' '.join(check.detail for check in failed)}"
+        )
         logger.info(notes[-1])
-    return chains, diagnostics, used, tuple(notes)
 
 
 def take_draws(state: State, draws: Ints | slice) -> State:
