@@ -77,7 +77,8 @@ class Averager:
         draws = self.coefficients[evenly_spaced(len(self.coefficients), 200)] - self._centre
         doubt = (matrix @ (draws.T @ draws) * matrix).sum(axis=1)
         stratum = doubt.argsort(kind="stable").argsort() * _STRATA // len(doubt)
-        return np.lexsort(((matrix @ self._centre + self.offset) * (-1) ** stratum, stratum))
+        linear = matrix @ self._centre + self.offset
+        return np.asarray(np.lexsort((linear * (-1) ** stratum, stratum)))
 
     def is_estimable(self, setting: Setting, nudge: Setting | None = None) -> bool:
         """Whether the changed rows are combinations of the data's own, as a row in an empty cell of
