@@ -12,6 +12,7 @@ from partialpool.model.draws import State
 PROBABILITIES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 QUANTILE_COLUMNS = ["q2.5", "q25", "q50", "q75", "q97.5"]
 SUMMARY_COLUMNS = ["mean", "sd", *QUANTILE_COLUMNS]
+SOLUTION_DRAWS = 10_000
 
 
 @dataclass(frozen=True)

@@ -104,9 +104,7 @@ class FormulaRun:
             stans[:, self.written] = latent[block]
             if isinstance(engine, GaussianFormula):
                 rng = np.random.default_rng([seed, block.start, *b"groups"])
-                nodes = chains["free"][block] - np.pad(
-                    engine.scales.log_typical, (0, len(engine.scales.correlations))
-                )
+                nodes = chains["free"][block] - engine.scales.origin
                 vectors = engine.completed(nodes, latent[block][:, dense], rng)
             whole, own = (engine.published_vector(v)[0] for v in (vectors, stans))
             return compact(whole, len(latent)), own[:, spots]

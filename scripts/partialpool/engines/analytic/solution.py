@@ -11,13 +11,11 @@ from partialpool.engines.analytic.population import summarise_population
 from partialpool.engines.analytic.tails import Tails
 from partialpool.engines.analytic.units import INNER_CDF_ERROR, rule_for_units, summarise_units
 from partialpool.engines.protocol import Engine
-from partialpool.results import Solution, Tables
+from partialpool.results import SOLUTION_DRAWS, Solution, Tables
 from partialpool.tabulation import groups_table, population_table
 
 if TYPE_CHECKING:
     from partialpool.engines.multilevel.core import Multilevel
-
-DRAWS = 10_000
 
 
 def _summarise_overall(
@@ -49,7 +47,7 @@ def solve(engine: Engine, seed: int, wanted: float | None = None, cores: int = 1
     # reason to leave a group's mean or sd empty.
     reachable = tails.select(np.isfinite(tails.slopes) & (tails.depths < 200))
     units = summarise_units(engine, group_rule, reachable, cores)
-    draws = integration.draw(DRAWS, rng)
+    draws = integration.draw(SOLUTION_DRAWS, rng)
     with np.errstate(all="ignore"):
         inner_error = float(np.std(engine.density_error(draws[:16])))
     cdf_error = max(cdf_error, compression.cdf_error, INNER_CDF_ERROR * bool(engine.latent_count))

@@ -133,6 +133,7 @@ class Scales:
             for block, prior in zip(blocks, self.priors, strict=True)
         ]
         self.log_typical = np.log(np.concatenate([*rough, list(own.values())]))
+        self.origin = np.pad(self.log_typical, (0, len(self.correlations)))  # in Stan's coordinates
         self.coordinates = (
             *(replace(coordinate, parameter=name) for name in self.sds + self.own),
             *(Coordinate(name, far=6) for name in self.correlations),

@@ -21,10 +21,17 @@ from partialpool.integrate.evaluation import in_blocks
 from partialpool.integrate.matching import matches
 from partialpool.integrate.quadrature import RefinedLattice
 from partialpool.model.draws import State, stacked
-from partialpool.results import PROBABILITIES, Accuracy, Quadrature, Solution, Tables
+from partialpool.results import (
+    PROBABILITIES,
+    SOLUTION_DRAWS,
+    Accuracy,
+    Quadrature,
+    Solution,
+    Tables,
+)
 from partialpool.tabulation import population_table
 
-DRAWS, _DERIVED_DRAWS = 10_000, 200_000
+_DERIVED_DRAWS = 200_000
 _SUPPORTS = {"rho": "correlation", "share": "probability"}
 _TABLE_WORK, _TABLE_VALUES = 3e7, 1e6  # nodes × cost, and nodes × rows, that the tables may take
 _TABLE_ERROR = 0.003
@@ -76,7 +83,7 @@ def _solution(
         all_groups(engine, groups),
     )
     kurtosis = {"population": rows[:, -1], "groups": groups[:, -1]}
-    draws = integration.draw(DRAWS, rng)
+    draws = integration.draw(SOLUTION_DRAWS, rng)
     return Solution(
         tables, integration.rule, rule, engine.modes[0].position, draws, accuracy, kurtosis
     )
@@ -149,7 +156,7 @@ def _in_closed_form(
     population = dict(zip(given, of_scales, strict=True))
     if isinstance(integration, RefinedLattice) and len(engine.coordinates) > 1:
         # A lattice finds a quantile along one of its axes, which fails for what several scales set.
-        count = DRAWS if wanted else _DERIVED_DRAWS
+        count = SOLUTION_DRAWS if wanted else _DERIVED_DRAWS
         alone = [b.sds[0] for b in engine.scales.blocks if len(b.sds) == 1] + engine.scales.own
         for name, scale in _scales(engine, integration.draw(count, rng)).items():
             if name not in alone:

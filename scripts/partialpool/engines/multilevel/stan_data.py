@@ -96,7 +96,7 @@ class StanLayout:
             "has_row_effects": int(self.has_row_effects),
             "positive_prior": list(map(for_stan, scales.positive_priors)),
             "coordinates": len(mode.position),
-            "centre": mode.position + np.pad(scales.log_typical, (0, len(scales.correlations))),
+            "centre": mode.position + scales.origin,
             "spread": np.sqrt(np.diag(mode.covariance)).clip(0, 1),
         }
 
