@@ -268,10 +268,13 @@ def test_the_audit_refuses_a_wrong_share_of_the_variance(monkeypatch):
     assert not audit_formula(record.engine, record.solution).passed
 
 
-def test_the_audit_follows_correlated_slopes_far_from_their_predictors_origin():
-    table, keys = random_formula(417)  # a published correlation comes within 1e-9 of -1
+@pytest.mark.parametrize("number", [417, 2117])
+def test_the_audit_follows_correlated_slopes_far_from_their_predictors_origin(number):
+    """A published correlation comes within 1e-9 of -1, or within 1e-12."""
+    table, keys = random_formula(number)
     engine = formula_engine(table, **keys)
-    assert audit_formula(engine, solve(engine, 1, 0.02)).value < 0.001
+    check = audit_formula(engine, solve(engine, 1))
+    assert check.passed and check.limit < 0.2
 
 
 def test_cut_points_may_lie_far_from_0():

@@ -42,8 +42,12 @@ def standard_error(column, row, has_formula):
         return 1.25 * math.sqrt(2 / EFFECTIVE_DRAWS) * (1 + row[column]) * row["sd"] / row["mean"]
     if row["parameter"] == "observation" and column.startswith("q"):
         return 2.7 * row["sd"] / math.sqrt(10 * EFFECTIVE_DRAWS)  # each draw is used ten times
-    if has_formula and column in ("mean", "q50", "q2.5", "q97.5"):
-        return IMPORTANCE_ERROR * row["sd"] * (2.7 if column in ("q2.5", "q97.5") else 1)
+    if has_formula and column in ("mean", "q50"):
+        return IMPORTANCE_ERROR * row["sd"]
+    if has_formula and column in ("q2.5", "q97.5"):
+        # A tail's length sets its quantile's error. A normal's is 1.29 sds from the quartile.
+        length = abs(row[column] - row["q25" if column == "q2.5" else "q75"])
+        return IMPORTANCE_ERROR * 2.7 * length / 1.29
     return 0
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from partialpool.engines.multilevel.core import Multilevel
 
 _DRAWS, _FEWER_DRAWS, _MANY_ROWS = 10, 4, 200_000
+_NUDGES = (2e-16, 4e-16, 8e-16)  # several, since rounding can hide the effect of any one
 _TAIL = 1.3  # how much further from the mode every third draw is moved
 # In posterior sds. The engine averages a mean outcome over clusters of rows, where they are many.
 _MEANS_LIMIT = 0.05
@@ -136,10 +137,14 @@ def audit_formula(engine: Any, solution: Solution) -> Check:
             return refusal(
                 "a published correlation is too near 1 or -1 to be checked. Centre its predictor"
             )
-        gap, limit = float(np.abs(constants - np.median(constants)).max()), LIMIT
-        if gap > limit:  # by how much the published numbers' last digits matter
-            limit = min(limit + 5 * float(np.abs(found.constants(4e-16) - constants).max()), 1)
+        gaps, limits = np.abs(constants - np.median(constants)), np.full(len(constants), LIMIT)
+        if gaps.max() > LIMIT:  # by how much the published numbers' last digits matter at each draw
+            changes = [found.constants(nudge) - constants for nudge in _NUDGES]
+            limits = np.minimum(limits + 5 * np.abs(changes).max(axis=0), 1)
+        worst = (gaps / limits).argmax()
+        gap, limit = float(gaps[worst]), float(limits[worst])
         of_means = found.standardising_error(solution.tables)
         is_exact = engine.model.family == "gaussian"
-        gap = float(np.max([gap, of_means * (1 if is_exact else LIMIT / _MEANS_LIMIT)]))
+        of_means *= limit / (LIMIT if is_exact else _MEANS_LIMIT)
+        gap = float(np.max([gap, of_means]))
     return verdict_on(gap, limit, len(constants))
