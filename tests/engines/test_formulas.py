@@ -273,8 +273,10 @@ def test_the_audit_follows_correlated_slopes_far_from_their_predictors_origin(nu
     """A published correlation comes within 1e-9 of -1, or within 1e-12."""
     table, keys = random_formula(number)
     engine = formula_engine(table, **keys)
-    check = audit_formula(engine, solve(engine, 1))
-    assert check.passed and check.limit < 0.2
+    solution, right = solve(engine, 1), engine.log_root_determinants
+    assert audit_formula(engine, solution).passed
+    engine.log_root_determinants = lambda values: 1.01 * right(values)
+    assert not audit_formula(engine, solution).passed
 
 
 def test_cut_points_may_lie_far_from_0():

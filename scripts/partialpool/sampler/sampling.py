@@ -1,6 +1,5 @@
 """The Stan route: Stan samples the hyperparameters, and NumPy draws the groups given them."""
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,8 +27,6 @@ from partialpool.verify.diagnostics import diagnose, diagnostic_checks
 
 if TYPE_CHECKING:
     from partialpool.engines.multilevel.core import Multilevel
-
-logger = logging.getLogger(__name__)
 
 USUAL_ADAPT_DELTA = 0.9
 _MOST_RUNS, _FEW_DIVERGENCES = 3, 20
@@ -105,7 +102,6 @@ def sample_until_trusted(
             f"{used['warmup']:,} warm-up iterations and {used['draws']:,} draws a chain, because "
             f"its {before} run fell short. {' '.join(check.detail for check in failed)}"
         )
-        logger.info(notes[-1])
 
 
 def take_draws(state: State, draws: Ints | slice) -> State:
