@@ -313,3 +313,26 @@ def test_a_lognormal_mean_counts_a_known_sd_like_an_estimated_one():
     wanted = np.exp(medians["coef[intercept]"] + 0.5**2 / 2)
     assert medians["overall"] == pytest.approx(wanted, rel=1e-6)
     assert audit_formula(engine, solution).passed
+
+
+@SLOW
+def test_mean_outcomes_hold_over_a_wide_inner_factor():
+    """Mothers' log odds have an sd of 2.4, and a community's rate is averaged over them."""
+    engine = formula_engine(table_of("guImmun"), **keys_of("guImmun"))
+    check = audit_formula(engine, solve(engine, 1, 0.04))
+    assert check.value < check.limit / 10
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_mean_outcomes_hold_with_slopes_and_a_wide_inner_factor(family):
+    rng = np.random.default_rng(4)
+    inner = np.arange(1200) // 2
+    site, x = inner // 15, rng.normal(size=1200)
+    trait, own = rng.normal(size=40)[site], rng.normal(0, 0.6, (2, 40))[:, site]
+    linear = trait + own[0] + (0.5 + own[1]) * x + rng.normal(0, 2, 600)[inner]
+    y = rng.binomial(1, expit(linear)) if family == "binomial" else rng.poisson(np.exp(linear / 2))
+    table = pd.DataFrame({"site": site, "inner": inner, "x": x, "trait": trait, "y": y})
+    formula = "y ~ x + trait + (x | site) + (1 | inner)"
+    engine = formula_engine(table, formula=formula, family=family, dispersion=False)
+    check = audit_formula(engine, solve(engine, 1, 0.04))
+    assert check.value < check.limit / 3

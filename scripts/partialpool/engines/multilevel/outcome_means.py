@@ -6,23 +6,29 @@ That predictor is shift + Σᵣ sᵣ fᵢᵣ, where the shift and the s belong t
 *features* f to the row. A sum over all rows for every level and draw would cost too much. So like
 rows are put in clusters, and each is replaced by three Gauss-Hermite points with its mean and
 variance. The error that this makes for a typical level is computed exactly, and taken off.
+
+Which rows are alike is decided once. But other factors' effects can differ widely between draws,
+and then each draw cuts every cluster into *slices* by its own first feature.
 """
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
 from partialpool.engines.multilevel.estimands import FactorMix, Levels
+from partialpool.engines.multilevel.layout import sums_by
 from partialpool.engines.multilevel.locations import Locations
 from partialpool.integrate.conditionals import LINKS
 from partialpool.integrate.interpolating import interpolated
 from partialpool.model.coding import Column, multiplied
 from partialpool.model.draws import LATENT, Effects, State
-from partialpool.ragged import sets_of
 
-_CLUSTERS = 32
+_CLUSTERS, _SLICED_CELLS = 32, 96
+_NARROW = 0.5  # an sd of effects, up to which three points follow a cluster's shape
+_SLICED_RANGE = 4.4  # in those sds; the outermost slices also hold all beyond it
 _POINTS, _WEIGHTS = np.array([-1, 0, 1]) * 3**0.5, np.array([1, 4, 1]) / 6
 _INSIDE = {
     "probability": (1e-300, 1 - 1e-16),
@@ -31,7 +37,7 @@ _INSIDE = {
 }
 
 
-def _cluster(points: Floats, weights: Floats) -> Ints:
+def _cluster(points: Floats, weights: Floats, count: int) -> Ints:
     """Split the cluster with the most spread at its mean, along its widest axis, repeatedly."""
 
     def widest(rows: Ints) -> tuple[float, Ints, Floats]:
@@ -40,7 +46,7 @@ def _cluster(points: Floats, weights: Floats) -> Ints:
         return float(squares.max()), rows, deviations[:, squares.argmax()]
 
     clusters = [widest(np.arange(len(weights)))]
-    while len(clusters) < _CLUSTERS and clusters[-1][0] > 1e-18:
+    while len(clusters) < count and clusters[-1][0] > 1e-18:
         _, rows, along = clusters.pop()
         clusters += [widest(rows[along > 0]), widest(rows[along <= 0])]
         clusters.sort(key=lambda cluster: cluster[0])
@@ -54,16 +60,23 @@ def _cluster(points: Floats, weights: Floats) -> Ints:
 class Summary:
     """Of the features, for each draw."""
 
-    means: Floats  # (draws, features, clusters)
-    covariances: Floats | None  # (draws, features, features, clusters); None if each is one row
+    weights: Floats  # (draws, cells). A cell is a slice of a cluster, or a row.
+    means: Floats  # (draws, features, cells)
+    covariances: Floats | None  # (draws, features, features, cells); None if each is one row
     errors: Effects  # on the link scale of each quantity, for a typical level
 
 
 class OutcomeMeans:
     def __init__(
-        self, mix: FactorMix, locations: Locations, rough: State, supports: dict[str, str]
+        self,
+        mix: FactorMix,
+        locations: Locations,
+        rough: State,
+        variances: list[Floats],
+        supports: dict[str, str],
     ) -> None:
-        """`rough` is one draw, which only decides which rows are alike."""
+        """`rough` is one draw, which only decides which rows are alike. `variances` are those that
+        each factor adds to a row in it."""
         self.mix, self.locations, self.supports = mix, locations, supports
         data, coding, self.factors = mix.data, mix.coding, mix.others + mix.inside
         used = {
@@ -92,13 +105,18 @@ class OutcomeMeans:
         self.with_traits = [
             c for at in self.factors for c in coding.varying[at] if self._has_trait(c)
         ]
-        self.weights, self.sets = self.row_weights, None
+        self.spread = sum(float(variances[at][0]) for at in self.factors) ** 0.5
+        self.cluster: Ints | None = None
+        self.slices, self.cells = 1, len(rows)
         if len(rows) > 3 * _CLUSTERS:
             features = self._features(locations.by_column(rough), rough[LATENT])[0].T
             spreads = features.std(axis=0).clip(1e-300)
             scales = np.append(1, 0.5 / spreads[1:])  # levels' slopes are seldom further apart
-            self.sets = sets_of(_cluster(features * scales, self.row_weights))
-            self.weights = self.sets.total(self.row_weights[self.sets.items])
+            if self.spread > _NARROW:
+                self.slices = 16 if len(scales) == 1 else 4
+            count = _CLUSTERS if self.slices == 1 else _SLICED_CELLS // self.slices
+            self.cluster = _cluster(features * scales, self.row_weights, count)
+            self.cells = (int(self.cluster.max()) + 1) * self.slices
 
     def _has_trait(self, column: Column) -> bool:
         return any(at in self.mix.trait_variables for at in column.variables)
@@ -164,47 +182,66 @@ class OutcomeMeans:
         if covariances is not None:
             pairs = loadings[..., 1:, None] * loadings[..., None, 1:]
             variances = pairs.reshape(*linear.shape[:2], -1) @ covariances.reshape(
-                len(linear), -1, len(weights)
+                len(linear), -1, self.cells
             )
             linear = (
                 linear[..., None, :] + np.sqrt(variances.clip(0))[..., None, :] * _POINTS[:, None]
             )
-            weights = np.outer(_WEIGHTS, weights).ravel()
+            weights = (_WEIGHTS[:, None] * weights[:, None]).reshape(len(weights), -1)
         known = state if self.mix.data.se is None else {}  # then sigma is no noise of a measurement
         found = self.mix.model.likelihood_at(known).expectations(linear.reshape(len(linear), -1))
         return {
             name: LINKS[support][0](
-                (found[name].reshape(len(linear), -1, len(weights)) @ weights).clip(
+                np.matvec(found[name].reshape(len(linear), -1, weights.shape[1]), weights).clip(
                     *_INSIDE[support]
                 )
             )
             for name, support in self.supports.items()
         }
 
+    def _by_cell(self, features: Floats, cluster: Ints) -> tuple[Floats, Floats, Floats]:
+        """The weights, means and covariances of a `Summary`."""
+        weights, cell = self.row_weights, np.broadcast_to(cluster, features[:, 0].shape)
+        if self.slices > 1:
+            count = self.cells // self.slices
+            centres = sums_by(cluster, features[:, 0] * weights, count)
+            centres /= sum_by(cluster, weights, count)
+            place = (features[:, 0] - centres[:, cluster]) / (self.spread * _SLICED_RANGE) + 0.5
+            place = np.nan_to_num(place * self.slices).clip(0, self.slices - 1)
+            cell = cluster * self.slices + place.astype(np.int64)
+        totals = sums_by(cell, np.broadcast_to(weights, cell.shape), self.cells)
+
+        def mean(values: Floats) -> Floats:
+            return sums_by(cell, values * weights, self.cells) / totals.clip(1e-300)
+
+        means = np.stack([mean(own) for own in features.transpose(1, 0, 2)], axis=1)
+        left = (features - np.take_along_axis(means, cell[:, None], axis=2)).transpose(1, 0, 2)
+        covariances = np.empty((len(means), len(left), len(left), self.cells))
+        for a, b in combinations_with_replacement(range(len(left)), 2):
+            covariances[:, a, b] = covariances[:, b, a] = mean(left[a] * left[b])
+        return totals, means, covariances
+
     def summarise(self, state: State) -> Summary:
-        coefficients, raw, sets = self.locations.by_column(state), state[LATENT], self.sets
-        if sets is None:
-            return Summary(self._features(coefficients, raw), None, {})
-        shares = self.row_weights[sets.items] / sets.spread(self.weights)
+        coefficients, raw = self.locations.by_column(state), state[LATENT]
+        of_rows = np.broadcast_to(self.row_weights, (len(raw), len(self.row_weights)))
+        if self.cluster is None:
+            return Summary(of_rows, self._features(coefficients, raw), None, {})
         typical, parts = self.mix.typical, []
         average = Levels(
             1, {at: own.mean(axis=0, keepdims=True) for at, own in typical.traits.items()}, {}
         )
-        for block in blocks(len(raw), len(shares) * (1 + len(self.shapes))):
+        for block in blocks(len(raw), len(self.cluster) * (1 + len(self.shapes))):
             own = {name: values[block] for name, values in state.items()}
             features = self._features(coefficients[block], raw[block])
             loadings = self._loadings(coefficients[block], average)
-            exact = self._sums(own, loadings, features, None, self.row_weights)
-            features = features[..., sets.items]
-            means = sets.total(features * shares)
-            features -= sets.spread(means)
-            covariances = sets.total((features * shares)[:, None] * features[:, :, None])
-            rough = self._sums(own, loadings, means, covariances, self.weights)
-            parts.append((means, covariances, np.hstack([rough[n] - exact[n] for n in exact])))
-        means, covariances, errors = map(np.concatenate, zip(*parts, strict=True))
-        return Summary(
-            means, covariances, dict(zip(self.supports, errors.T[..., None], strict=True))
-        )
+            exact = self._sums(own, loadings, features, None, of_rows[block])
+            weights, means, covariances = self._by_cell(features, self.cluster)
+            rough = self._sums(own, loadings, means, covariances, weights)
+            errors = np.hstack([rough[name] - exact[name] for name in exact])
+            parts.append((weights, means, covariances, errors))
+        weights, means, covariances, errors = map(np.concatenate, zip(*parts, strict=True))
+        by_name = dict(zip(self.supports, errors.T[..., None], strict=True))
+        return Summary(weights, means, covariances, by_name)
 
     def _on_link_scale(
         self, state: State, summary: Summary, block: slice, loadings: Floats
@@ -216,9 +253,9 @@ class OutcomeMeans:
             own,
             means=summary.means[block],
             covariances=covariances,
-            weights=self.weights,
+            weights=summary.weights[block],
         )
-        if loadings.shape[2] > 2 or len(self.supports) > 1 or len(self.weights) < 8:
+        if loadings.shape[2] > 2 or len(self.supports) > 1 or self.cells < 8:
             return sums(loadings)
         # Levels differ only in their shift, so one curve serves them all.
         (name,) = self.supports
@@ -231,7 +268,7 @@ class OutcomeMeans:
     def of(self, state: State, summary: Summary, levels: Levels) -> Effects:
         coefficients = self.locations.by_column(state)
         found = {name: np.empty((len(coefficients), levels.count)) for name in self.supports}
-        for block in blocks(len(coefficients), levels.count * len(self.weights)):
+        for block in blocks(len(coefficients), levels.count * self.cells):
             part = Levels(
                 levels.count, levels.traits, {at: e[block] for at, e in levels.effects.items()}
             )

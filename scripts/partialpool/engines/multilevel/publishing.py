@@ -65,7 +65,9 @@ class Publisher:
 
     @cached_property
     def _means(self) -> OutcomeMeans:
-        return OutcomeMeans(self.mix, self.engine.locations, self.engine.rough_state, self.supports)
+        engine, rough = self.engine, self.engine.rough_state
+        variances = engine.standard.variances(rough)
+        return OutcomeMeans(self.mix, engine.locations, rough, variances, self.supports)
 
     def _shared(self, state: State) -> dict[str, Any]:
         last = _LAST.get(self)

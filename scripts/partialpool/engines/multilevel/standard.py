@@ -23,20 +23,17 @@ class FormulaStandard:
         matrices = map(data.varying_matrix, range(len(data.factors)))
         self._triangles = [np.linalg.qr(matrix * root, mode="r") for matrix in matrices]
 
-    def shares(self, state: State) -> State:
-        """Each factor's share of the variance that the shared terms leave, on the link scale.
+    def variances(self, state: State) -> list[Floats]:
+        """By factor, on the link scale. With slopes, z'Σz is averaged over the rows (Johnson 2014,
+        "Extension of Nakagawa & Schielzeth's R²GLMM to random slopes models")."""
+        pairs = zip(self._triangles, self.engine.scales.published_roots(state), strict=True)
+        return [((triangle @ root) ** 2).sum(axis=(1, 2)) for triangle, root in pairs]
 
-        With slopes, a factor's variance z'Σz is averaged over the rows (Johnson 2014, "Extension
-        of Nakagawa & Schielzeth's R²GLMM to random slopes models").
-        """
+    def shares(self, state: State) -> State:
+        """Each factor's share of the variance that the shared terms leave."""
         engine = self.engine
-        parts = zip(
-            engine.model.terms, self._triangles, engine.scales.published_roots(state), strict=True
-        )
-        variances = {
-            f"share[{term.factor}]": ((triangle @ root) ** 2).sum(axis=(1, 2))
-            for term, triangle, root in parts
-        }
+        names = (f"share[{term.factor}]" for term in engine.model.terms)
+        variances = dict(zip(names, self.variances(state), strict=True))
         if (residual := engine.residual_variance(state)) is not None:
             name = RESIDUAL if RESIDUAL not in variances else "share[(residual)]"
             variances[name] = residual + np.zeros(len(state[engine.scales.sds[0]]))
