@@ -53,6 +53,7 @@ plan = Plan(
     checked(load_config, config),
     locate=workflow.modifier.path_modifier.replace_prefix,
     is_made=lambda path: any(rule.is_producer(path) for rule in workflow.rules),
+    cores=internals.local_cores(workflow),
 )
 console = Console(plan, workflow, has_closing_lines=is_standalone)
 steps = Dispatcher(plan, workflow, checkpoints, console)

@@ -29,6 +29,11 @@ def will_run_jobs(workflow: Workflow) -> bool:
     return workflow.executor_plugin is not None and not (workflow.dryrun or workflow.touch)
 
 
+def local_cores(workflow: Workflow) -> int | None:
+    """What --cores gave, unless this is one job on a cluster."""
+    return None if workflow.remote_exec else workflow.resource_settings.cores
+
+
 def run_in_process(namespace: dict[str, Any]) -> None:
     """Run the bodies of the rules whose globals these are as --force-use-threads would.
 

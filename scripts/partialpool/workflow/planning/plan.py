@@ -17,12 +17,17 @@ Wildcards = Any
 
 class Plan:
     def __init__(
-        self, config: Config, locate: Callable[[str], str], is_made: Callable[[str], bool]
+        self,
+        config: Config,
+        locate: Callable[[str], str],
+        is_made: Callable[[str], bool],
+        cores: int | None,
     ) -> None:
         """`locate` applies a module's prefix to a path. `is_made` says whether some rule makes a
-        file, and is right only once every rule has been read."""
+        file, and is right only once every rule has been read. `cores` are this machine's."""
         self.analyses = config.analyses
         self.own_cmdstan = config.cmdstan or os.environ.get("CMDSTAN") or None
+        self._is_busy = cores is not None and len(self.analyses) >= 2 * cores
         self.locate = locate
         self._is_made = is_made
         self.results = Path(locate("results/index.html")).parent
@@ -68,7 +73,9 @@ class Plan:
         return resources.estimated_rows(analysis, self.file(analysis.data))
 
     def threads(self, step: str) -> Callable[[Wildcards], int]:
-        return lambda w: resources.threads(step, self.analyses[w.analysis], self._rows(w))
+        return lambda w: resources.threads(
+            step, self.analyses[w.analysis], self._rows(w), self._is_busy
+        )
 
     def resources(
         self, appetite: resources.Appetite = resources.ORDINARY

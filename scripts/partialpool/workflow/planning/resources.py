@@ -11,7 +11,7 @@ BYTES_PER_ROW = 12  # of a narrow CSV file, so that rows are overestimated
 PACKED = dict.fromkeys((".gz", ".zip", ".xz", ".parquet", ".feather", ".xlsx", ".xlsm", ".xlsb"), 6)
 PACKED |= {".xls": 2, ".ods": 20}
 MOST_THREADS = 4  # so that every job fits a small node
-LARGE_FIT = 50_000  # rows
+_SMALL_FIT, LARGE_FIT = 5_000, 50_000  # rows
 # About 16,000 draws in single precision, held twice while they are joined; and the same for the
 # most values that engines/multilevel/integration.py keeps.
 _MB_PER_EFFECT, _MOST_EFFECTS_MB = 0.13, 3200
@@ -46,11 +46,14 @@ def estimated_rows(analysis: Analysis, data: Path | None) -> float:
     return sum(f.stat().st_size * PACKED.get(f.suffix.lower(), 1) for f in files) / BYTES_PER_ROW
 
 
-def threads(step: str, analysis: Analysis, rows: float) -> int:
+def threads(step: str, analysis: Analysis, rows: float, is_busy: bool) -> int:
+    """`is_busy` says that other analyses can fill the cores, which they do with less waste."""
     if step in ("posterior", "joint", "metropolis") and analysis.by:
         return MOST_THREADS  # they share out the fits
     if analysis.by:
         return 1  # batches do the work
+    if is_busy and rows < _SMALL_FIT and not analysis.formula and step != "joint":
+        return 1
     if step in ("sample", "joint"):
         return min(analysis.sampler.chains, MOST_THREADS)
     if step == "analytic":
@@ -59,7 +62,7 @@ def threads(step: str, analysis: Analysis, rows: float) -> int:
         is_latent = module.startswith("latent.") or module.endswith(".latent")
         return MOST_THREADS if is_latent or rows > LARGE_FIT else 1
     if step == "verify":  # it seldom samples, so only a large fit is worth keeping cores for
-        return threads("sample", analysis, rows) if rows > LARGE_FIT else 1
+        return threads("sample", analysis, rows, is_busy) if rows > LARGE_FIT else 1
     return 2 if step in ("figures", "report") else 1
 
 
