@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 
+@pytest.mark.system
 def test_both_stan_sides_reach_the_analytic_posterior(tmp_path):
     sides = ["partialpool", "textbook Stan"]
     command = [sys.executable, "-m", "benchmarks.speed", "--parts=efficiency", "--repeats=1"]

@@ -178,6 +178,7 @@ def test_three_levels(model):
     assert error(engine, log_weights, [mu, tau, spread], *np.concatenate(parts, axis=2)) < 1e-4
 
 
+@pytest.mark.system
 def test_compression_owns_up_to_its_error_on_equal_units_with_skewed_posteriors():
     engine = engine_of("poisson", np.zeros(12), 20, per_region=3)
     solution, units = solve(engine, 1), np.array([0, 4])

@@ -63,6 +63,7 @@ def gap(first, second):
 
 
 @pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.system
 def test_the_posterior_is_that_of_all_groups(name, monkeypatch):
     short = DESIGNS[name](np.random.default_rng(1))
     found = fit(short)

@@ -110,6 +110,7 @@ def test_the_audit_refuses_a_fit_that_skipped_the_test_for_extra_variation(model
     assert "times the variance" in audit(skipped, solution).detail
 
 
+@pytest.mark.system
 def test_a_few_repeated_groups_are_enough_and_both_routes_follow_the_ridge_that_they_leave():
     table, keys = table_of("poisson", 200, 2, 4, spread=0.5)
     engine = engine_from(table[(table.index % 2 == 0) | (table["g"] < 15)], **keys)

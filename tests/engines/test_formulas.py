@@ -324,6 +324,7 @@ def test_mean_outcomes_hold_over_a_wide_inner_factor():
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.system
 def test_mean_outcomes_hold_with_slopes_and_a_wide_inner_factor(family):
     rng = np.random.default_rng(4)
     inner = np.arange(1200) // 2

@@ -50,6 +50,7 @@ def test_a_single_scale_is_worth_most_of_its_draws(executable):
     assert found.diagnostics["ess_bulk"].min() > 0.7 * len(found.state["tau"])
 
 
+@pytest.mark.system
 def test_many_sampled_effects_verify_and_stay_on_disk(monkeypatch):
     monkeypatch.setattr(stan_run, "_MOST_IN_MEMORY", 1_000_000)
     engine = simulated("logistic", (250,), 6, {"mu": -1, "tau": 0.8, "coef": 0.5}, 1, ("a",))

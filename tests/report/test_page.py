@@ -126,6 +126,7 @@ def test_an_adjusted_comparison_shows_what_adjustment_did(analyse, publish):
     assert float(shown) == pytest.approx(np.exp(effect["q50"]), abs=0.05)
 
 
+@pytest.mark.system
 def test_rates_of_events_give_their_unit_and_their_case_mix(analyse, publish):
     keys = {"model": "poisson", "group": "type", "events": "incidents", "exposure": "service"}
     record = analyse(

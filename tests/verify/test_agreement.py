@@ -16,6 +16,7 @@ def failed(verdict):
     return {check.name for check in verdict.checks if not check.passed}
 
 
+@pytest.mark.system
 def test_a_stan_program_without_its_jacobian_is_rejected(schools):
     priors = {"mu": "flat", "tau": "gamma(2, 0.2)"}  # proper even without the Jacobian
     assert fit(schools(**priors)).verdict.passed

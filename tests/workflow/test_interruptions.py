@@ -24,6 +24,7 @@ def sampling_in(scratch):
     return any(name.endswith(".csv") for _, _, names in os.walk(scratch) for name in names)
 
 
+@pytest.mark.system
 def test_killed_while_sampling_and_again_while_writing(project, examples, tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()

@@ -93,6 +93,7 @@ def test_a_values_own_report_is_a_target(metrics):
     assert "There is no answer" in bad
 
 
+@pytest.mark.system
 def test_several_columns_in_batches_from_a_folder_give_the_tables_of_the_call(project):
     rows = pd.DataFrame({"variant": list("abc") * 4, "hits": range(3, 15), "visits": 50})
     rows["year"], rows["site"] = [2023] * 6 + [2024] * 6, (["N"] * 3 + ["S / E"] * 3) * 2
