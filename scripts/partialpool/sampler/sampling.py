@@ -46,11 +46,14 @@ def _usual_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
     # With this much data the effects are so well standardised that learning a metric adds noise,
     # and the posterior has no corner that needs short steps.
     standard = engine.latent_count >= (1 if costly else MANY_EFFECTS)
+    # Longer steps halve the trajectories of many effects, from 15 gradients to 7.
+    is_large = costly and engine.latent_count >= MANY_EFFECTS
+    adapt_delta = 0.65 if is_large else 0.8 if standard else USUAL_ADAPT_DELTA
     return {
         "chains": asked.chains,
         "draws": asked.draws or (_FEWER_DRAWS if costly else 2500),
         "warmup": (100 if standard else 250) if asked.warmup is None else asked.warmup,
-        "adapt_delta": asked.adapt_delta or (0.8 if standard else USUAL_ADAPT_DELTA),
+        "adapt_delta": asked.adapt_delta or adapt_delta,
         "max_treedepth": 10,
         "metric": "unit_e" if standard else metric,
     }
