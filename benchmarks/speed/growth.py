@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks.speed.cases import read_case, write_project
 from benchmarks.speed.measuring import PARTIALPOOL, run_command
-from benchmarks.speed.simulated import Analysis, simulate
+from benchmarks.speed.simulated import Analysis, nested_measurements, simulate
 
 # By name: the table at a tenth of the size (1) and at the whole (10).
 WORKFLOWS: dict[str, Callable[[int], Analysis]] = {
@@ -24,6 +24,14 @@ WORKFLOWS: dict[str, Callable[[int], Analysis]] = {
     "logistic, 100,000 rows in 200 groups": lambda k: simulate(
         "logistic", 200, 50 * k, covariates=10
     ),
+    "logistic, a million rows in 200 groups": lambda k: simulate(
+        "logistic", 200, 500 * k, covariates=3
+    ),
+    "logistic, 20,000 groups of 10": lambda k: simulate("logistic", 2000 * k, 10, covariates=3),
+    "logistic, 2,000 groups with 30 covariates": lambda k: simulate(
+        "logistic", 200 * k, 20, covariates=30
+    ),
+    "a million measurements in three levels": lambda k: nested_measurements(100_000 * k),
 }
 FORMATS: dict[str, Callable[[pd.DataFrame, Path], Any]] = {
     "csv": lambda table, path: table.to_csv(path, index=False),

@@ -73,3 +73,14 @@ def simulate(
         shift += slope * table["x"].to_numpy()
     table["y"] = (1 + effect + shift + noise).round(4)
     return table, keys | {"outcome": "y"}
+
+
+def nested_measurements(rows: int, seed: int = 1) -> Analysis:
+    """About 25 rows to a class, 20 classes to a school, and 20 schools to a region."""
+    rng = np.random.default_rng([seed, rows])
+    x, index = rng.normal(size=rows).round(3), rng.integers(rows // 25, size=rows)
+    table = pd.DataFrame({"x": x, "region": index // 400, "school": index // 20, "class": index})
+    y = 0.5 * x + rng.normal(size=rows)
+    for name in ("region", "school", "class"):
+        y += rng.normal(0, 0.4, rows // 25)[table[name]]
+    return table.assign(y=y.round(4)), {"formula": "y ~ x + (1 | region/school/class)"}

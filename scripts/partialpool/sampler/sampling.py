@@ -34,8 +34,14 @@ _SPOTS = 24  # units that Stan draws itself
 _DENSE_UP_TO = 20
 _COSTLY = 100_000  # terms in the density, past which the default is fewer draws
 _FEWER_DRAWS = 1000  # a chain, for a costly fit or one of many
-_FEWEST_DRAWS = 500  # for one of many whose draws are as good as independent
+_VAST = 1_000_000  # terms that leave all but the scales standard normal
+# For one of many with few parameters. Among thirty, some R-hat would pass its limit by chance.
+_FEWEST_DRAWS = 500
 _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
+
+
+def _is_vast(engine: Engine) -> bool:
+    return not engine.model.formula and engine.cost > _VAST and engine.latent_count > 0
 
 
 def _usual_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
@@ -49,10 +55,11 @@ def _usual_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
     # Longer steps halve the trajectories of many effects, from 15 gradients to 7.
     is_large = costly and engine.latent_count >= MANY_EFFECTS
     adapt_delta = 0.65 if is_large else 0.8 if standard else USUAL_ADAPT_DELTA
+    warmup = 50 if _is_vast(engine) else 100 if standard else 250
     return {
         "chains": asked.chains,
         "draws": asked.draws or (_FEWER_DRAWS if costly else 2500),
-        "warmup": (100 if standard else 250) if asked.warmup is None else asked.warmup,
+        "warmup": warmup if asked.warmup is None else asked.warmup,
         "adapt_delta": asked.adapt_delta or adapt_delta,
         "max_treedepth": 10,
         "metric": "unit_e" if standard else metric,
@@ -78,7 +85,8 @@ def _next_settings(
     if not failed or runs == _MOST_RUNS:
         return None
     if runs == 1 and not divergences:
-        return strict | {"adapt_delta": max(used["adapt_delta"], 0.8)}
+        gentle = {"adapt_delta": max(used["adapt_delta"], 0.8)}
+        return strict | gentle | {"warmup": max(250, 2 * used["warmup"])}
     if used != strict:
         return strict
     is_near = len(failed) == 1 and 0 < divergences <= _FEW_DIVERGENCES
@@ -227,7 +235,9 @@ def _sample(
     own, stan_seed = _run_of(engine), seed % 2**31
     with TemporaryDirectory(prefix="partialpool-") as folder:
         run = StanRun(executable, own.data(), Path(folder))
-        warp_program(run, len(engine.coordinates), own.sampled_count, stan_seed)
+        # Each coordinate that is warped costs some hundreds of gradients. The scales come first.
+        warped = sum(not (c.is_location and _is_vast(engine)) for c in engine.coordinates)
+        warp_program(run, warped, len(engine.coordinates) - warped + own.sampled_count, stan_seed)
         chains, diagnostics, used, notes = sample_until_trusted(
             lambda chosen: run.chains(chosen, stan_seed, cores),
             lambda found: diagnose(*own.watched(found), found.count),
