@@ -114,6 +114,11 @@ def _narrow_proposal(right: Callable[..., Any], *arguments: Any) -> Any:
     return _NeverRefitted(proposal.centre, proposal.factor / 3, proposal.masses)
 
 
+def _with_a_narrow_proposal(engine: Engine) -> Verdict:
+    with patch.object(importance, "_OVERRUN", 1):  # further nodes would only cost minutes
+        return _in_function(importance, "propose", _narrow_proposal)(engine)
+
+
 JACOBIAN_DROPPED = partial(in_stan, "functions/priors.stanfunctions", "jacobian += free;", "")
 
 # What is wrong, in which route, on which design.
@@ -175,7 +180,7 @@ BUGS: list[tuple[str, str, str, Callable[[Engine], Verdict]]] = [
         "an importance proposal three times too narrow",
         "analytic",
         "logistic",
-        _in_function(importance, "propose", _narrow_proposal),
+        _with_a_narrow_proposal,
     ),
     ("labels shifted by one", "analytic", "logistic", _in_groups(lambda t: np.roll(t, 1, axis=0))),
     ("output rounded to two decimals", "analytic", "binomial", _in_groups(lambda t: t.round(2))),
