@@ -119,7 +119,7 @@ def test_one_of_many_fits_starts_with_fewer_draws_but_is_retried_like_any(school
         settings = SamplerSettings(is_one_of_many=True, **asked)
         return sample(schools(), executable("normal"), settings, 1, 1).settings["draws"]
 
-    assert (draws(), draws(draws=1200)) == (500, 1200)
+    assert (draws(), draws(draws=1200)) == (1000, 1200)
     assert draws(adapt_delta=0.4) == 5000  # its long steps diverge
 
 

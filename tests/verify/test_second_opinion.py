@@ -33,8 +33,8 @@ def never(*_):
 
 def test_fresh_draws_are_longer_and_independent(routes):
     _, first, _, longer = routes
-    assert longer.settings == first.settings | {"draws": 2000}
-    start, again = (own.state["mu"].reshape(4, -1)[:, :500].ravel() for own in (first, longer))
+    assert longer.settings == first.settings | {"draws": 4000}
+    start, again = (own.state["mu"].reshape(4, -1)[:, :1000].ravel() for own in (first, longer))
     assert abs(np.corrcoef(start, again)[0, 1]) < 5 / np.sqrt(len(start))
 
 
@@ -51,7 +51,7 @@ def test_unlucky_draws_do_not_fail_a_correct_fit(routes):
     assert not verify(engine, unlucky, solution).passed
     drawn, verdict = settle(engine, unlucky, solution, lambda *_: longer)
     assert verdict.passed and drawn.state is longer.state
-    assert "afresh with 2,000 draws" in verdict.notes[0]
+    assert "afresh with 4,000 draws" in verdict.notes[0]
 
 
 def test_a_bias_that_the_first_draws_would_let_pass_is_refused(routes):

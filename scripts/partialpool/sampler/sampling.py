@@ -33,10 +33,10 @@ _MOST_RUNS, _FEW_DIVERGENCES = 3, 20
 _SPOTS = 24  # units that Stan draws itself
 _DENSE_UP_TO = 20
 _COSTLY = 100_000  # terms in the density, past which the default is fewer draws
-_FEWER_DRAWS = 1000  # a chain, for a costly fit or one of many
+# A chain, for a costly fit or one of many. With half as many, a small fault in a Jacobian mostly
+# goes unseen, and among thirty parameters some R-hat often passes its limit by chance.
+_FEWER_DRAWS = 1000
 _VAST = 1_000_000  # terms that leave all but the scales standard normal
-# For one of many with few parameters. Among thirty, some R-hat would pass its limit by chance.
-_FEWEST_DRAWS = 500
 _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
 
 
@@ -210,7 +210,7 @@ def sample(
     # One of many fits starts with fewer draws. If they fall short, it gets as many as a lone fit.
     if settings.is_one_of_many:
         is_easy = len(engine.coordinates) <= 2 and not own.sampled_count
-        fewer["draws"] = settings.draws or (_FEWEST_DRAWS if is_easy else _FEWER_DRAWS)
+        fewer["draws"] = settings.draws or _FEWER_DRAWS
         fewer["warmup"] = 100 if is_easy and settings.warmup is None else usual["warmup"]
     return _sample(engine, executable, usual | fewer, stricter(usual), seed, cores)
 
