@@ -205,13 +205,9 @@ def _run_of(engine: Engine) -> Run:
 def sample(
     engine: Engine, executable: Path, settings: SamplerSettings, seed: int, cores: int
 ) -> Sample:
-    own = _run_of(engine)
-    usual, fewer = own.settings(settings), dict[str, Any]()
+    usual = _run_of(engine).settings(settings)
     # One of many fits starts with fewer draws. If they fall short, it gets as many as a lone fit.
-    if settings.is_one_of_many:
-        is_easy = len(engine.coordinates) <= 2 and not own.sampled_count
-        fewer["draws"] = settings.draws or _FEWER_DRAWS
-        fewer["warmup"] = 100 if is_easy and settings.warmup is None else usual["warmup"]
+    fewer = {"draws": settings.draws or _FEWER_DRAWS} if settings.is_one_of_many else {}
     return _sample(engine, executable, usual | fewer, stricter(usual), seed, cores)
 
 
