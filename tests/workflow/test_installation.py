@@ -76,10 +76,8 @@ def test_installed_elsewhere_it_gives_the_examples_reports(tmp_path, source, res
 
     folder = tmp_path / "analyse d'été"
     call(venv / "bin/partialpool", "init", folder)
-    # Other tests run every example with the newest versions.
-    targets = ["results/rat_tumours/report.html"] if resolution == "highest" else []
-    output = call(venv / "bin/partialpool", "run", *targets, cwd=folder)
-    assert output.count(": verified  results/") == (len(targets) or 5)
-    assert len(list(folder.glob("results/*/report.html"))) == (len(targets) or 5)
-    assert targets or (folder / "results/index.html").is_file()
+    output = call(venv / "bin/partialpool", "run", cwd=folder)
+    assert output.count(": verified  results/") == 5
+    assert len(list(folder.glob("results/*/report.html"))) == 5
+    assert (folder / "results/index.html").is_file()
     assert files_in(venv) == installed

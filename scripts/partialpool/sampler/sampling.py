@@ -85,8 +85,8 @@ def _next_settings(
     if not failed or runs == _MOST_RUNS:
         return None
     if runs == 1 and not divergences:
-        gentle = {"adapt_delta": max(used["adapt_delta"], 0.8)}
-        return strict | gentle | {"warmup": max(250, 2 * used["warmup"])}
+        adapt_delta, warmup = max(used["adapt_delta"], 0.8), max(250, 2 * used["warmup"])
+        return strict | {"adapt_delta": adapt_delta, "warmup": warmup}
     if used != strict:
         return strict
     is_near = len(failed) == 1 and 0 < divergences <= _FEW_DIVERGENCES
