@@ -3,6 +3,7 @@ functions {
 #include functions/priors.stanfunctions
 #include functions/warp.stanfunctions
 #include functions/approximation.stanfunctions
+#include functions/series.stanfunctions
 
   /** The binomial likelihood, by whichever of Stan's forms is fastest for these rows. */
   real rows_logit_lpmf(array[] int y, data array[] int n, data int binary, data matrix x,
@@ -17,12 +18,13 @@ data {
   int<lower=1> groups;
   vector<lower=0>[groups] group_information;       // as above, with no group merged
   matrix[groups, fixed + 1] group_working;
-  int<lower=1> N;                                  // distinct rows
+  int<lower=1> N;                                  // distinct rows, but for the summed ones
   array[N] int<lower=1, upper=groups> group;
   array[N] int<lower=0> successes;
   array[N] int<lower=0> trials;
   int<lower=0, upper=1> has_offset;
   matrix[N, fixed - 1 + has_offset] covariates;    // the offset is the last column
+#include data/series.standata
   vector[4] tau_prior;
   real log_typical_tau;                            // where its coordinate is 0
   int<lower=0> spots;                              // groups whose draws are compared in full
@@ -56,6 +58,10 @@ model {
   vector[cols(covariates)] slopes = append_row(tail(location, fixed - 1), ones_vector(has_offset));
   target += -0.5 * quad_form(prior_precision, location - prior_mean);
   successes ~ rows_logit(trials, binary, covariates, level[group], slopes);
+  if (series_groups) {
+    target += series_log_likelihood(latent[series_group], location, series_centring, series_whitening,
+                                    series_by_group, series_shared, series_information, series_reach);
+  }
 }
 generated quantities {
   vector[1 + fixed] hyper = append_row([location[1], tau]', tail(location, fixed - 1));  // mu, tau, coef

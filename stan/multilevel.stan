@@ -8,6 +8,7 @@ functions {
 #include functions/elimination.stanfunctions
 #include functions/rising.stanfunctions
 #include functions/likelihoods.stanfunctions
+#include functions/series.stanfunctions
 }
 data {
   int<lower=1> terms;                              // the nest from the inside, small, then sampled
@@ -38,10 +39,10 @@ data {
   int<lower=0> row_count, N;
   vector[N] outcome, sizes, row_offset;
   matrix[N, N ? fixed : 0] predictors;
-  int<lower=0> effects_count;                  // sparse: the rows by the vector of effects
-  vector[effects_count] effects_values;
-  array[effects_count] int<lower=1> effects_columns;
-  array[N + 1] int<lower=1> effects_starts;
+  array[N ? sum(width) : 0, N] int<lower=1> effect_place;  // by varying column: each row's effect
+  array[N ? sum(width) : 0] vector[N] effect_factor;       // and what multiplies it
+#include data/series.standata
+  array[series_groups ? nested : 0, series_groups] int<lower=1> series_place;  // of their effects
   int<lower=0> written_count;
   array[written_count] int<lower=1> written;
 #include data/warp.standata
@@ -50,6 +51,8 @@ transformed data {
   int q = width[1];
   int sds = sum(block_size);
   int inner_size = rows(inner_shifts);
+  array[drawn] int drawn_design = design[drawn_level];
+  matrix[drawn, q] drawn_shifts = to_matrix(inner_shifts, levels[1], q)[drawn_level];
   int outer_size = upper_levels * upper_width + dense;
   int nest_size = 0;
   int kept_size = 0;
@@ -59,7 +62,7 @@ transformed data {
   for (t in 1:nested) {
     term_start[t] = nest_size + 1;
     holder_start[t] = t > 2 ? sum(levels[2:(t - 1)]) : 0;
-    nest_size += width[t] * levels[t];
+    nest_size += width[t] * (t == 1 ? drawn : levels[t]);
     if (t > 1) kept_size += width[t] * levels[t] * (sum(width[t:nested]) + dense + 1);
   }
   for (a in 1:q) {
@@ -75,6 +78,9 @@ transformed data {
   }
   int vector_size = nest_size + dense + large;
   int sampled_count = family ? vector_size : large;
+  int has_offset = dot_self(row_offset) > 0;
+  array[size(effect_factor)] int is_intercept;
+  for (c in 1:size(effect_factor)) is_intercept[c] = min(effect_factor[c]) == 1 && max(effect_factor[c]) == 1;
   array[N] int whole = to_int(to_array_1d(fmin(outcome, 2e9)));
   array[N] int trials = to_int(to_array_1d(fmin(sizes, 2e9)));
 }
@@ -129,7 +135,7 @@ transformed parameters {
   }
 }
 model {
-  vector[vector_size] noise = append_row(zeros_vector(vector_size - sampled_count), tail(z, sampled_count));
+  vector[sampled_count] noise = tail(z, sampled_count);
 #include steps/eliminate.stansteps
   if (family == 0) {
     target += log_volume - (row_count - fixed) * log(sigma)
@@ -139,10 +145,22 @@ model {
     vector[fixed] coefficients = effects[(nest_size + dense - fixed + 1):(nest_size + dense)];
     vector[locations] published = origin + rotation * coefficients + append_row(cut_offsets, zeros_vector(locations - cuts));
     target += log_volume - 0.5 * (squares + dot_self(prior_rows * published - prior_targets));
-    target += rows_log_likelihood(
-      family, outcome, whole, trials, predictors,
-      sparse_times(effects_values, effects_columns, effects_starts, effects) + row_offset,
-      coefficients, cuts ? cut_offsets : own);
+    // Every operation on a whole column is dear, so none adds 0 or multiplies by 1.
+    vector[N] level = effects[effect_place[1]];
+    if (!is_intercept[1]) level .*= effect_factor[1];
+    for (c in 2:size(effect_factor)) {
+      if (is_intercept[c]) level += effects[effect_place[c]];
+      else level = fma(effects[effect_place[c]], effect_factor[c], level);
+    }
+    if (has_offset) level += row_offset;
+    target += rows_log_likelihood(family, outcome, whole, trials, predictors, level, coefficients,
+                                  cuts ? cut_offsets : own);
+    if (series_groups) {
+      vector[series_groups] summed = effects[series_place[1]];
+      for (t in 2:nested) summed += effects[series_place[t]];
+      target += series_log_likelihood(summed, coefficients, series_centring, series_whitening,
+                                      series_by_group, series_shared, series_information, series_reach);
+    }
   }
 }
 generated quantities {

@@ -23,6 +23,8 @@ def _of_keys(engine: Any) -> dict[str, Any]:
         "varying": data.varying.centred if data.varying else None,
         # With categories, the means and coefficients have one joint normal prior.
         "tied": locations if is_tied else [],
+        "events": data.arms and data.arms.events,
+        "trials": data.arms and data.arms.trials,
         "tied_moments": location_moments([priors[name] for name in locations]),
     }
 
@@ -55,8 +57,11 @@ def describe(engine: Any) -> SimpleNamespace:
     data, model = engine.data, engine.model
     if model.priors:
         raise ValueError("The peers' models have only the default priors.")
+    kind = choose_engine(model).textbook
+    if kind == "dispersed":
+        kind = "logistic" if "tau" in engine.priors else "poisson"
     return SimpleNamespace(
-        kind=choose_engine(model).textbook,
+        kind=kind,
         family=model.family,
         population=list(engine.population),
         priors={name: (prior.name, prior.arguments) for name, prior in engine.priors.items()},

@@ -45,11 +45,8 @@ def _observe(case: Any, linear: Any, reported: dict[str, Any]) -> None:
             reported["sigma"] = own = pm.HalfStudentT("sigma", nu=nu, sigma=scale)
             sd = own if sd is None else pm.math.sqrt(own**2 + sd**2)
         pm.Normal("y", linear, sd, observed=y if case.family == "gaussian" else np.log(y))
-    elif case.family == "binomial" and dispersion is None:
-        observe_successes(case, linear)
     elif case.family == "binomial":
-        alpha, beta = (dispersion * pm.math.sigmoid(sign * linear) for sign in (1, -1))
-        pm.BetaBinomial("y", n=case.size.astype(int), alpha=alpha, beta=beta, observed=y)
+        observe_successes(case, linear, dispersion)
     elif case.family == "gamma":
         pm.Gamma("y", reported["shape"], reported["shape"] * pm.math.exp(-linear), observed=y)
     elif case.family == "ordinal":

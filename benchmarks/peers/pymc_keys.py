@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy.stats import hypergeom
 
 from benchmarks.peers.pymc_parts import bare, normal_effects, observe_successes
 
@@ -92,7 +93,10 @@ def _gamma_rates(case: Any, shape: Any, mean: Any, centred: bool) -> Any:
     else:
         rates = mean * pm.Gamma("z", shape, shape, shape=case.group_count)
     expected = rates[case.group] * case.size * pt.exp(_covariates(case))
-    pm.Poisson("y", expected, observed=case.outcome)
+    if "dispersion" in case.priors:
+        pm.NegativeBinomial("y", mu=expected, alpha=_prior(case, "dispersion"), observed=case.outcome)
+    else:
+        pm.Poisson("y", expected, observed=case.outcome)
     return rates
 
 
@@ -109,8 +113,21 @@ def _nested_poisson(case: Any, centred: bool) -> list[Any]:
 
 def _logistic(case: Any, centred: bool) -> list[Any]:
     level = _levels(case, "level", case.group_count, centred)
-    observe_successes(case, level[case.group] + _covariates(case) + case.offset)
+    dispersion = _prior(case, "dispersion") if "dispersion" in case.priors else None
+    observe_successes(case, level[case.group] + _covariates(case) + case.offset, dispersion)
     return [level - pm.modelcontext(None)["mu"]]
+
+
+def _two_arms(case: Any, centred: bool) -> list[Any]:
+    """For odds ratios: Fisher's noncentral hypergeometric, given each study's total of events."""
+    (events, others), (treated, control) = case.events, case.trials
+    total = (events + others)[:, None]
+    counts = np.maximum(total - control[:, None], 0) + np.arange(total.max() + 1)
+    log_ways = hypergeom.logpmf(counts, (treated + control)[:, None], total, treated[:, None])
+    theta = _levels(case, "theta", case.group_count, centred)
+    terms = log_ways.clip(-1e30) + (counts - events[:, None]) * theta[case.group, None]
+    pm.Potential("y", -pm.math.logsumexp(terms, axis=1).sum())
+    return [theta]
 
 
 _MODELS = {
@@ -121,6 +138,7 @@ _MODELS = {
     "poisson": _poisson,
     "nested_poisson": _nested_poisson,
     "logistic": _logistic,
+    "two_arms": _two_arms,
 }
 
 

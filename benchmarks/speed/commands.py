@@ -27,7 +27,11 @@ FORMULAS = {
     ),
     "sleepstudy": (("Reaction", "gaussian"), ("Reaction", "gaussian"), "Days + (Days | Subject)"),
     "regression 1,000 × 20, balanced": (*_GAUSSIAN, "x + (x | unit)"),
-    "logistic 200 × 500": (("y", "bernoulli"), ("y", "binomial"), f"{_COVARIATES} + (1 | unit)"),
+    "logistic 200 × 500, a formula": (
+        ("y", "bernoulli"),
+        ("y", "binomial"),
+        f"{_COVARIATES} + (1 | unit)",
+    ),
     "InstEval, a formula": (*_GAUSSIAN, "service + (1 | s) + (1 | d) + (1 | dept)"),
     "VerbAgg, a formula": (
         ("r2['Y']", "bernoulli"),

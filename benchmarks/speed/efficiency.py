@@ -130,7 +130,7 @@ def measure(name: str, folder: Path, options: Any) -> Iterator[Row]:
     case = CASES[name]
     table, keys = case.make()
     if keys.get("model") in ("binomial", "logistic", "poisson"):
-        keys |= {"dispersion": False}  # as in the peers' models
+        keys = {"dispersion": False} | keys  # only the cases that say so are overdispersed
     data, spec = read_case(write_project((table, keys), folder))
     engine = engines.build(data, spec)
     solution = solve(engine, 1, cores=CORES)

@@ -84,3 +84,34 @@ def nested_measurements(rows: int, seed: int = 1) -> Analysis:
     for name in ("region", "school", "class"):
         y += rng.normal(0, 0.4, rows // 25)[table[name]]
     return table.assign(y=y.round(4)), {"formula": "y ~ x + (1 | region/school/class)"}
+
+
+def two_arms(studies: int, seed: int = 1) -> Analysis:
+    """Trials of 20 to 200 subjects an arm, with a control risk near 5%."""
+    rng = np.random.default_rng([seed, studies])
+    n, control = rng.integers(20, 200, studies), rng.normal(-3, 0.6, studies)
+    table = pd.DataFrame({"study": np.arange(studies), "n": n, "m": n + 5})
+    table["a"] = rng.binomial(n, expit(control + rng.normal(-0.4, 0.3, studies)))
+    table["c"] = rng.binomial(n + 5, expit(control))
+    arms = {"treated": {"events": "a", "trials": "n"}, "control": {"events": "c", "trials": "m"}}
+    return table, {"model": "normal", "group": "study", "measure": "log_odds_ratio", **arms}
+
+
+def overdispersed(kind: str, groups: int, rows: int, seed: int = 1) -> Analysis:
+    """Weekly counts in each group, which vary more than chance allows."""
+    rng = np.random.default_rng([seed, groups])
+    table = pd.DataFrame({"unit": np.arange(groups).repeat(rows)})
+    table["n"], level = rng.integers(20, 200, len(table)), rng.normal(-2, 0.4, groups).repeat(rows)
+    keys = {"model": kind, "group": "unit", "dispersion": True}
+    if kind == "poisson":
+        table["y"] = rng.poisson(table["n"] * rng.gamma(5, np.exp(level) / 5))
+        return table, keys | {"events": "y", "exposure": "n"}
+    table["y"] = rng.binomial(table["n"], rng.beta(30 * expit(level), 30 * expit(-level)))
+    return table, keys | {"successes": "y", "trials": "n"}
+
+
+def as_formula(analysis: Analysis) -> Analysis:
+    """A logistic case, for the general engine."""
+    table, keys = analysis
+    terms = " + ".join([*keys["covariates"], "(1 | unit)"])
+    return table, {"formula": f"y ~ {terms}", "family": "binomial"}

@@ -15,13 +15,11 @@ def population_table(names: tuple[str, ...], rows: Floats) -> pd.DataFrame:
 
 def groups_table(engine: AnyEngine, summaries: dict[str, Floats]) -> pd.DataFrame:
     """From each term's summaries, a row per unit."""
-    parts = [
-        engine.units.assign(
-            parameter=term.name, **dict(zip(SUMMARY_COLUMNS, summaries[term.name].T, strict=True))
-        )
-        for term in engine.model.estimands
-    ]
-    return pd.concat(parts, ignore_index=True)
+    names, count = [term.name for term in engine.model.estimands], len(engine.units)
+    units = engine.units.iloc[np.tile(np.arange(count), len(names))].reset_index(drop=True)
+    labels = tuple(name for name in names for _ in range(count))
+    rows = np.vstack([summaries[name] for name in names])
+    return pd.concat([units, population_table(labels, rows)], axis=1)
 
 
 def summarise_draws(draws: Floats) -> Floats:

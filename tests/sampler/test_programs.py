@@ -46,7 +46,7 @@ def test_the_cache_key_follows_content_and_flags_alone(stan, tmp_path, monkeypat
     moved = stan.rename(tmp_path / "moved")
     (moved / "functions/unused.stanfunctions").write_text("// edited")
     assert compile_program(moved / "joint/model.stan", cmdstan) == first
-    assert compile_program(moved / "joint/model.stan", cmdstan, ["--O1"]) != first
+    assert compile_program(moved / "joint/model.stan", cmdstan, ["--O0"]) != first
     (moved / "functions/inner.stanfunctions").write_text("real one() { return 1.0; }")
     assert compile_program(moved / "joint/model.stan", cmdstan) != first
 

@@ -2,12 +2,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 
 from partialpool.integrate import quantiles
-from partialpool.sampler.sampling import sample, sample_until_trusted, stricter
+from partialpool.sampler.sampling import sample, sample_until_trusted
+from partialpool.sampler.tuning import stricter
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.verify.agreement import verify
-from partialpool.verify.diagnostics import diagnose, diagnostic_checks
+from partialpool.verify.diagnostics import diagnose, diagnostic_checks, ess_of_means
 from tests.support import hard_data, planted_bugs, random_search
 from tests.support.fitting import fit, simulated
 
@@ -156,3 +158,15 @@ def test_a_quantile_that_does_not_solve_its_equation_is_left_unsolved(monkeypatc
     assert median_of_exponential() == pytest.approx(np.log(2))
     monkeypatch.setattr(quantiles, "_CLOSE", 10)
     assert np.isnan(median_of_exponential())
+
+
+@pytest.mark.parametrize("chains", [1, 4])
+def test_the_effective_size_of_means_is_that_of_arviz(chains):
+    rng, memory = np.random.default_rng(1), np.array([-0.9, -0.4, 0, 0, 0.3, 0.8, 0.95, 0.999])
+    draws = rng.normal(size=(chains * 1001, len(memory)))
+    for at in range(1, len(draws)):
+        draws[at] += memory * draws[at - 1]
+    draws = np.hstack([draws, draws > 2])
+    expected = array_stats.ess(draws.T.reshape(-1, chains, 1001), method="mean")
+    assert ess_of_means(draws, chains) == pytest.approx(expected, rel=1e-9)
+    assert ess_of_means(np.ones((chains * 1000, 1)), chains) == chains * 1000

@@ -20,7 +20,7 @@ from partialpool.decisions.ratios import (
     ratios_of_population,
 )
 from partialpool.decisions.threshold import above_threshold, require_in_range
-from partialpool.draws import above, affordable, draw_count, part_of
+from partialpool.draws import above, affordable, cheap_passes, draw_count, part_of
 from partialpool.engines.protocol import AnyEngine, Engine
 from partialpool.model.draws import Effects, State
 from partialpool.predict import moments
@@ -43,31 +43,38 @@ def _levels(engine: AnyEngine) -> list[Ints]:
     return [units for units in parts if len(units)]
 
 
-def _draw(engine: AnyEngine, state: State, units: Ints, rng: np.random.Generator) -> Effects:
-    drawn = engine.draw_units(state, units, rng)
-    return {name: drawn[name] for name in published_names(engine.model)}
+class _Drawer:
+    """Draws of a panel's units. If they are few, one set serves the ranks and the differences."""
+
+    def __init__(self, engine: AnyEngine, state: State, rng: np.random.Generator) -> None:
+        self.engine, self.state, self.rng = engine, state, rng
+        # The engine's own allows for two estimands.
+        self.block = 2 * engine.draw_block // max(2, len(engine.model.estimands))
+        everyone, self._held = np.arange(len(engine.units)), None
+        if cheap_passes(state, len(everyone)) > 1:
+            self._repeated = affordable(state, len(everyone))
+            self._held = engine.draw_units(self._repeated, everyone, rng)
+
+    def state_for(self, units: Ints) -> State:
+        return self._repeated if self._held else affordable(self.state, len(units))
+
+    def draw(self, state: State, units: Ints, draws: slice = slice(None)) -> Effects:
+        """At these draws of the `state_for` some units."""
+        names = published_names(self.engine.model)
+        if self._held:
+            return {name: self._held[name][draws, units] for name in names}
+        drawn = self.engine.draw_units(part_of(state, draws), units, self.rng)
+        return {name: drawn[name] for name in names}
 
 
-def _draw_block(engine: AnyEngine) -> int:
-    """The engine's own allows for two estimands."""
-    return 2 * engine.draw_block // max(2, len(engine.model.estimands))
-
-
-def _rank(
-    engine: AnyEngine,
-    state: State,
-    units: Ints,
-    kind: Ints,
-    baseline: int | None,
-    rng: np.random.Generator,
-) -> dict[str, Columns]:
+def _rank(drawer: _Drawer, units: Ints, kind: Ints, baseline: int | None) -> dict[str, Columns]:
     """By term, what needs all units of a draw at once. `baseline` is a position in `units`."""
-    state, kind = affordable(state, len(units)), np.unique(kind, return_inverse=True)[1]
-    tallies = {name: RankTally(kind) for name in published_names(engine.model)}
+    state, kind = drawer.state_for(units), np.unique(kind, return_inverse=True)[1]
+    tallies = {name: RankTally(kind) for name in published_names(drawer.engine.model)}
     wins = {name: np.zeros(len(units)) for name in tallies}
-    for block in blocks(draw_count(state), len(units), _draw_block(engine)):
-        for name, draws in _draw(engine, part_of(state, block), units, rng).items():
-            tallies[name].add(draws, rng)
+    for block in blocks(draw_count(state), len(units), drawer.block):
+        for name, draws in drawer.draw(state, units, block).items():
+            tallies[name].add(draws, drawer.rng)
             if baseline is not None:
                 wins[name] += above(draws - draws[:, [baseline]])
     return {
@@ -81,17 +88,15 @@ def _rank(
     }
 
 
-def _differences(
-    engine: AnyEngine, state: State, units: Ints, baseline: int | None, rng: np.random.Generator
-) -> dict[str, Columns]:
+def _differences(drawer: _Drawer, units: Ints, baseline: int | None) -> dict[str, Columns]:
     """By term, what needs all draws of a unit at once."""
-    state = affordable(state, len(units))
+    state = drawer.state_for(units)
     count = draw_count(state)
-    of_baseline = None if baseline is None else engine.draw_units(state, np.array([baseline]), rng)
-    overall = overall_draws(engine, state)
+    of_baseline = None if baseline is None else drawer.draw(state, np.array([baseline]))
+    overall = overall_draws(drawer.engine, state)
     parts: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
-    for block in blocks(len(units), count, _draw_block(engine)):
-        for name, draws in _draw(engine, state, units[block], rng).items():
+    for block in blocks(len(units), count, drawer.block):
+        for name, draws in drawer.draw(state, units[block]).items():
             differences = draws - overall[name]
             parts[name]["p_above_population"].append(above(differences) / count)
             parts[name]["population"].append(summarise_draws(differences)[:, _MEAN_AND_INTERVAL])
@@ -185,11 +190,12 @@ def _of_factor(
     base = None if baseline is None else int(levels[-1][baseline])
     is_base = np.arange(len(engine.units)) == base
     first, kind = distinct_rows(*engine.unit_statistics().T, is_base.astype(np.int64))
+    drawer = _Drawer(engine, state, rng)
     by_level = [
-        _rank(engine, state, units, kind[units], baseline if units is levels[-1] else None, rng)
+        _rank(drawer, units, kind[units], baseline if units is levels[-1] else None)
         for units in levels
     ]
-    by_kind = _differences(engine, state, first, base, rng)
+    by_kind = _differences(drawer, first, base)
 
     table = tables.groups
     if "factor" in table:
@@ -217,8 +223,9 @@ def _of_factor(
         # `better` is said of the outcome, and does not say whether more of a category is.
         if asked.better is not None and not name.startswith("p["):
             columns |= _choices(asked.better, columns, ranked, means, peers)
+        added = pd.DataFrame({**columns, **ratios[name]}, index=rows[name].index)
         published = published_names(engine.model)[name]
-        parts.append(rows[name].assign(parameter=published, **columns, **ratios[name]))
+        parts.append(pd.concat([rows[name].assign(parameter=published), added], axis=1))
     return parts
 
 

@@ -134,8 +134,9 @@ def predictor_effects(
             rows = list(_rows(Averager(engine, state), natural_scale is None))
             first = population_draws(engine, part_of(state, slice(_COMPARED)))
             _take_analytic(rows, first, population)
-    table = pd.DataFrame([dict.fromkeys(LABEL_COLUMNS, "") | row for row in rows], columns=COLUMNS)
-    table = table.astype({name: "str" if name in LABEL_COLUMNS else float for name in COLUMNS})
+    labels = pd.DataFrame([[row.get(name, "") for name in LABEL_COLUMNS] for row in rows], columns=LABEL_COLUMNS, dtype="str")
+    numbers = pd.DataFrame(rows, columns=COLUMNS[len(LABEL_COLUMNS):], dtype=float)
+    table = pd.concat([labels, numbers], axis=1)
     theta = Estimand("theta", engine.model.likelihood.support, "")
     table[["mean", "sd"]] *= moments.of_centre(engine, population, theta)
     if natural_scale:  # a difference of logs is the log of a ratio, but one of z's is no z

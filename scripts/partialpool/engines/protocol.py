@@ -129,4 +129,6 @@ class Engine(AnyEngine, Protocol):
 
 
 def log_density_of(engine: AnyEngine, cores: int = 1) -> LogDensity:
-    return in_blocks(engine.log_density, engine.cost, cores)
+    # Integrals over effects are most of the cost, and cut their nodes into smaller blocks.
+    width = engine.cost // 13 if getattr(engine, "latent_count", 0) else engine.cost
+    return in_blocks(engine.log_density, width, cores)

@@ -10,11 +10,11 @@ from scipy.special import sici
 from partialpool.arrays import Bools, Floats, Ints, distinct_rows
 from partialpool.integrate.conditionals import LINKS, Point
 from partialpool.integrate.evaluation import LogDensity
-from partialpool.integrate.modes import Mode
 from partialpool.results import Quadrature
 
 _STRETCH = 3.0  # z = 3 sinh(t/3): even steps in the bulk, geometric ones in heavy tails
 _FARTHEST = 150.0  # from the mode, on the coordinates; squares of scales overflow soon after
+_LIGHT_LINE = 1e-8  # the most that all such lines may weigh together
 _BITS = 15  # for each of up to four indices, packed into one integer
 
 
@@ -52,8 +52,8 @@ class Frame:
         cell = np.log(self.steps * np.diag(self.factor)).sum()
         return np.asarray(np.log(np.cosh(indices * self.steps / _STRETCH)).sum(axis=1) + cell)
 
-    def nearest(self, position: Floats) -> Ints:
-        z = np.linalg.solve(self.factor, position - self.centre).astype(np.float64)
+    def nearest(self, positions: Floats) -> Ints:
+        z = np.linalg.solve(self.factor, (positions - self.centre).T).T.astype(np.float64)
         return np.rint(_unstretched(z) / self.steps).astype(np.int64)
 
 
@@ -113,22 +113,21 @@ class Lattice:
         places = np.arange(values.shape[1])
         first, step = self.indices[:, axis].min() - 2, self.frame.steps[axis]
         z = _stretched((places + first) * step)
-
-        def at(x: float) -> float:
-            gaps = values - x
-            line, left = np.nonzero(
-                np.sign(gaps[:, :-1] + 1e-300) * np.sign(gaps[:, 1:] + 1e-300) < 0
-            )
-            window = left[:, None] + np.arange(-1, 3)
-            root = _crossing(z[window], gaps[line[:, None], window])
-            smooth = _share_below((_unstretched(root) / step - first)[:, None] - places)
-            correction = (weights[line] * (smooth - (places <= left[:, None]))).sum(axis=1)
-            rising = np.where(gaps[line, left] < 0, 1, -1)
-            return float(weights[gaps < 0].sum() + rising @ correction)
+        # A line with next to no weight is not worth its sinc functions.
+        is_heavy = (weights.sum(axis=1) > _LIGHT_LINE / len(weights))[:, None]
 
         def cdf(x: Floats) -> Floats:
             with np.errstate(divide="ignore"):
-                return np.array([at(value) for value in link(x)])
+                gaps = values - link(x)[:, None, None]
+            signs = np.sign(gaps + 1e-300)
+            which, line, left = np.nonzero((signs[..., :-1] * signs[..., 1:] < 0) & is_heavy)
+            window = left[:, None] + np.arange(-1, 3)
+            root = _crossing(z[window], gaps[which[:, None], line[:, None], window])
+            smooth = _share_below((_unstretched(root) / step - first)[:, None] - places)
+            correction = (weights[line] * (smooth - (places <= left[:, None]))).sum(axis=1)
+            correction *= -signs[which, line, left]
+            below = (gaps < 0).reshape(len(x), -1) @ weights.ravel()
+            return np.asarray(below + np.bincount(which, correction, len(x)))
 
         return cdf
 
@@ -162,9 +161,9 @@ def _crossing(z: Floats, gaps: Floats) -> Floats:
 
 
 def grow(
-    density: LogDensity, frame: Frame, modes: list[Mode], tilts: Floats, drop: float, most: int
+    density: LogDensity, frame: Frame, seeds: Floats, tilts: Floats, drop: float, most: int
 ) -> Lattice:
-    """Add neighbouring nodes around each mode until their log weight is `drop` below the peak's.
+    """Add neighbouring nodes around the seeds until their log weight is `drop` below the peak's.
 
     A moment's integrand falls more slowly than the density. So each log weight is first raised by
     `tilts` times the node's distance from the centre, which makes the lattice reach far enough.
@@ -173,7 +172,7 @@ def grow(
     radix = 1 << (_BITS * np.arange(size))
     neighbours = np.concatenate([radix, -radix])
     middle = 1 << (_BITS - 1)
-    front = np.unique([(frame.nearest(mode.position) + middle) @ radix for mode in modes])
+    front = np.unique((frame.nearest(seeds).clip(1 - middle, middle - 1) + middle) @ radix)
     seen, top = front, -np.inf
     parts = []
     while len(front):

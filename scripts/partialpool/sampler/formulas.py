@@ -13,13 +13,11 @@ from partialpool.engines.multilevel.stan_data import StanLayout
 from partialpool.engines.multilevel.tables import all_groups, summarise_groups
 from partialpool.model.draws import LATENT, State
 from partialpool.results import Tables
-from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.stan_run import Chains
+from partialpool.sampler.tuning import Tuning, for_formula
 from partialpool.tabulation import summarise_draws, summarise_population
 
 _SPOTS = 50  # quantities of the groups whose draws are compared in full
-_MANY_SAMPLED, _PINNED = 100, 0.35  # the second is a posterior sd, of the log of an sd
-_CHEAP = 2_000  # numbers in a gradient, up to which the default is more draws
 
 
 def spot_units(engine: Multilevel) -> list[Ints]:
@@ -65,28 +63,8 @@ class FormulaRun:
     def data(self) -> dict[str, Any]:
         return self.stan.data(self.written)
 
-    def settings(self, asked: SamplerSettings) -> dict[str, Any]:
-        engine, layout = self.engine, self.engine.layout
-        size = len(engine.coordinates) + self.sampled_count
-        is_cheap = size <= 3 and layout.size * size < _CHEAP
-        levels = min(term.levels / term.width for term in layout.terms)
-        # Where the data pin the sds down, the standardised posterior is so near to normal that
-        # learning a metric only adds noise, and it has no corner that needs short steps.
-        doubt = np.sqrt(np.diag(engine.modes[0].covariance))[: len(engine.scales.sds)].max()
-        is_standard = levels > 10 and self.sampled_count >= _MANY_SAMPLED and doubt < _PINNED
-        # Few levels leave their covariance long tails and narrow corners.
-        adapt_delta = 0.8 if levels > 30 else 0.9 if levels > 5 else 0.95
-        warmup = 400 if len(engine.coordinates) > 6 else 250
-        if is_standard:
-            adapt_delta, warmup = 0.65 if levels > 20 else 0.8, 100
-        return {
-            "chains": asked.chains,
-            "draws": asked.draws or (2500 if is_cheap else 1000),
-            "warmup": warmup if asked.warmup is None else asked.warmup,
-            "adapt_delta": asked.adapt_delta or adapt_delta,
-            "max_treedepth": 10,
-            "metric": "unit_e" if is_standard else "dense_e" if size <= 25 else "diag_e",
-        }
+    def tuning(self) -> Tuning:
+        return for_formula(self.engine, self.sampled_count)
 
     def watched(self, chains: Chains) -> tuple[list[str], Floats]:
         chosen = evenly_spaced(len(self.written), 20 * bool(self.sampled_count))

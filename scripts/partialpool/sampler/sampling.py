@@ -16,7 +16,8 @@ from partialpool.model.draws import LATENT, State
 from partialpool.results import Check, Sample, Tables
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.stan_run import Chains, StanRun
-from partialpool.sampler.warping import MANY_EFFECTS, warp_program
+from partialpool.sampler.tuning import MANY_EFFECTS, Tuning, for_keys, for_one_of_many, is_vast, stricter
+from partialpool.sampler.warping import warp_program
 from partialpool.tabulation import (
     groups_table,
     spots_of,
@@ -28,52 +29,9 @@ from partialpool.verify.diagnostics import diagnose, diagnostic_checks
 if TYPE_CHECKING:
     from partialpool.engines.multilevel.core import Multilevel
 
-USUAL_ADAPT_DELTA = 0.9
 _MOST_RUNS, _FEW_DIVERGENCES = 3, 20
 _SPOTS = 24  # units that Stan draws itself
-_DENSE_UP_TO = 20
-_COSTLY = 100_000  # terms in the density, past which the default is fewer draws
-# A chain, for a costly fit or one of many. With half as many, a small fault in a Jacobian mostly
-# goes unseen, and among thirty parameters some R-hat often passes its limit by chance.
-_FEWER_DRAWS = 1000
-_VAST = 1_000_000  # terms that leave all but the scales standard normal
 _GROUP_DRAWS = 100_000_000  # units × draws behind stan/groups.csv, if 1,000 each allows it
-
-
-def _is_vast(engine: Engine) -> bool:
-    return not engine.model.formula and engine.cost > _VAST and engine.latent_count > 0
-
-
-def _usual_settings(engine: Engine, asked: SamplerSettings) -> dict[str, Any]:
-    costly = engine.cost > _COSTLY
-    metric = (
-        "dense_e" if len(engine.coordinates) + engine.latent_count <= _DENSE_UP_TO else "diag_e"
-    )
-    # With this much data the effects are so well standardised that learning a metric adds noise,
-    # and the posterior has no corner that needs short steps.
-    standard = engine.latent_count >= (1 if costly else MANY_EFFECTS)
-    # Longer steps halve the trajectories of many effects, from 15 gradients to 7.
-    is_large = costly and engine.latent_count >= MANY_EFFECTS
-    adapt_delta = 0.65 if is_large else 0.8 if standard else USUAL_ADAPT_DELTA
-    warmup = 50 if _is_vast(engine) else 100 if standard else 250
-    return {
-        "chains": asked.chains,
-        "draws": asked.draws or (_FEWER_DRAWS if costly else 2500),
-        "warmup": warmup if asked.warmup is None else asked.warmup,
-        "adapt_delta": asked.adapt_delta or adapt_delta,
-        "max_treedepth": 10,
-        "metric": "unit_e" if standard else metric,
-    }
-
-
-def stricter(settings: dict[str, Any]) -> dict[str, Any]:
-    return settings | {
-        "draws": 2 * settings["draws"],
-        "warmup": max(1000, 2 * settings["warmup"]),
-        "adapt_delta": max(0.99, (1 + settings["adapt_delta"]) / 2),
-        "max_treedepth": 12,
-        "metric": "diag_e" if settings["metric"] == "unit_e" else settings["metric"],
-    }
 
 
 def _next_settings(
@@ -147,7 +105,7 @@ class Run(Protocol):
 
     def data(self) -> dict[str, Any]: ...
 
-    def settings(self, asked: SamplerSettings) -> dict[str, Any]: ...
+    def tuning(self) -> Tuning: ...
 
     def watched(self, chains: Chains) -> tuple[list[str], Floats]:
         """The names and draws that the diagnostics are of."""
@@ -168,8 +126,8 @@ class _GroupsRun:
     def data(self) -> dict[str, Any]:
         return self.engine.stan_data(self.spot)
 
-    def settings(self, asked: SamplerSettings) -> dict[str, Any]:
-        return _usual_settings(self.engine, asked)
+    def tuning(self) -> Tuning:
+        return for_keys(self.engine)
 
     def watched(self, chains: Chains) -> tuple[list[str], Floats]:
         names, draws = list(self.engine.population), chains["hyper"]
@@ -205,10 +163,12 @@ def _run_of(engine: Engine) -> Run:
 def sample(
     engine: Engine, executable: Path, settings: SamplerSettings, seed: int, cores: int
 ) -> Sample:
-    usual = _run_of(engine).settings(settings)
-    # One of many fits starts with fewer draws. If they fall short, it gets as many as a lone fit.
-    fewer = {"draws": settings.draws or _FEWER_DRAWS} if settings.is_one_of_many else {}
-    return _sample(engine, executable, usual | fewer, stricter(usual), seed, cores)
+    own = _run_of(engine)
+    first = alone = own.tuning()
+    if settings.is_one_of_many:  # if its first run falls short, it is rerun as a lone fit is
+        first = for_one_of_many(alone, len(engine.coordinates) + own.sampled_count)
+    strict = stricter(alone.settings(settings))
+    return _sample(engine, executable, first.settings(settings), strict, seed, cores)
 
 
 def sample_afresh(
@@ -218,6 +178,12 @@ def sample_afresh(
     longer = earlier.settings | {"draws": times * earlier.settings["draws"]}
     fresh = int(np.random.default_rng([seed, *b"afresh"]).integers(2**31))
     return _sample(engine, executable, longer, stricter(longer), fresh, cores)
+
+
+def _digits(engine: Engine, run: Run) -> int:
+    """Printing many effects takes Stan a fifth of its time. On a log or logit scale, no posterior
+    is so narrow as to need all of their digits, as that of a measurement near 1e9 does."""
+    return 10 if run.sampled_count >= MANY_EFFECTS and not engine.model.has_sd else 17
 
 
 def _sample(
@@ -230,9 +196,9 @@ def _sample(
 ) -> Sample:
     own, stan_seed = _run_of(engine), seed % 2**31
     with TemporaryDirectory(prefix="partialpool-") as folder:
-        run = StanRun(executable, own.data(), Path(folder))
+        run = StanRun(executable, own.data(), Path(folder), _digits(engine, own))
         # Each coordinate that is warped costs some hundreds of gradients. The scales come first.
-        warped = sum(not (c.is_location and _is_vast(engine)) for c in engine.coordinates)
+        warped = sum(not (c.is_location and is_vast(engine)) for c in engine.coordinates)
         warp_program(run, warped, len(engine.coordinates) - warped + own.sampled_count, stan_seed)
         chains, diagnostics, used, notes = sample_until_trusted(
             lambda chosen: run.chains(chosen, stan_seed, cores),

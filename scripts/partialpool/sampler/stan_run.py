@@ -5,6 +5,7 @@ import json
 import logging
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -92,10 +93,20 @@ class Chains:
         return {ours: self[stans][:, 0] for stans, ours in _STATISTICS.items()}
 
 
+class _Model(CmdStanModel):
+    @cache  # noqa: B019
+    def exe_info(self) -> dict[str, str]:
+        """CmdStanPy would start the program to ask again before every run."""
+        return dict(super().exe_info())
+
+
+_model_of = cache(_Model)
+
+
 class StanRun:
-    def __init__(self, executable: Path, data: dict[str, Any], folder: Path) -> None:
-        self.model = CmdStanModel(exe_file=executable)
-        self.folder = folder
+    def __init__(self, executable: Path, data: dict[str, Any], folder: Path, digits: int = 17) -> None:
+        self.model = _model_of(exe_file=executable)
+        self.folder, self._digits = folder, digits
         self.data_file = folder / "data.json"
         self._fixed = stanio.dump_stan_json(data)
 
@@ -148,7 +159,7 @@ class StanRun:
             max_treedepth=settings["max_treedepth"],
             metric=settings["metric"],
             output_dir=self.folder,
-            sig_figs=17,
+            sig_figs=self._digits,
             refresh=settings["draws"],
             show_progress=False,
         )

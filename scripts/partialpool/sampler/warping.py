@@ -13,6 +13,7 @@ from scipy.special import expit, exprel, log_expit, ndtr, ndtri
 
 from partialpool.arrays import Floats
 from partialpool.sampler.stan_run import StanRun
+from partialpool.sampler.tuning import MANY_EFFECTS
 
 NO_WARP: dict[str, Any] = {"warp": [], "fork": []}
 NO_WARP |= {"warped": 0, "pieces": 0, "forked": 0, "spare": 0}
@@ -25,7 +26,6 @@ _OFFSETS = np.concatenate([-_DISTANCES[::-1], [0], _DISTANCES])
 _MIDDLE = len(_DISTANCES)
 _KNOTS = np.arange(-3, 3.1, 0.5)
 _BUDGET = 2000  # coordinates × dimensions; the scales, which need a warp most, come first
-MANY_EFFECTS = 200
 _OFF_PEAK = 2.0  # slices that start this far below their peak are taken again through it
 _VALLEY = 1.5  # a dip this deep between two peaks would slow the chains
 _NEGLIGIBLE = 1e-4  # a second mode's share of the posterior

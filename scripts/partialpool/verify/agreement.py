@@ -15,6 +15,7 @@ from partialpool.model.draws import stacked
 from partialpool.results import (
     PROBABILITIES,
     QUANTILE_COLUMNS,
+    SUMMARY_COLUMNS,
     Accuracy,
     Check,
     Sample,
@@ -45,15 +46,15 @@ def z_limit(rate: float, comparisons: int) -> float:
     return float(-ndtri(rate / len(_SETS) / comparisons / 2))
 
 
-def _impossible_rows(table: pd.DataFrame) -> int:
+def _impossible_rows(rows: Floats) -> int:
     """Rows whose mean, sd and quantiles belong to no distribution.
 
     By Cantelli's inequality, the quantile at p lies between mean − sd √((1 − p)/p) and
     mean + sd √(p/(1 − p)). This holds even in the long tails that no sample can check.
     """
-    mean, sd = table[["mean"]].to_numpy(), table[["sd"]].to_numpy()
+    mean, sd, quantiles = np.hsplit(rows, [1, 2])
     odds = PROBABILITIES / (1 - PROBABILITIES)
-    gaps = table[QUANTILE_COLUMNS].to_numpy() - mean
+    gaps = quantiles - mean
     reach = 1.05 * sd * np.sqrt(np.where(gaps > 0, odds, 1 / odds))
     return int((np.abs(gaps) > reach + 1e-12 * np.abs(mean) + 1e-150).any(axis=1).sum())
 
@@ -65,9 +66,8 @@ def _accuracy_checks(accuracy: Accuracy, solution: Solution) -> list[Check]:
 
     method, tables = accuracy.method, solution.tables
     error = max(accuracy.error, accuracy.cdf_error)
-    unsolved = sum(
-        int(t[QUANTILE_COLUMNS].isna().sum().sum()) for t in (tables.population, tables.groups)
-    )
+    rows = np.vstack([t[SUMMARY_COLUMNS].to_numpy() for t in (tables.population, tables.groups)])
+    unsolved = int(np.isnan(rows[:, 2:]).sum())
     checks = [
         at_most(
             "analytic_error",
@@ -78,7 +78,7 @@ def _accuracy_checks(accuracy: Accuracy, solution: Solution) -> list[Check]:
         at_most("analytic_complete", unsolved, 0, "The analytic route left {} quantiles unsolved"),
         at_most(
             "analytic_consistent",
-            _impossible_rows(tables.population) + _impossible_rows(tables.groups),
+            _impossible_rows(rows),
             0,
             "In {} rows the mean and sd contradict the quantiles",
         ),

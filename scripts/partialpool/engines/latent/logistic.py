@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from partialpool.arrays import LARGEST_STAN_INTEGER, Floats, Ints, sum_by
-from partialpool.engines.approximation import approximate
+from partialpool.engines.approximation import Approximation, approximate
 from partialpool.engines.count_rows import CountRows
 from partialpool.engines.kernels import binomial
 from partialpool.engines.latent.core import LatentEffects, Natural
+from partialpool.engines.series import NO_SERIES, Series, sum_rows
 from partialpool.errors import UserError
 from partialpool.integrate.conditionals import Conditional
 from partialpool.integrate.effect_integral import LogLikelihood
@@ -22,20 +23,12 @@ from partialpool.model.likelihoods.binomial import LIKELIHOOD
 from partialpool.model.priors.defaults import (
     count_priors,
 )
-from partialpool.model.priors.density import for_stan
+from partialpool.model.priors.density import for_stan, positive_log_density
 from partialpool.model.standardising import RiskStandard
-from partialpool.ragged import merge_equal_rows, sets_of
+from partialpool.ragged import merge_equal_rows
 from partialpool.special import bounded_exp
 
-
-def _full_design(rows: Design) -> Floats:
-    """A column of ones, the covariates, and the offset, whose coefficient is 1."""
-    offset = np.zeros(rows.row_count) if rows.offset is None else rows.offset
-    return np.column_stack([np.ones(rows.row_count), rows.covariate_matrix(), offset])
-
-
-def _with_offset(fixed: Floats) -> Floats:
-    return np.column_stack([fixed, np.ones(len(fixed))])
+_HARD_PULL = 5.0  # on the log prior, over a factor of 1.5 to either side
 
 
 class Logistic(LatentEffects):
@@ -52,9 +45,9 @@ class Logistic(LatentEffects):
             raise UserError(
                 f"A logistic model takes at most {LARGEST_STAN_INTEGER:,} like trials in a group."
             )
-        self.design, self.sets = _full_design(rows), sets_of(rows.group)
-        columns = self.design[:, :-1], self.design[:, -1]
-        self.glm = CountRows(LIKELIHOOD, rows.group, rows.outcome, rows.size, *columns)
+        design = np.column_stack([np.ones(rows.row_count), rows.covariate_matrix()])
+        offset = np.zeros(rows.row_count) if rows.offset is None else rows.offset
+        self.glm = CountRows(LIKELIHOOD, rows.group, rows.outcome, rows.size, design, offset)
         self.successes, self.trials = (
             sum_by(rows.group, v, data.group_count) for v in (rows.outcome, rows.size)
         )
@@ -63,34 +56,53 @@ class Logistic(LatentEffects):
         rough = approximate(
             self.glm.working,
             logit,
-            self.design[:, 1:-1],
+            design[:, 1:],
             self.proper_priors(["mu", *coefficient_names(data)]),
             np.arange(data.group_count),
             dispersed=False,
             regional=True,
         )
-        self._arrange(rough, {"tau": math.sqrt(rough.variance)}, rows.row_count)
-        self.success_weighted = rows.outcome @ self.design[:, :-1]
+        self.series = series = self._series(rough)
+        # The rest of the engine reads only the rows that the series leaves.
+        self.visited = own = self.glm.take(np.flatnonzero(~series.is_summed)) if series else self.glm
+        terms = len(own.group) + (series.cost if series else 0)
+        self._arrange(rough, {"tau": math.sqrt(rough.variance)}, terms)
         self.standard = RiskStandard(model, rows, rough.of_coefficients)
+        self._own_successes = own.sets.total(own.outcome)
+        self._success_weighted = own.outcome @ own.design
+
+    def _series(self, rough: Approximation) -> Series | None:
+        """The rough fit ignores tau's prior, so it is no centre if that prior pulls hard."""
+        prior, taus = self.priors["tau"], np.sqrt(rough.variance) * 1.5 ** np.arange(-1, 2)
+        is_inside = prior.bounds[0] < taus[1] < prior.bounds[1]
+        if not is_inside or np.ptp(positive_log_density(prior, taus)) > _HARD_PULL:
+            return None
+        glm, scales = self.glm, np.array([[0], [rough.variance]])
+        at = rough.locate(scales[0], scales[1], np.zeros((1, len(rough.origin))))
+        fit, counts = (at.fixed[0], at.effect_mean[0]), (glm.outcome, glm.size)
+        return sum_rows(LIKELIHOOD, glm.group, counts, glm.design, glm.offset, fit)
 
     def region_likelihood(self, at: Natural, regions: Ints) -> tuple[LogLikelihood, int]:
-        everyone = len(regions) == self.latent_count
-        sets = self.sets if everyone else self.sets.select(regions)
-        design, trials = (
-            (self.design, self.rows.size)
-            if everyone
-            else (self.design[sets.items], self.rows.size[sets.items])
-        )
-        weights = None if (trials == 1).all() else trials
+        rows, sets, series = self.visited, self.visited.sets, self.series
+        if len(regions) < self.latent_count:
+            sets = sets.select(regions)
+            rows = rows.take(sets.items)
+        weights = None if (rows.size == 1).all() else rows.size
+        summed = series.groups if series else regions[:0]
+        _, here, chosen = np.intersect1d(regions, summed, assume_unique=True, return_indices=True)
 
         def likelihood(nodes: Ints, effects: Floats) -> Floats:
-            odds = bounded_exp(_with_offset(at.fixed[nodes]) @ design.T)
-            return binomial(sets, self.successes[regions], weights, odds, effects)
+            odds = bounded_exp(rows.linear(at.fixed[nodes]))
+            found = binomial(sets, self._own_successes[regions], weights, odds, effects)
+            if series:
+                found[..., here] += series.of_groups(at.fixed[nodes], effects[..., here], chosen)
+            return found
 
-        return likelihood, len(trials)
+        return likelihood, len(rows.size) + len(here)
 
     def _effect_free(self, at: Natural) -> Floats:
-        return np.asarray(at.fixed @ self.success_weighted)
+        of_summed = self.series.of_all(at.fixed) if self.series else 0
+        return np.asarray(at.fixed @ self._success_weighted + of_summed)
 
     def conditional(self, nodes: Floats, units: Ints) -> dict[str, Conditional]:
         at = self.natural(nodes)
@@ -106,11 +118,11 @@ class Logistic(LatentEffects):
         return self._log_density_of_latent(nodes, effects["effect"])
 
     def unit_statistics(self) -> Floats:
-        apart = np.arange(self.latent_count) * bool(self.design[:, 1:].any())
+        apart = np.arange(self.latent_count) * (self.glm.design[:, 1:].any() or self.glm.offset.any())
         return np.column_stack([self.trials, (self.successes + 0.5) / (self.trials + 1), apart])
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:
-        rows, has_offset = self.rows, self.rows.offset is not None
+        rows, has_offset = self.visited, self.rows.offset is not None
         # To the fixed effects, the groups' effects are overdispersion, and like groups can merge.
         rough, groups = self.approximation, self.approximation.working
         working = replace(groups, inflation=groups.information)
@@ -119,12 +131,13 @@ class Logistic(LatentEffects):
             "groups": self.latent_count,
             "group_information": groups.information,
             "group_working": groups.rows,
-            "N": rows.row_count,
+            "N": len(rows.group),
             "group": rows.group + 1,
             "successes": rows.outcome.astype(np.int64),
             "trials": rows.size.astype(np.int64),
             "has_offset": int(has_offset),
-            "covariates": self.design[:, 1 : None if has_offset else -1],
+            "covariates": np.column_stack([rows.design[:, 1:], *[rows.offset] * has_offset]),
+            **(self.series.for_stan() if self.series else NO_SERIES),
             "tau_prior": for_stan(self.priors["tau"]),
             "log_typical_tau": self.log_typical[0],
             "spots": len(spot),

@@ -79,7 +79,7 @@ class Multilevel(DrawsOutcomes, ABC):
     draw_block = 4_000_000
     population: tuple[str, ...]
     coordinates: tuple[Coordinate, ...]
-    cost: int  # roughly, the numbers that one evaluation of the density works through
+    cost: int  # roughly, the numbers that one elimination from all rows works through
     prior: Floats  # see `prior_moments`
 
     def __init__(self, data: Design, model: Model, rows: Design, defaults: Defaults) -> None:
@@ -163,6 +163,16 @@ class Multilevel(DrawsOutcomes, ABC):
 
     @abstractmethod
     def residual_variance(self, state: State) -> Floats | float | None: ...
+
+    @property
+    def density_cost(self) -> int:
+        """`cost`, less that of any rows which are summed in advance."""
+        return self.cost
+
+    @property
+    def terms_of_a_draw(self) -> int:
+        """The rows that a weighted draw visits, or as much work."""
+        return len(self.layout.fixed)
 
     @cached_property
     def modes(self) -> list[Mode]:

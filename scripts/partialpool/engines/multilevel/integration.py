@@ -42,8 +42,8 @@ def _as_published(engine: Multilevel, nodes: Floats) -> Floats:
 
 def _proposal(engine: Multilevel, rng: np.random.Generator, cores: int) -> importance.Proposal:
     size = len(engine.coordinates)
-    budget = int(np.clip(_WORK / engine.cost, 100 * size**2 * (size > 4), 65_536))
-    density = in_blocks(engine.log_density, engine.cost, cores)
+    budget = int(np.clip(_WORK / engine.density_cost, 100 * size**2 * (size > 4), 65_536))
+    density = in_blocks(engine.log_density, engine.density_cost, cores)
     return adapt(density, engine.modes[0], len(engine.scales.sds), budget, rng)
 
 
@@ -55,8 +55,8 @@ def integrate_scales(
     cores: int,
 ) -> Integration:
     """For an engine whose density is exact."""
-    density, size = in_blocks(engine.log_density, engine.cost, cores), len(engine.coordinates)
-    affordable = _WORK / engine.cost
+    density, size = in_blocks(engine.log_density, engine.density_cost, cores), len(engine.coordinates)
+    affordable = _WORK / engine.density_cost
     if affordable > _LATTICE_NODES.get(size, np.inf):
         goal = wanted or (1e-5 if size < 3 else 5e-4)
         with suppress(TooManyNodesError):
@@ -108,7 +108,7 @@ def _draw_from(
     each = 64 if dense > 500 else 16 if dense > 100 else 8 if size <= 3 else 4 if dense > 20 else 2
     count = max(16, (128 if wanted else 512) // each)
     most = min(_MOST_DRAWS, _MOST_VALUES // engine.layout.size)
-    affordable = 10 * _WORK / (engine.cost / each + 8 * engine.data.row_count) / 4
+    affordable = 10 * _WORK / (engine.density_cost / each + 8 * engine.terms_of_a_draw) / 4
     nodes, log_weights = np.empty((REPLICATES, 0, size)), np.empty((REPLICATES, 0))
     states: list[State] = []
     while True:
@@ -124,7 +124,7 @@ def _draw_from(
         with np.errstate(all="ignore"):
             parts = map_blocks(
                 draw,
-                blocks(len(fresh), max(engine.cost // 4, each * len(engine.layout.fixed))),
+                blocks(len(fresh), max(engine.density_cost // 4, each * engine.terms_of_a_draw)),
                 cores,
             )
         weights = np.concatenate([own for _, own in parts]) - log_proposal.repeat(each)

@@ -19,8 +19,11 @@ from partialpool.arrays import Floats, Ints, Singles, blocks, distinct_rows, sum
 from partialpool.engines.multilevel import inner_rule
 from partialpool.engines.multilevel.core import Defaults, Multilevel, WeightedDraws
 from partialpool.engines.multilevel.elimination import Elimination, solve_groups, times_root
+from partialpool.engines.multilevel.layout import Moments
 from partialpool.engines.multilevel.scales import Values
 from partialpool.engines.multilevel.sites import LogLikelihood, Sites, by_curvature, sweep
+from partialpool.engines.multilevel.visited import VisitedRows
+from partialpool.engines.series import FEWEST_ROWS
 from partialpool.integrate.adaptive import effective_share
 from partialpool.integrate.evaluation import in_blocks
 from partialpool.integrate.modes import Coordinate, Mode, climb
@@ -30,7 +33,6 @@ from partialpool.model.draws import State
 from partialpool.model.likelihoods.protocol import LatentLikelihood
 from partialpool.model.nesting import largest_nest
 from partialpool.model.priors.defaults import LINK_SCALE_PRIOR, LINK_SD
-from partialpool.ragged import sets_of
 
 _DAMPING = 0.85  # all sites move at once, which can overshoot
 _SMALL_COUNT = 30
@@ -90,11 +92,35 @@ class LatentFormula(Multilevel):
         defaults = Defaults(self.level, LINK_SD, LINK_SCALE_PRIOR.arguments[2], own, rough)
         super().__init__(data, model, rows, defaults)
         self.inner = self.layout.terms[self.layout.nest[0]]
-        self.members = sets_of(self.inner.index)
         self.prior = self.prior_moments(np.array(list(rough.values())))
         self.cost += rows.row_count * (10 + len(self.layout.dense))
         # The fewer the levels, the further the scales range, and the more the sites must move.
         self.sweeps = 4 if self.cost < _SMALL_COST else 2 if self.cost < 5_000_000 else 1
+
+    @cached_property
+    def visited(self) -> VisitedRows:
+        rows = VisitedRows(self.layout, self.rows.outcome, self.rows.size, self.offset)
+        likelihood = cast(LatentLikelihood, self.model.likelihood)
+        if len(rows.size) < max(FEWEST_ROWS, 20 * self.inner.levels) or not rows.may_sum(likelihood):
+            return rows
+        # Large groups make Newton's sites nearly exact, so the scales can be found with those held.
+        node = np.zeros(len(self.coordinates))
+        with np.errstate(all="ignore"):
+            sites, vector = self._newton(rows, node)
+            held = partial(self._density_given, rows.moments(sites))
+            node = climb(in_blocks(held, self.layout.size), node, precision=3).position
+            sites, vector = self._newton(rows, node, vector)
+            return rows.fewer(likelihood, vector, sites)
+
+    @property
+    def density_cost(self) -> int:
+        saved = self.rows.row_count - self.terms_of_a_draw
+        return self.cost - saved * (10 + len(self.layout.dense))
+
+    @property
+    def terms_of_a_draw(self) -> int:
+        summed = self.visited.summed
+        return len(self.visited.size) + (summed.series.cost if summed else 0)
 
     def _scale_coordinate(self, data: Design) -> Coordinate:
         return Coordinate("", far=4, is_scale=True)
@@ -111,17 +137,20 @@ class LatentFormula(Multilevel):
         return of_rows if self.rows.offset is None else lambda linear: of_rows(linear + self.offset)
 
     def _quick_log_likelihood(self, values: Values, each: int = 1) -> LogLikelihood:
-        """In single precision, if the counts are so small that a row errs by under 1e-5."""
-        if not self._has_small_counts:
-            return self.log_likelihood(values, each)
-        bound, rows = self.likelihood_at(values, each), self.rows
+        """Of the visited rows. In single precision, if the counts are so small that a row errs by
+        under 1e-5."""
+        bound, rows = self.likelihood_at(values, each), self.visited
+        precision = np.float32 if self._has_small_counts else np.float64
         return lambda linear: bound.log_likelihood(
-            rows.outcome, rows.size, np.add(linear, self.offset, dtype=np.float32)
+            rows.outcome, rows.size, np.add(linear, rows.offset, dtype=precision)
         )
 
-    def _eliminate(self, values: Values, sites: Sites) -> Elimination:
-        moments = self.layout.moments(sites.weights, sites.shifts)
+    def _eliminate(self, values: Values, moments: Moments) -> Elimination:
         return Elimination(self.layout, moments, values.roots, np.ones(len(values.own)), self.prior)
+
+    def _density_given(self, moments: Moments, nodes: Floats) -> Floats:
+        values = self.scales.at(nodes)
+        return values.log_prior + self._eliminate(values, moments).log_integral(0)
 
     def _log_location_prior(self, values: Values, coefficients: Floats) -> Floats:
         """Of the layout's coefficients, with shape (K, draws, columns)."""
@@ -132,11 +161,11 @@ class LatentFormula(Multilevel):
 
     def _propagate(self, values: Values, sites: Sites, sweeps: int) -> tuple[Sites, Floats]:
         """The sites after these sweeps, and the log likelihood of the scales that they imply."""
-        log_likelihood, layout = self._quick_log_likelihood(values), self.layout
+        log_likelihood, layout = self._quick_log_likelihood(values), self.visited.layout
         for _ in range(sweeps):
-            elimination = self._eliminate(values, sites)
+            elimination = self._eliminate(values, self.visited.moments(sites))
             mean, probes = elimination.probes()
-            parts = blocks(probes.shape[1], len(probes) * len(self.offset))
+            parts = blocks(probes.shape[1], len(probes) * len(layout.fixed))
             moves = (layout.linear(probes[:, part]) for part in parts)
             variance = np.asarray(sum(np.einsum("ksn,ksn->kn", own, own) for own in moves))
             sites, gains = sweep(log_likelihood, sites, layout.linear(mean), variance, _DAMPING)
@@ -146,20 +175,26 @@ class LatentFormula(Multilevel):
         gain += (centre @ self.prior * centre).sum(axis=1) / 2
         return sites, elimination.log_integral(0) + gain
 
-    def _settled_sites(self, node: Floats) -> Sites:
-        values, layout = self.scales.at(node[None]), self.layout
-        log_likelihood, linear = (
-            self.log_likelihood(values),
-            np.full((1, len(self.offset)), self.level),
-        )
+    def _newton(
+        self, rows: VisitedRows, node: Floats, start: Floats | None = None
+    ) -> tuple[Sites, Floats]:
+        """The sites and the vector at the peak of the effects, given these scales."""
+        values, layout = self.scales.at(node[None]), rows.layout
+        of_rows = partial(self.likelihood_at(values).log_likelihood, rows.outcome, rows.size)
+        linear = np.full((1, len(rows.size)), self.level if start is None else layout.linear(start))
         for _ in range(60):
-            sites = by_curvature(log_likelihood, linear)
-            mean = self._eliminate(values, sites).draw(np.zeros((1, 1, layout.size)))[0][0]
+            sites = by_curvature(lambda at: of_rows(at + rows.offset), linear)
+            normal = self._eliminate(values, rows.moments(sites))
+            mean = normal.draw(np.zeros((1, 1, layout.size)))[0][0]
             step = layout.linear(mean) - linear
             linear += step / max(1, np.abs(step).max() / 2)
             if not np.abs(step).max() > 0.01:
                 break
-        return self._propagate(values, sites, 6)[0]
+        return sites, mean[0]
+
+    def _settled_sites(self, node: Floats) -> Sites:
+        sites = self._newton(self.visited, node)[0]
+        return self._propagate(self.scales.at(node[None]), sites, 6)[0]
 
     def _density_from(self, sites: Sites, nodes: Floats) -> Floats:
         values = self.scales.at(nodes)
@@ -172,7 +207,7 @@ class LatentFormula(Multilevel):
         with np.errstate(all="ignore"):
             for _ in range(12):
                 density = in_blocks(
-                    partial(self._density_from, self._settled_sites(node)), self.cost
+                    partial(self._density_from, self._settled_sites(node)), self.density_cost
                 )
                 mode = climb(density, node, node[:, None] + [-1, 1], precision=3)
                 node, moved = mode.position, np.abs(mode.position - node).max()
@@ -185,16 +220,16 @@ class LatentFormula(Multilevel):
         return [self._reference[0]]
 
     def sites(self) -> tuple[Floats, Floats]:
-        return self._reference[1].weights[0], self._reference[1].shifts[0]
+        found = self.visited.with_summed_sites(self._reference[1])
+        return found.weights[0], found.shifts[0]
 
     def log_density(self, nodes: Floats) -> Floats:
         return self._density_from(self._reference[1], nodes)
 
     def _approximation(self, values: Values, sweeps: int) -> Elimination:
         sites = self._reference[1]
-        return self._eliminate(
-            values, self._propagate(values, sites, sweeps)[0] if sweeps else sites
-        )
+        sites = self._propagate(values, sites, sweeps)[0] if sweeps else sites
+        return self._eliminate(values, self.visited.moments(sites))
 
     def approximation(self, values: Values) -> Elimination:
         return self._approximation(values, self.sweeps)
@@ -209,23 +244,31 @@ class LatentFormula(Multilevel):
     ) -> tuple[Floats, Floats]:
         """By point, node, draw and level: the log integrand, and the point's log density."""
         at, rows, each = self.layout.nest[0], normal.nest[0], shifts.shape[1]
-        linear = self.layout.linear(vectors[0]).reshape(-1, self.rows.row_count)
+        visited, members = self.visited, self.visited.members
+        flat = vectors[0].reshape(-1, self.layout.size)
+        linear = visited.layout.linear(flat)
         centre = vectors[1][..., self.layout.span(at)].reshape(shifts.shape)
         log_likelihood = self._quick_log_likelihood(values, each)
         volume = sum(np.log(row[:, None, a]) for a, row in enumerate(rows))
-        integrands, densities = [], []
+        integrands, densities, moves = [], [], []
         for number in range(rule.count):
             standard, density = rule.point(number, shifts)
             move = solve_groups(rows, standard)
             effects, moved = times_root(values.roots[at], move), linear
-            for a, column in enumerate(self.inner.columns.T):
-                moved = (
-                    moved + self.members.spread(effects[:, :, a].reshape(len(linear), -1)) * column
-                )
-            of_rows = self.members.total(log_likelihood(moved)).reshape(density.shape)
+            moves.append(effects[:, :, 0].reshape(len(flat), -1))
+            for a, column in enumerate(visited.inner.columns.T):
+                moved = moved + members.spread(effects[:, :, a].reshape(len(flat), -1)) * column
+            of_rows = members.total(log_likelihood(moved)).reshape(density.shape)
             integrands.append(of_rows - ((centre + move) ** 2).sum(axis=2) / 2)
             densities.append(density + volume)
-        return np.array(integrands), np.array(densities)
+        found = np.array(integrands)
+        if visited.summed:
+            series, coefficients = visited.summed.series, flat[:, self.layout.effect_count :]
+            levels = (visited.levels(flat)[:, None] + np.stack(moves, axis=1))[..., series.groups]
+            own = series.of_groups(coefficients, levels)
+            own[..., 0] += series.of_all(coefficients)[:, None]  # any level may carry it
+            found[..., series.groups] += own.swapaxes(0, 1).reshape(*found.shape[:3], -1)
+        return found, np.array(densities)
 
     @cached_property
     def rule(self) -> inner_rule.InnerRule:

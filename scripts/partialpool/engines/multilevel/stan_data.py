@@ -15,6 +15,7 @@ from partialpool.arrays import LARGEST_STAN_INTEGER, Floats, Ints, distinct_rows
 from partialpool.engines.multilevel.core import Multilevel
 from partialpool.engines.multilevel.latent import LatentFormula
 from partialpool.engines.multilevel.layout import Layout, Term
+from partialpool.engines.series import NO_SERIES
 from partialpool.errors import UserError
 from partialpool.model.likelihoods.protocol import LatentLikelihood
 from partialpool.model.priors.density import for_stan
@@ -69,9 +70,22 @@ class StanLayout:
         eliminated = [layout.places(at).ravel() for at in (*layout.nest, *small)]
         parts = [*eliminated, np.arange(layout.effect_count, layout.size)]
         parts += [layout.places(at).ravel() for at in self.sampled]
-        self.position = np.concatenate(parts).argsort() + rows * self.has_row_effects  # by ours
+        self._parts = np.concatenate(parts)
         is_exact = engine.model.has_sd
         self.sampled_count = sum(term.size for term in self.large) if is_exact else layout.size
+
+    def _drawn(self, written: Ints) -> tuple[Ints, Ints]:
+        """The levels of the innermost term that these places need, which alone are in Stan's
+        vector. Then, for each place of the engine's vector, that in Stan's."""
+        layout = self.engine.layout
+        if self.has_row_effects:
+            return np.zeros(1, np.int64), self._parts.argsort() + 1
+        places = layout.places(layout.nest[0])
+        levels = np.flatnonzero(np.isin(places, written).any(axis=0))
+        order = np.append(places[:, levels], self._parts[places.size :])
+        position = np.full(layout.size, -1)
+        position[order] = np.arange(len(order))
+        return levels, position
 
     def _of_scales(self) -> dict[str, Any]:
         scales, mode = self.engine.scales, self.engine.modes[0]
@@ -122,7 +136,7 @@ class StanLayout:
         columns = np.hstack([term.columns for term in self.nest[1:]])
         return Term(self.nest[1].index, self.nest[1].levels, columns)
 
-    def _of_elimination(self, weights: Floats, shifts: Floats) -> dict[str, Any]:
+    def _of_elimination(self, weights: Floats, shifts: Floats, drawn: Ints) -> dict[str, Any]:
         """Eliminating a group of the innermost term takes S' G S from the moments around it, where
         S holds the group's cross-products with their columns. G depends only on the scales and on
         the group's own cross-products, its *design*. So it is all a fixed matrix times G."""
@@ -170,6 +184,11 @@ class StanLayout:
             Layout(self.nest, fixed, []).holders(at, at + 1) for at in range(1, len(self.nest) - 1)
         ]
         identity = np.broadcast_to(np.eye(inner.width)[..., None], own[..., first].shape)
+        # Nested intercepts share a column of ones, so most rows of the update come several times.
+        update = sparse.hstack(of_upper, format="csr")
+        marks = update @ np.random.default_rng(0).normal(size=(update.shape[1], 2))
+        distinct, update_row = distinct_rows(*marks.T)
+        of_drawn = (np.arange(inner.width)[:, None] * inner.levels + drawn).ravel()
         return {
             "designs": len(first),
             "design": design + 1,
@@ -189,8 +208,12 @@ class StanLayout:
             "holder": np.concatenate([np.empty(0, np.int64), *holders]) + 1,
             "large": of_large.shape[1],
             "large_shifts": of_large.T @ shifts,
-            **_csr("upper_update", sparse.hstack(of_upper)),
-            **_csr("across", across),
+            "upper_updates": len(distinct),
+            "upper_update_row": update_row + 1,
+            "drawn": len(drawn),
+            "drawn_level": drawn + 1,
+            **_csr("upper_update", update[distinct]),
+            **_csr("across", sparse.csr_array(across)[of_drawn]),
             **_csr("back", across.T if self.large else sparse.csr_array(across.shape[::-1])),
             **_csr("coupling", coupling),
         }
@@ -227,45 +250,43 @@ class StanLayout:
             "stretch": np.sqrt(variances[odd]) - 1,
         }
 
-    def _of_rows(self) -> dict[str, Any]:
-        engine, layout = self.engine, self.engine.layout
+    def _of_rows(self, position: Ints) -> dict[str, Any]:
+        engine, found = self.engine, NO_SERIES | {"series_place": []}
         if not isinstance(engine, LatentFormula):
-            empty: dict[str, Any] = {
-                name: [] for name in ("outcome", "sizes", "row_offset", "predictors")
-            }
-            return (
-                empty
-                | {"family": 0, "N": 0, "row_count": len(layout.fixed)}
-                | _csr("effects", np.empty((0, 1)))
-            )
-        likelihood, rows = cast(LatentLikelihood, engine.model.likelihood), engine.rows
-        kept = np.flatnonzero(rows.size > 0)
+            found |= {name: [] for name in ("outcome", "sizes", "row_offset", "predictors")}
+            found |= {"effect_place": [], "effect_factor": []}
+            return found | {"family": 0, "N": 0, "row_count": len(engine.layout.fixed)}
+        likelihood, rows = cast(LatentLikelihood, engine.model.likelihood), engine.visited
+        layout, kept = rows.layout, np.flatnonzero(rows.size > 0)
         largest = (rows.size if likelihood.has_trials else rows.outcome).max()
         if likelihood.is_count and largest > LARGEST_STAN_INTEGER:
             raise UserError(f"A formula takes counts of at most {LARGEST_STAN_INTEGER:,}.")
-        columns = _sparse_columns(layout.terms, rows.row_count)[kept].tocoo()
-        effects = sparse.coo_array(
-            (columns.data, (columns.row, self.position[columns.col])), (len(kept), layout.size)
-        )
-        return _csr("effects", effects) | {
+        if rows.summed:
+            places = layout.paths[0][:, rows.summed.series.groups]
+            found = rows.summed.series.for_stan() | {"series_place": position[places] + 1}
+        places = np.vstack([layout.places(at)[:, t.index] for at, t in enumerate(layout.terms)])
+        return found | {
             "family": likelihood.stan_code,
             "N": len(kept),
             "row_count": len(kept),
             "outcome": rows.outcome[kept],
             "sizes": rows.size[kept],
-            "row_offset": engine.offset[kept]
+            "row_offset": rows.offset[kept]
             + (0 if likelihood.has_trials else np.log(rows.size[kept])),
             "predictors": layout.fixed[kept],
+            "effect_place": position[places[:, kept]] + 1,
+            "effect_factor": np.hstack([term.columns for term in layout.terms])[kept].T,
         }
 
     def data(self, written: Ints) -> dict[str, Any]:
         """Stan writes the draws of these places of the engine's vector."""
+        drawn, position = self._drawn(written)
         return {
             **self._of_scales(),
             **self._of_locations(),
-            **self._of_elimination(*self.engine.sites()),
+            **self._of_elimination(*self.engine.sites(), drawn),
             **self._of_sampled_terms(),
-            **self._of_rows(),
+            **self._of_rows(position),
             "written_count": len(written),
-            "written": self.position[written] + 1,
+            "written": position[written] + 1,
         }

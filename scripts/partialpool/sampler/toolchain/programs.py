@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # Through these a shell could slip in -march=native, and the program would die on other CPUs.
 _BUILD_VARIABLES = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "MAKEFLAGS", "MFLAGS")
+_OPTIMISED = ("--O1",)  # gradients take about a sixth less time
 _ON_MACOS = "\nThe compiler needs Apple's command-line tools: run `xcode-select --install`."
 
 
@@ -51,7 +52,7 @@ def is_provided(name: str, own: str | Path | None = None) -> bool:
 
 
 def compile_program(
-    source: Path, cmdstan: CmdStan | None = None, stanc_flags: Sequence[str] = ()
+    source: Path, cmdstan: CmdStan | None = None, stanc_flags: Sequence[str] = _OPTIMISED
 ) -> Path:
     """The cached executable of this program, compiled now if there is none."""
     cmdstan = cmdstan or provide_cmdstan()
@@ -65,7 +66,7 @@ def compile_program(
 
 
 def _cache_entry(
-    source: Path, cmdstan: CmdStan, stanc_flags: Sequence[str] = ()
+    source: Path, cmdstan: CmdStan, stanc_flags: Sequence[str] = _OPTIMISED
 ) -> tuple[dict[str, bytes], Path]:
     """The program's files, and where its executable belongs."""
     contents = {name: path.read_bytes() for name, path in program_files(source).items()}
