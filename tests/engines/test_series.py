@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 from partialpool.engines import series
+from partialpool.engines.multilevel.risk_bins import RiskBins
 from partialpool.model.likelihoods import binomial, poisson
 from tests.support.fitting import fit
 from tests.support.formulas import formula_engine
@@ -87,3 +88,14 @@ def test_a_fit_of_summed_rows_passes_the_audit_and_recovers_the_truth(keys):
 @pytest.mark.parametrize("prior", ["normal(0, 0.02)", "uniform(0, 0.1)"])
 def test_no_rows_are_summed_around_a_fit_that_the_prior_rules_out(prior):
     assert len(formula_engine(table(), **KEYS, priors={"tau": prior}).visited.size) == 20_000
+
+
+def test_risk_bins_give_the_average_over_all_rows():
+    group, x, coefficients, effects, _ = patients(-2.0)
+    weights, x = np.full(len(x), 1 / len(x)), x[:, :4]
+    bins = RiskBins(x, weights, [group], coefficients[:4])
+    assert len(bins.rows) < len(x) / 10
+    for moves in ([0, 0, 0, 0], [0.1, 0.03, -0.03, 0.8], [-3, -0.03, 0.02, -2]):
+        moved = coefficients[:4] + moves
+        rough = expit(bins.linear(moved[None])[0] + effects[group[bins.rows]]) @ bins.weights
+        assert rough == pytest.approx(expit(x @ moved + effects[group]).mean(), rel=2e-4)

@@ -67,7 +67,7 @@ def rule_for_units(
     dear = engine.latent_count and integration.error < 2 * INNER_CDF_ERROR
     rule = integration.check_rule if dear else integration.cheaper_rule
     if engine.model.likelihood.support == "probability":
-        rule = _without_lightest(rule, 1e-5 if len(engine.coordinates) > 2 else 1e-9)
+        rule = _without_lightest(rule, 1e-5 if len(engine.coordinates) > 2 else 1e-7)
     count = len(engine.unit_kinds[0]) * len(engine.model.estimands)
     work = count * len(rule.weights) * engine.width
     if count < 8 or len(rule.weights) < 60 or work < _COMPRESS_ABOVE:

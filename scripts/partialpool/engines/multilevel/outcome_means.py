@@ -21,12 +21,14 @@ from partialpool.arrays import Floats, Ints, blocks, distinct_rows, sum_by
 from partialpool.engines.multilevel.estimands import FactorMix, Levels
 from partialpool.engines.multilevel.layout import sums_by
 from partialpool.engines.multilevel.locations import Locations
+from partialpool.engines.multilevel.risk_bins import RiskBins
 from partialpool.integrate.conditionals import LINKS
 from partialpool.integrate.interpolating import interpolated
 from partialpool.model.coding import Column, multiplied
 from partialpool.model.draws import LATENT, Effects, State
 
 _CLUSTERS, _SLICED_CELLS = 32, 96
+_MERGED_FROM = 2000  # distinct rows
 _NARROW = 0.5  # an sd of effects, up to which three points follow a cluster's shape
 _SLICED_RANGE = 4.4  # in those sds; the outermost slices also hold all beyond it
 _POINTS, _WEIGHTS = np.array([-1, 0, 1]) * 3**0.5, np.array([1, 4, 1]) / 6
@@ -94,10 +96,7 @@ class OutcomeMeans:
         ]
         first, kind = distinct_rows(*(column[informed] for column in columns))
         rows, self.row_weights = informed[first], sum_by(kind, mix.weights[informed], len(first))
-        self.offset, self.indices = (
-            offset[rows],
-            {at: data.factors[at].index[rows] for at in self.factors},
-        )
+        self.indices = {at: data.factors[at].index[rows] for at in self.factors}
         self.parts = mix.mix_parts({key: values[rows] for key, values in data.inputs.items()})
         of_level = [c for c in coding.fixed if self._has_trait(c)]
         of_level += [column for at in mix.holders for column in coding.varying[at]]
@@ -105,10 +104,16 @@ class OutcomeMeans:
         self.with_traits = [
             c for at in self.factors for c in coding.varying[at] if self._has_trait(c)
         ]
+        columns_of = partial(multiplied, self.parts, count=len(rows))
+        is_shared = [not self._has_trait(column) for column in coding.fixed]
+        self._design = np.column_stack([columns_of(coding.fixed) * is_shared, offset[rows]])
+        self._shape_values = columns_of(self.shapes).T
+        self._varying = {at: columns_of(coding.varying[at]).T for at in self.factors}
+        self._bins = self._merge_rows(locations.by_column(rough)[0])
         self.spread = sum(float(variances[at][0]) for at in self.factors) ** 0.5
         self.cluster: Ints | None = None
-        self.slices, self.cells = 1, len(rows)
-        if len(rows) > 3 * _CLUSTERS:
+        self.slices, self.cells = 1, len(self.row_weights)
+        if self.cells > 3 * _CLUSTERS:
             features = self._features(locations.by_column(rough), rough[LATENT])[0].T
             spreads = features.std(axis=0).clip(1e-300)
             scales = np.append(1, 0.5 / spreads[1:])  # levels' slopes are seldom further apart
@@ -118,6 +123,20 @@ class OutcomeMeans:
             self.cluster = _cluster(features * scales, self.row_weights, count)
             self.cells = (int(self.cluster.max()) + 1) * self.slices
 
+    def _merge_rows(self, coefficients: Floats) -> RiskBins | None:
+        """If the rows are many, differ only in the first feature, and merging halves them."""
+        count, has_slopes = len(self._design), any((z != 1).any() for z in self._varying.values())
+        if count < _MERGED_FROM or self.shapes or self.with_traits or has_slopes:
+            return None
+        levels, rough = list(self.indices.values()), np.append(coefficients, 1)
+        bins = RiskBins(self._design, self.row_weights, levels, rough)
+        if len(bins.rows) > count / 2:
+            return None
+        self.indices = {at: index[bins.rows] for at, index in self.indices.items()}
+        self._varying = {at: z[:, bins.rows] for at, z in self._varying.items()}
+        self.row_weights = bins.weights
+        return bins
+
     def _has_trait(self, column: Column) -> bool:
         return any(at in self.mix.trait_variables for at in column.variables)
 
@@ -126,18 +145,12 @@ class OutcomeMeans:
 
     def _features(self, coefficients: Floats, raw: Floats) -> Floats:
         """(draws, features, rows). The first is all that is the same in every level."""
-        mix, count = self.mix, len(self.offset)
-        shared = [not self._has_trait(column) for column in mix.coding.fixed]
-        rest = (
-            self.offset
-            + (coefficients * shared) @ multiplied(self.parts, mix.coding.fixed, count).T
-        )
-        found = [rest, *multiplied(self.parts, self.shapes, count).T]
+        mix, given = self.mix, np.column_stack([coefficients, np.ones(len(coefficients))])
+        rest = self._bins.linear(given) if self._bins else given @ self._design.T
+        found = [rest, *self._shape_values]
         for at in self.factors:
-            columns = mix.coding.varying[at]
-            values = multiplied(self.parts, columns, count).T
             for column, places, z in zip(
-                columns, mix.places(at, self.indices[at]), values, strict=True
+                mix.coding.varying[at], mix.places(at, self.indices[at]), self._varying[at], strict=True
             ):
                 effects = raw[:, places].astype(np.float64)
                 if at in mix.inside:
@@ -263,6 +276,8 @@ class OutcomeMeans:
         def curve(shifts: Floats) -> Floats:
             return sums(np.stack([shifts, np.ones_like(shifts)], axis=2))[name]
 
+        if self.supports[name] == "positive":  # under a log link, a shift multiplies every row alike
+            return {name: loadings[..., 0] + curve(np.zeros((len(loadings), 1)))}
         return {name: interpolated(curve, loadings[..., 0], 5)}
 
     def of(self, state: State, summary: Summary, levels: Levels) -> Effects:
