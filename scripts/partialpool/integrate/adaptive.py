@@ -19,10 +19,12 @@ from partialpool.integrate.modes import Mode
 from partialpool.results import Quadrature
 
 _SCORES = np.linspace(-2.4, 2.4, 9)  # the warp's knots
-_FAR = 1e4
+_STEP, _FAR = _SCORES[1] - _SCORES[0], 1e4
+_PLACES = np.r_[-_FAR, _SCORES[0] - _STEP, _SCORES, _FAR]
 # Near 0 an sd's likelihood is level, so its log has an exponential tail. The first rounds can miss
-# that, so the step below the last knot is never shorter than this.
-_SD_TAIL = 2.0
+# that, so the steps below the knots are never shorter than this. The first of them grows at most
+# fourfold, or a well determined sd would get next to no points in its real tail.
+_SD_TAIL, _MOST_GROWTH = 2.0, 4
 _WIDE_SHARE, _WIDE_DF = 0.04, 3.0  # a component that keeps the weights bounded in the tails
 _MOST_COMPONENTS, _MOST_ROUNDS = 5, 10
 _GOOD_SHARE, _LEAST_SHARE = 0.5, 0.08  # weights that are worth less than the second are tempered
@@ -35,7 +37,7 @@ def effective_share(log_weights: Floats) -> float:
 
 @dataclass(frozen=True)
 class Mixture:
-    knots: Floats  # by coordinate: its values at _SCORES, between two far ends
+    knots: Floats  # by coordinate: its values at _PLACES
     shares: Floats
     means: Floats
     roots: Floats  # lower Cholesky factors
@@ -57,11 +59,10 @@ class Mixture:
         half = (self.dfs + size) / 2
         parts = gammaln(half) - gammaln(self.dfs / 2) - size / 2 * np.log(self.dfs) - volumes
         density = logsumexp(parts - half * np.log1p(squares / self.dfs), axis=1, b=self.shares)
-        places = np.r_[-_FAR, _SCORES, _FAR]
         for values, knots in zip(scores.T, self.knots, strict=True):
-            slopes = np.diff(knots) / np.diff(places)
-            density -= np.log(slopes)[_SCORES.searchsorted(values)]
-            values[:] = np.interp(values, places, knots)
+            slopes = np.diff(knots) / np.diff(_PLACES)
+            density -= np.log(slopes)[_PLACES[1:-1].searchsorted(values)]
+            values[:] = np.interp(values, _PLACES, knots)
         return scores, density
 
     def refitted(self, sample: Quadrature) -> Mixture:
@@ -83,16 +84,16 @@ def _knots(values: Floats, weights: Floats, is_sd: bool) -> Floats:
     gaps = np.diff(found)
     gaps = np.convolve(np.pad(gaps, 1, mode="edge"), [0.2, 0.6, 0.2], "valid") + 1e-12
     found = np.append(0, gaps.cumsum()) - gaps[: len(gaps) // 2].sum() + found[len(gaps) // 2]
-    reach = (_FAR - _SCORES[-1]) / (_SCORES[1] - _SCORES[0])
+    reach = (_FAR - _SCORES[-1]) / _STEP
     below = max(gaps[0], _SD_TAIL * is_sd)
-    return np.asarray(np.r_[found[0] - below * reach, found, found[-1] + gaps[-1] * reach])
+    first = found[0] - min(below, _MOST_GROWTH * gaps[0])
+    return np.asarray(np.r_[first - below * (reach - 1), first, found, found[-1] + gaps[-1] * reach])
 
 
 def _fit(nodes: Floats, weights: Floats, sds: int, rng: np.random.Generator) -> Mixture:
     size, effective = nodes.shape[1], 1 / (weights @ weights)
     knots = np.array([_knots(values, weights, at < sds) for at, values in enumerate(nodes.T)])
-    places = np.r_[-_FAR, _SCORES, _FAR]
-    scores = np.column_stack([np.interp(x, k, places) for x, k in zip(nodes.T, knots, strict=True)])
+    scores = np.column_stack([np.interp(x, k, _PLACES) for x, k in zip(nodes.T, knots, strict=True)])
     whole = np.atleast_2d(np.cov(scores.T, aweights=weights)) + 1e-6 * np.eye(size)
     count = int(np.clip(effective / (3 * size * (size + 3)), 1, _MOST_COMPONENTS))
     means = scores[rng.choice(len(scores), count, replace=False, p=weights)]

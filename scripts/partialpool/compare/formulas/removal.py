@@ -12,6 +12,7 @@ For measurements this is exact.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -53,24 +54,33 @@ class Removal:
             for _ in range(term.width):
                 self.places.append(cell + (self.widths - counts.cumsum() + counts)[index])
                 self.widths = self.widths + counts
+        # A row of M has an entry for each probe. In a set of many groups, most of M is therefore 0.
+        pairs = (len(layout.dense) + len(self.places)) ** 2
+        self._is_sparse = (self.widths > pairs) & (self.sets.lengths > self.widths)
+        self._sums = self._is_sparse * self.sets.lengths * pairs
+
+    @property
+    def _heights(self) -> Ints:
+        return np.where(self._is_sparse, self.widths, self.sets.lengths)
 
     @property
     def largest(self) -> int:
-        """The numbers in the largest set's M."""
-        return int((self.sets.lengths * self.widths).max())
+        """The numbers in the largest set's matrix."""
+        return int((self._heights * self.widths).max())
 
     @property
     def cost(self) -> float:
-        rows, widths = self.sets.lengths, self.widths.astype(np.float64)
-        return float((rows * widths) @ (4 + np.minimum(rows, widths) / 30))
+        rows, widths = self._heights, self.widths.astype(np.float64)
+        return float((rows * widths) @ (4 + np.minimum(rows, widths) / 30) + self._sums.sum())
 
     def _batches(self, groups: Ints, nodes: int) -> Iterator[Ints]:
         """Positions in `groups`, of sets that are alike in shape."""
-        shapes = np.array([self.sets.lengths[groups], self.widths[groups]])
-        kinds = distinct_rows(*np.ceil(np.log(shapes) / np.log(_GROWTH)))[1]
+        shapes = np.array([self._heights[groups], self.widths[groups]])
+        sizes = np.ceil(np.log(shapes) / np.log(_GROWTH))
+        kinds = distinct_rows(self._is_sparse[groups] * 1, *sizes)[1]
         for kind in range(kinds.max() + 1):
             alike = np.flatnonzero(kinds == kind)
-            size = nodes * int(shapes[:, alike].max(axis=1).prod())
+            size = nodes * int(shapes[:, alike].max(axis=1).prod() + self._sums[groups[alike]].max())
             yield from (alike[block] for block in blocks(len(alike), size, _AT_ONCE))
 
     def _moves(self, probes: Floats, rows: Ints) -> Floats:
@@ -90,6 +100,21 @@ class Removal:
             found += np.add.reduceat(by_column**2, starts, axis=1)
         return found
 
+    def _sparse_products(
+        self, moves: Floats, sides: Floats, rows: Ints, which: Ints, width: int
+    ) -> tuple[Floats, Floats]:
+        """B'B and B' sides, from B's entries in these rows. `which` is each row's set."""
+        places = [*range(len(self.layout.dense)), *(own[rows] for own in self.places)]
+        entries = list(zip(places, moves.swapaxes(0, 1), strict=True))
+
+        def times(columns: list[tuple[Any, Floats]], count: int) -> Floats:
+            cells = [(which * width + a) * count + b for a, _ in entries for b, _ in columns]
+            values = np.hstack([x * y for _, x in entries for _, y in columns])
+            sums = sums_by(np.concatenate(cells), values, (which[-1] + 1) * width * count)
+            return sums.reshape(len(moves), -1, width, count)
+
+        return times(entries, width), times([*enumerate(sides.transpose(2, 0, 1))], sides.shape[2])
+
     def products(
         self, probes: Floats, roots: Floats, sides: Floats, groups: Ints
     ) -> tuple[Floats, Floats]:
@@ -103,12 +128,17 @@ class Removal:
         for batch in self._batches(groups, count):
             sets = self.sets.select(groups[batch])
             rows, which = sets.items, np.arange(len(batch)).repeat(sets.lengths)
+            moves = self._moves(probes, rows) * roots[:, None, rows]
+            columns = int(self.widths[groups[batch]].max())
+            if self._is_sparse[groups[batch[0]]]:
+                both = self._sparse_products(moves, sides[:, rows], rows, which, columns)
+                log_determinant[:, batch], found[:, batch] = _solved_products(*both)
+                continue
             place = np.arange(len(rows)) - sets.starts[which]
             shape = count, len(batch), int(sets.lengths.max())
             own = np.zeros((*shape, width))
             own[:, which, place] = sides[:, rows]
-            moves = self._moves(probes, rows) * roots[:, None, rows]
-            scaled = np.zeros((*shape, int(self.widths[groups[batch]].max())))
+            scaled = np.zeros((*shape, columns))
             scaled[:, which, place, :dense] = moves[:, :dense].mT
             for probe, places in enumerate(self.places, dense):
                 scaled[:, which, place, places[rows]] = moves[:, probe]
