@@ -94,7 +94,9 @@ def _gamma_rates(case: Any, shape: Any, mean: Any, centred: bool) -> Any:
         rates = mean * pm.Gamma("z", shape, shape, shape=case.group_count)
     expected = rates[case.group] * case.size * pt.exp(_covariates(case))
     if "dispersion" in case.priors:
-        pm.NegativeBinomial("y", mu=expected, alpha=_prior(case, "dispersion"), observed=case.outcome)
+        pm.NegativeBinomial(
+            "y", mu=expected, alpha=_prior(case, "dispersion"), observed=case.outcome
+        )
     else:
         pm.Poisson("y", expected, observed=case.outcome)
     return rates

@@ -61,8 +61,17 @@ _SCHOOLS = {"model": "normal", "group": "school", "outcome": "effect", "se": "se
 _LARGER_FORMULAS = ("Exam", "Chem97", "InstEval", "Contraception", "VerbAgg", "guImmun")
 _HELD_OUT = {
     "egsingle, a formula": ("mlmRev", "egsingle", "math ~ year + (year | schoolid/childid)"),
-    "ScotsSec, a formula": ("mlmRev", "ScotsSec", "attain ~ verbal + sex + (1 | primary) + (1 | second)"),
-    "Mmmec, a formula": ("mlmRev", "Mmmec", "deaths ~ uvb + offset(log(expected)) + (1 | nation/region)", "poisson"),
+    "ScotsSec, a formula": (
+        "mlmRev",
+        "ScotsSec",
+        "attain ~ verbal + sex + (1 | primary) + (1 | second)",
+    ),
+    "Mmmec, a formula": (
+        "mlmRev",
+        "Mmmec",
+        "deaths ~ uvb + offset(log(expected)) + (1 | nation/region)",
+        "poisson",
+    ),
     "soup, a formula": ("ordinal", "soup", "SURENESS ~ PROD + (1 | RESP)", "ordinal"),
 }
 _CHEMISTRY = {"outcome": "score", "varying": ["gcsecnt"]}

@@ -1,9 +1,13 @@
 """The one- and two-column kernels are fast forms of the algebra for any number of columns."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from partialpool.engines.multilevel.elimination import Elimination
+from partialpool.engines.multilevel.sparse_crossing import SparseElimination
 from tests.support.fitting import simulated
+from tests.support.formulas import formula_engine
 
 TRUTH = {"mu": 1, "tau": 0.8, "sigma": 1, "coef": 0.5}
 
@@ -39,3 +43,18 @@ def test_the_kernels_equal_the_general_form(model, truth):
     for row, noise in enumerate(update.noise):
         root[:, row, : len(noise)] = np.concatenate(noise).T
     assert root @ root.mT == pytest.approx(to_user @ (sigma - gain @ r @ sigma) @ to_user.T)
+
+
+def test_the_sparse_elimination_of_crossed_factors_is_the_dense_one():
+    rng = np.random.default_rng(1)
+    rows = pd.DataFrame({"rater": rng.integers(300, size=1500), "item": np.arange(1500) % 120})
+    rows = rows.assign(x=rng.normal(size=1500), y=rng.normal(size=1500), room=rows.index % 7)
+    engine = formula_engine(rows, formula="y ~ x + (1 | rater) + (1 | item) + (x | room)")
+    values = engine.scales.at(rng.normal(size=(3, len(engine.coordinates))))
+    quick = engine.approximation(values)
+    plain = Elimination(engine.layout, *engine._given(values), quick.sd, engine.prior)
+    assert isinstance(quick, SparseElimination)
+    assert quick.log_integral(2000) == pytest.approx(plain.log_integral(2000), abs=1e-8)
+    noise = rng.normal(size=(3, 2, engine.layout.size))
+    for found, wanted in zip(quick.draw(noise), plain.draw(noise), strict=True):
+        assert found == pytest.approx(wanted, abs=1e-9)

@@ -6,8 +6,8 @@ from arviz_stats.base import array_stats
 
 from partialpool.integrate import quantiles
 from partialpool.sampler.sampling import sample, sample_until_trusted
-from partialpool.sampler.tuning import stricter
 from partialpool.sampler.settings import SamplerSettings
+from partialpool.sampler.tuning import stricter
 from partialpool.verify.agreement import verify
 from partialpool.verify.diagnostics import diagnose, diagnostic_checks, ess_of_means
 from tests.support import hard_data, planted_bugs, random_search

@@ -8,7 +8,7 @@ from partialpool.arrays import Floats
 from partialpool.compare.estimators.choice import estimators_of
 from partialpool.engines.protocol import Engine
 from partialpool.integrate.evaluation import LogDensity, in_blocks
-from partialpool.integrate.modes import climb
+from partialpool.integrate.modes import climb, uncoupled
 
 _PRECISION = 0.001  # of a climb, relative to the one that a posterior's mode needs
 _NO_WORSE = 1e-6  # in the log likelihood
@@ -59,9 +59,9 @@ def maximise_likelihood(engine: Engine, start: Floats) -> Maximum:
     # Where a scale nears 0, a correlation of the wrong sign would hide the way up.
     mirror = np.where(np.equal(kinds, "correlation"), -1, 1)
     scanned = [axis for axis, c in enumerate(engine.coordinates) if c.is_scale or mirror[axis] < 0]
-    node = start.clip(*limits.T)
+    node, apart = start.clip(*limits.T), uncoupled(engine.coordinates)
     for _ in range(6):
-        node, gained = climb(likelihood, node, limits, _PRECISION).position, 0.0
+        node, gained = climb(likelihood, node, limits, _PRECISION, apart).position, 0.0
         for axis in scanned:
             values = (start[axis] + _SCAN).clip(*limits[axis])
             # Only a range that levels off has an end worth trying.

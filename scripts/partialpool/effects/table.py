@@ -134,8 +134,12 @@ def predictor_effects(
             rows = list(_rows(Averager(engine, state), natural_scale is None))
             first = population_draws(engine, part_of(state, slice(_COMPARED)))
             _take_analytic(rows, first, population)
-    labels = pd.DataFrame([[row.get(name, "") for name in LABEL_COLUMNS] for row in rows], columns=LABEL_COLUMNS, dtype="str")
-    numbers = pd.DataFrame(rows, columns=COLUMNS[len(LABEL_COLUMNS):], dtype=float)
+    labels = pd.DataFrame(
+        [[row.get(name, "") for name in LABEL_COLUMNS] for row in rows],
+        columns=LABEL_COLUMNS,
+        dtype="str",
+    )
+    numbers = pd.DataFrame(rows, columns=COLUMNS[len(LABEL_COLUMNS) :], dtype=float)
     table = pd.concat([labels, numbers], axis=1)
     theta = Estimand("theta", engine.model.likelihood.support, "")
     table[["mean", "sd"]] *= moments.of_centre(engine, population, theta)

@@ -2,7 +2,8 @@
 
 With much data, no row's linear predictor moves far from its value at a rough fit. Write that move
 as δ + d: δ is the same throughout a group, and d = x'b, where x has the row's predictors less their
-mean in the group, and b is the move of the coefficients. Taylor's series of a row's log likelihood is
+mean in the group, and b is the move of the coefficients. The Taylor series of a row's log
+likelihood is
 
     Σ_a Σ_k ℓ⁽ᵃ⁺ᵏ⁾ δᵃ dᵏ / (a! k!),
 
@@ -72,9 +73,7 @@ class Series:
         found = (products @ self.shared * products).sum(axis=1)
         return np.asarray(found - self._move_reach**2 * (excess - 1) / 2)
 
-    def of_groups(
-        self, coefficients: Floats, levels: Floats, chosen: Ints | None = None
-    ) -> Floats:
+    def of_groups(self, coefficients: Floats, levels: Floats, chosen: Ints | None = None) -> Floats:
         """The rest, where `levels` has the sums of effects, by node, point and group.
         `chosen` has some places in `groups`, in order."""
         own = slice(None) if chosen is None or len(chosen) == len(self.groups) else chosen

@@ -87,13 +87,17 @@ def _knots(values: Floats, weights: Floats, is_sd: bool) -> Floats:
     reach = (_FAR - _SCORES[-1]) / _STEP
     below = max(gaps[0], _SD_TAIL * is_sd)
     first = found[0] - min(below, _MOST_GROWTH * gaps[0])
-    return np.asarray(np.r_[first - below * (reach - 1), first, found, found[-1] + gaps[-1] * reach])
+    return np.asarray(
+        np.r_[first - below * (reach - 1), first, found, found[-1] + gaps[-1] * reach]
+    )
 
 
 def _fit(nodes: Floats, weights: Floats, sds: int, rng: np.random.Generator) -> Mixture:
     size, effective = nodes.shape[1], 1 / (weights @ weights)
     knots = np.array([_knots(values, weights, at < sds) for at, values in enumerate(nodes.T)])
-    scores = np.column_stack([np.interp(x, k, _PLACES) for x, k in zip(nodes.T, knots, strict=True)])
+    scores = np.column_stack(
+        [np.interp(x, k, _PLACES) for x, k in zip(nodes.T, knots, strict=True)]
+    )
     whole = np.atleast_2d(np.cov(scores.T, aweights=weights)) + 1e-6 * np.eye(size)
     count = int(np.clip(effective / (3 * size * (size + 3)), 1, _MOST_COMPONENTS))
     means = scores[rng.choice(len(scores), count, replace=False, p=weights)]

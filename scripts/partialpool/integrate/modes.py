@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partialpool.arrays import Floats
+from partialpool.arrays import Bools, Floats
 from partialpool.errors import UserError
 from partialpool.integrate.evaluation import LogDensity
 
 _STENCIL = 0.1  # in conditional sds: wide enough that rounding noise does not matter
 _LONGEST_STEP = 3.0
 _WIDEST = 5.0  # sd that stands in for a direction with no curvature
+_MANY_LOCATIONS = 16
 _RELEVANT = 35.0  # how far below the highest peak another may lie
 
 
@@ -32,11 +33,20 @@ class Mode:
     covariance: Floats
 
 
-def _local_shape(density: LogDensity, at: Floats, steps: Floats) -> tuple[float, Floats, Floats]:
+def uncoupled(coordinates: tuple[Coordinate, ...]) -> Bools:
+    """Standardised locations hardly depend on each other. If there are many, measuring that would
+    be most of the search for a peak."""
+    is_location = np.array([coordinate.is_location for coordinate in coordinates])
+    return np.asarray(is_location & (is_location.sum() >= _MANY_LOCATIONS))
+
+
+def _local_shape(
+    density: LogDensity, at: Floats, steps: Floats, apart: Bools | bool
+) -> tuple[float, Floats, Floats]:
     """Height, gradient and negative Hessian, the last two in units of `steps`."""
     size = len(at)
     axes = np.diag(steps)
-    first, second = np.triu_indices(size, 1)
+    first, second = np.nonzero(np.triu(~np.outer(apart, apart) * np.ones((size, size)), 1))
     both = axes[first] + axes[second]
     values = density(at + np.vstack([np.zeros(size), axes, -axes, both]))
     height = float(values[0])
@@ -48,18 +58,22 @@ def _local_shape(density: LogDensity, at: Floats, steps: Floats) -> tuple[float,
 
 
 def climb(
-    density: LogDensity, start: Floats, limits: Floats | None = None, precision: float = 1.0
+    density: LogDensity,
+    start: Floats,
+    limits: Floats | None = None,
+    precision: float = 1.0,
+    apart: Bools | bool = False,
 ) -> Mode:
     """Newton's method, with differences that follow the density's own scale.
 
     `limits` has the lowest and highest value of each coordinate. The peak is found to about
-    0.03 sds times `precision`.
+    0.03 sds times `precision`. The coordinates that are `apart` are taken to be uncorrelated.
     """
     at, steps = start, np.full(len(start), 0.02)
     covariance = np.eye(len(start))
     lengths = np.array([2, 1, 0.5, 0.2, 0.05, 0.01])
     for _ in range(100):
-        height, gradient, curvature = _local_shape(density, at, steps)
+        height, gradient, curvature = _local_shape(density, at, steps, apart)
         if not np.isfinite(curvature).all():
             break
         values, vectors = np.linalg.eigh(curvature)
@@ -107,7 +121,7 @@ def find_modes(
         points, heights = _scan(density, at, axis, reach)
         if len(points) and heights.max() > density(at[None])[0]:
             at = points[heights.argmax()]
-    modes = [climb(density, at)]
+    modes = [climb(density, at, apart=uncoupled(coordinates))]
     if not np.isfinite(modes[0].height):
         raise UserError("The priors give the data no probability. Check their bounds and units.")
     for axis, reach in scanned:
@@ -115,6 +129,6 @@ def find_modes(
         # With the other coordinates held, a second peak looks lower than it is.
         for point in points[heights > modes[0].height - 10 * _RELEVANT]:
             if abs(point[axis] - modes[0].position[axis]) > 0.75:
-                modes.append(climb(density, point))
+                modes.append(climb(density, point, apart=uncoupled(coordinates)))
     modes.sort(key=lambda mode: -mode.height)
     return [mode for mode in modes if mode.height > modes[0].height - _RELEVANT]

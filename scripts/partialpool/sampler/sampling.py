@@ -16,7 +16,14 @@ from partialpool.model.draws import LATENT, State
 from partialpool.results import Check, Sample, Tables
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.stan_run import Chains, StanRun
-from partialpool.sampler.tuning import MANY_EFFECTS, Tuning, for_keys, for_one_of_many, is_vast, stricter
+from partialpool.sampler.tuning import (
+    MANY_EFFECTS,
+    Tuning,
+    for_keys,
+    for_one_of_many,
+    is_vast,
+    stricter,
+)
 from partialpool.sampler.warping import warp_program
 from partialpool.tabulation import (
     groups_table,

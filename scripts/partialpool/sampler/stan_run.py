@@ -104,7 +104,9 @@ _model_of = cache(_Model)
 
 
 class StanRun:
-    def __init__(self, executable: Path, data: dict[str, Any], folder: Path, digits: int = 17) -> None:
+    def __init__(
+        self, executable: Path, data: dict[str, Any], folder: Path, digits: int = 17
+    ) -> None:
         self.model = _model_of(exe_file=executable)
         self.folder, self._digits = folder, digits
         self.data_file = folder / "data.json"

@@ -14,9 +14,9 @@ from partialpool.engines.protocol import Engine
 from partialpool.model.priors.density import for_stan, location_moments, split_rate_prior
 from partialpool.model.priors.grammar import Prior
 from partialpool.results import Sample
-from partialpool.sampler.tuning import USUAL_ADAPT_DELTA, stricter
 from partialpool.sampler.settings import SamplerSettings
 from partialpool.sampler.stan_run import Chains, StanRun
+from partialpool.sampler.tuning import USUAL_ADAPT_DELTA, stricter
 from partialpool.studies.arms import arms_data
 from partialpool.studies.crosscheck import (
     BeyondSamplerError,

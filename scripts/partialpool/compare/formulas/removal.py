@@ -80,7 +80,9 @@ class Removal:
         kinds = distinct_rows(self._is_sparse[groups] * 1, *sizes)[1]
         for kind in range(kinds.max() + 1):
             alike = np.flatnonzero(kinds == kind)
-            size = nodes * int(shapes[:, alike].max(axis=1).prod() + self._sums[groups[alike]].max())
+            size = nodes * int(
+                shapes[:, alike].max(axis=1).prod() + self._sums[groups[alike]].max()
+            )
             yield from (alike[block] for block in blocks(len(alike), size, _AT_ONCE))
 
     def _moves(self, probes: Floats, rows: Ints) -> Floats:

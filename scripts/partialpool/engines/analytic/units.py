@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partialpool.arrays import Floats, blocks, map_blocks
+from partialpool.arrays import BLOCK, Floats, blocks, map_blocks
 from partialpool.engines.analytic.compression import CompressionInfo, compress
 from partialpool.engines.analytic.integration import Integration
 from partialpool.engines.analytic.mixture import (
@@ -44,7 +44,9 @@ def summarise_units(
                     rows[name][block][~tails.has_moment(growth, 1), :2] = np.nan
                     rows[name][block][~tails.has_moment(growth, 2), 1] = np.nan
 
-    map_blocks(summarise, blocks(len(first), len(rule.weights) * engine.width), cores)
+    # Every block first locates all latent effects at all nodes, so many of them need larger blocks.
+    budget = int(np.clip(4 * len(rule.weights) * engine.latent_count, BLOCK, 10 * BLOCK))
+    map_blocks(summarise, blocks(len(first), len(rule.weights) * engine.width, budget), cores)
     for term in engine.model.estimands:
         if has_fragile_moments(engine, term):
             blank_unsettled(rows[term.name])

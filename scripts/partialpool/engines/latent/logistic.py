@@ -64,7 +64,9 @@ class Logistic(LatentEffects):
         )
         self.series = series = self._series(rough)
         # The rest of the engine reads only the rows that the series leaves.
-        self.visited = own = self.glm.take(np.flatnonzero(~series.is_summed)) if series else self.glm
+        self.visited = own = (
+            self.glm.take(np.flatnonzero(~series.is_summed)) if series else self.glm
+        )
         terms = len(own.group) + (series.cost if series else 0)
         self._arrange(rough, {"tau": math.sqrt(rough.variance)}, terms)
         self.standard = RiskStandard(model, rows, rough.of_coefficients)
@@ -118,7 +120,9 @@ class Logistic(LatentEffects):
         return self._log_density_of_latent(nodes, effects["effect"])
 
     def unit_statistics(self) -> Floats:
-        apart = np.arange(self.latent_count) * (self.glm.design[:, 1:].any() or self.glm.offset.any())
+        apart = np.arange(self.latent_count) * (
+            self.glm.design[:, 1:].any() or self.glm.offset.any()
+        )
         return np.column_stack([self.trials, (self.successes + 0.5) / (self.trials + 1), apart])
 
     def stan_data(self, spot: Ints) -> dict[str, Any]:

@@ -120,16 +120,9 @@ class Elimination:
         """`roots` are the L of each term, and `sd` is σ. `prior` holds the coefficients' priors as
         cross-products, with their means as the last column."""
         self.layout, self.roots, self.sd = layout, roots, sd
-        self.nest = _factor_nest(layout, moments.nest, roots)
-        dense = np.array(np.broadcast_to(moments.dense, (len(sd), *moments.dense.shape[1:])))
-        self.log_pivots = np.zeros(len(sd))
-        for rows, path in zip(self.nest, layout.paths, strict=True):
-            for a, row in enumerate(rows):
-                self.log_pivots += np.log(row[:, a]).sum(axis=1)
-                dense -= row[:, len(path) :] @ row[:, len(path) :].mT
-        for _ in range(2):
-            dense = self._crossed_times(dense, [root.mT for root in roots])
-            dense = np.ascontiguousarray(dense.mT)
+        dense, self.log_pivots = self._eliminate_nest(moments)
+        for side in (dense, dense.mT):
+            self._crossed_times(side, [root.mT for root in roots])
         crossed = np.arange(len(layout.dense) - layout.fixed.shape[1])
         dense[:, crossed, crossed] += 1
         dense[:, len(crossed) :, len(crossed) :] += sd[:, None, None] ** 2 * prior
@@ -140,14 +133,32 @@ class Elimination:
         # What is to be added to the outcome's weighted sum of squares.
         self.unexplained = left - (self.lower[:, -1, :-1] ** 2).sum(axis=1)
 
+    def _eliminate_nest(self, moments: Moments) -> tuple[Floats, Floats]:
+        """The moments that are left to the dense part, and the sum of the nest's log pivots."""
+        self.nest = _factor_nest(self.layout, moments.nest, self.roots)
+        dense = np.array(np.broadcast_to(moments.dense, (len(self.sd), *moments.dense.shape[1:])))
+        log_pivots = np.zeros(len(self.sd))
+        for rows, path in zip(self.nest, self.layout.paths, strict=True):
+            for a, row in enumerate(rows):
+                log_pivots += np.log(row[:, a]).sum(axis=1)
+                dense -= row[:, len(path) :] @ row[:, len(path) :].mT
+        return dense, log_pivots
+
+    def _fill_nest(self, outer: Floats, effects: Floats, spherical: Floats) -> None:
+        _substitute_nest(self.layout, self.nest, self.roots, outer, effects, spherical)
+
     def _crossed_times(self, dense: Floats, matrices: Sequence[Floats]) -> Floats:
         """Multiply each crossed term's rows by its matrix, in place."""
         start = 0
         for at in self.layout.crossed:
             term = self.layout.terms[at]
             rows = dense[:, start : start + term.size]
-            stacked = rows.reshape(len(rows), 1, term.width, -1)
-            rows[:] = times_root(matrices[at], stacked).reshape(rows.shape)
+            if term.width == 1:
+                rows *= matrices[at]
+            else:
+                rows[:] = (matrices[at] @ rows.reshape(len(rows), term.width, -1)).reshape(
+                    rows.shape
+                )
             start += term.size
         return dense
 
@@ -173,7 +184,7 @@ class Elimination:
         spherical[..., layout.dense] = dense
         effects[..., layout.dense] = dense = self._crossed_times(dense.mT.copy(), self.roots).mT
         outer = np.concatenate([dense, np.broadcast_to(-pull, (*dense.shape[:2], 1))], axis=2)
-        _substitute_nest(layout, self.nest, self.roots, outer, effects, spherical)
+        self._fill_nest(outer, effects, spherical)
         return effects, spherical
 
     def draw(self, noise: Floats) -> tuple[Floats, Floats]:

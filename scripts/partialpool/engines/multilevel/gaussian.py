@@ -10,6 +10,7 @@ from partialpool.engines.multilevel.core import Defaults, Multilevel, WeightedDr
 from partialpool.engines.multilevel.elimination import Elimination, draw_nest
 from partialpool.engines.multilevel.layout import Moments
 from partialpool.engines.multilevel.scales import Values
+from partialpool.engines.multilevel.sparse_crossing import Crossing, SparseElimination, crossing_of
 from partialpool.errors import UserError
 from partialpool.integrate.modes import Coordinate, Mode
 from partialpool.model.description import Model
@@ -99,8 +100,13 @@ class GaussianFormula(Multilevel):
         weights = self._weights(values)
         return self.layout.moments(weights, weights * self.residuals), roots
 
+    @cached_property
+    def _crossing(self) -> Crossing | None:
+        return None if self.model.dispersed else crossing_of(self.layout, self._moments)
+
     def approximation(self, values: Values) -> Elimination:
-        return Elimination(self.layout, *self._given(values), self._sd(values), self.prior)
+        given = self.layout, *self._given(values), self._sd(values), self.prior
+        return SparseElimination(*given, self._crossing) if self._crossing else Elimination(*given)
 
     @cached_property
     def _squares(self) -> float:

@@ -55,7 +55,10 @@ def integrate_scales(
     cores: int,
 ) -> Integration:
     """For an engine whose density is exact."""
-    density, size = in_blocks(engine.log_density, engine.density_cost, cores), len(engine.coordinates)
+    density, size = (
+        in_blocks(engine.log_density, engine.density_cost, cores),
+        len(engine.coordinates),
+    )
     affordable = _WORK / engine.density_cost
     if affordable > _LATTICE_NODES.get(size, np.inf):
         goal = wanted or (1e-5 if size < 3 else 5e-4)

@@ -101,7 +101,9 @@ class LatentFormula(Multilevel):
     def visited(self) -> VisitedRows:
         rows = VisitedRows(self.layout, self.rows.outcome, self.rows.size, self.offset)
         likelihood = cast(LatentLikelihood, self.model.likelihood)
-        if len(rows.size) < max(FEWEST_ROWS, 20 * self.inner.levels) or not rows.may_sum(likelihood):
+        if len(rows.size) < max(FEWEST_ROWS, 20 * self.inner.levels) or not rows.may_sum(
+            likelihood
+        ):
             return rows
         # Large groups make Newton's sites nearly exact, so the scales can be found with those held.
         node = np.zeros(len(self.coordinates))

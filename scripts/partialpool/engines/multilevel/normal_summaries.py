@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partialpool.arrays import Floats, blocks
+from partialpool.arrays import Floats, blocks, map_blocks
 from partialpool.engines.multilevel.core import Multilevel
 from partialpool.engines.multilevel.estimands import Average, Levels
 from partialpool.engines.multilevel.gaussian import GaussianFormula
@@ -102,15 +102,21 @@ def population_names(engine: GaussianFormula) -> list[str]:
 
 
 def given_nodes(
-    engine: GaussianFormula, nodes: Floats, factors: list[int], with_population: bool
+    engine: GaussianFormula,
+    nodes: Floats,
+    factors: list[int],
+    with_population: bool,
+    cores: int = 1,
 ) -> Normal:
     """A column for each of `population_names`, if wanted, and each row of these factors' tables."""
-    parts = []
     held = engine.layout.size * (len(engine.layout.dense) + len(engine.layout.paths[0]))
-    for block in blocks(len(nodes), held):
+
+    def at_nodes(block: slice) -> list[Floats]:
         given = Given(engine, *engine.approximation(engine.scales.at(nodes[block])).probes())
         found = given.population() if with_population else []
         found += [own for at in factors for own in given.levels(engine.standard.publishers[at])]
-        parts.append([np.hstack(own) for own in zip(*found, strict=True)])
+        return [np.hstack(own) for own in zip(*found, strict=True)]
+
+    parts = map_blocks(at_nodes, blocks(len(nodes), held), cores)
     mean, variance = (np.vstack(own) for own in zip(*parts, strict=True))
     return Normal(mean, variance.clip(1e-300))

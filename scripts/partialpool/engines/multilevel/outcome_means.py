@@ -150,7 +150,10 @@ class OutcomeMeans:
         found = [rest, *self._shape_values]
         for at in self.factors:
             for column, places, z in zip(
-                mix.coding.varying[at], mix.places(at, self.indices[at]), self._varying[at], strict=True
+                mix.coding.varying[at],
+                mix.places(at, self.indices[at]),
+                self._varying[at],
+                strict=True,
             ):
                 effects = raw[:, places].astype(np.float64)
                 if at in mix.inside:
@@ -276,7 +279,7 @@ class OutcomeMeans:
         def curve(shifts: Floats) -> Floats:
             return sums(np.stack([shifts, np.ones_like(shifts)], axis=2))[name]
 
-        if self.supports[name] == "positive":  # under a log link, a shift multiplies every row alike
+        if self.supports[name] == "positive":  # under a log link, a shift scales all rows alike
             return {name: loadings[..., 0] + curve(np.zeros((len(loadings), 1)))}
         return {name: interpolated(curve, loadings[..., 0], 5)}
 

@@ -1,7 +1,7 @@
 """Fewer rows that give an average over a large table's mix of predictors.
 
-Rows with the same levels and a like linear predictor are merged. Each set is replaced by two points,
-at its mean linear predictor plus and minus an sd, both computed from the coefficients of each draw.
+Rows with the same levels and a like linear predictor are merged. Each set becomes two points, at
+its mean linear predictor plus and minus an sd, both computed from the coefficients of each draw.
 That leaves out the third and fourth moments within a bin, which move an average by about 1e-5.
 """
 

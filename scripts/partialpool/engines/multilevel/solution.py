@@ -34,7 +34,8 @@ from partialpool.tabulation import population_table
 _DERIVED_DRAWS = 200_000
 _SUPPORTS = {"rho": "correlation", "share": "probability"}
 _TABLE_WORK, _TABLE_VALUES = 3e7, 1e6  # nodes × cost, and nodes × rows, that the tables may take
-_TABLE_ERROR = 0.003
+_TABLE_ERRORS = 0.003, 0.01  # the range of what is sought, which follows the scales' own error
+_DEAR_TABLES = 10  # with fewer affordable nodes, the parts match only means and covariances
 
 
 def _scales(engine: Multilevel, nodes: Floats) -> dict[str, Conditional]:
@@ -104,7 +105,7 @@ def _summaries(weights: Floats, quantity: Normal, cores: int) -> Floats:
 
 
 def _table_rule(
-    engine: GaussianFormula, rule: Quadrature, wanted: float
+    engine: GaussianFormula, rule: Quadrature, wanted: float, cores: int
 ) -> tuple[Quadrature, Normal, float]:
     """Few enough nodes for every row of the tables, the rows given them, and the error so added.
 
@@ -115,15 +116,17 @@ def _table_rule(
     count = sum(panel.data.group_count * len(panel.model.estimands) for panel in engine.panels)
     most = min(_TABLE_WORK / engine.cost, _TABLE_VALUES / count)
     if len(rule.weights) <= max(most, 150):
-        return rule, given_nodes(engine, rule.nodes, factors, True), 0.0
+        return rule, given_nodes(engine, rule.nodes, factors, True, cores), 0.0
     sds = np.hstack([own.mean for own in _scales(engine, rule.nodes).values()])
     sds = np.arcsinh(sds / (rule.weights @ np.abs(sds)) / 30)  # heavy tails would swamp the rest
     features = np.vstack([powers(rule, 10 if most > 150 else 3), sds.T, sds.T**2])
+    if most < _DEAR_TABLES:
+        features = powers(rule, 2)
     parts: list[tuple[Quadrature, Normal]] = []
     summaries, error = [], np.inf
     for found in islice(matches(rule.weights, features), 24):
         part = Quadrature(rule.nodes[found > 0], found[found > 0])
-        parts.append((part, given_nodes(engine, part.nodes, factors, True)))
+        parts.append((part, given_nodes(engine, part.nodes, factors, True, cores)))
         own = moments(part.weights, parts[-1][1])
         summaries.append([own.mean, own.sd])
         if len(parts) > 2:
@@ -132,7 +135,7 @@ def _table_rule(
             if error < wanted and (error < wanted / 5 or len(parts) * len(part.weights) > most):
                 break
     if error > wanted and len(rule.weights) * count < 30 * _TABLE_VALUES:
-        return rule, given_nodes(engine, rule.nodes, factors, True), 0.0
+        return rule, given_nodes(engine, rule.nodes, factors, True, cores), 0.0
     weights = np.concatenate([part.weights for part, _ in parts]) / len(parts)
     quantity = Normal(
         np.vstack([q.mean for _, q in parts]), np.vstack([q.variance for _, q in parts])
@@ -171,7 +174,8 @@ def _in_closed_form(
     rule, quantity, error = _table_rule(
         engine,
         _without_negligible(integration.cheaper_rule),
-        wanted or max(_TABLE_ERROR, integration.error),
+        wanted or float(np.clip(integration.error, *_TABLE_ERRORS)),
+        cores,
     )
     rows, names = _summaries(rule.weights, quantity, cores), population_names(engine)
     if not all(engine.priors[name].proper for name in engine.locations.names):

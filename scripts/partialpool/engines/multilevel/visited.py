@@ -16,7 +16,7 @@ from partialpool.ragged import Ragged, sets_of
 
 @dataclass(frozen=True)
 class Summed:
-    """Rows whose linear predictors move so little that one normal site each serves at any scales."""
+    """Rows whose linear predictors move so little that their normal sites serve at any scales."""
 
     series: Series
     sites: Sites  # by row of the engine; 0 for those that are visited
