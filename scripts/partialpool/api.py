@@ -39,7 +39,7 @@ SETTINGS: dict[str, Callable[[Analysis], dict[str, Any]]] = {
     "ingest": lambda a: {"reading": a.reading()},
     "simulate": lambda a: {"model": a.description(), "plan": a.simulation_plan(), "seed": a.seed},
     "sample": lambda a: {"model": a.description(), "sampler": a.sampler_settings(), "seed": a.seed},
-    "analytic": lambda a: {"model": a.description(), "seed": a.seed},
+    "analytic": lambda a: {"model": a.description(), "seed": a.seed, "is_one_of_many": bool(a.by)},
     "verify": lambda _: {},
     "decide": lambda a: {
         "better": a.better,
@@ -160,11 +160,12 @@ def sample(
     return Result({"sample": drawn, "sampling": how}, drawn.notes)
 
 
-def analytic(fit: FitRecord, context: Context, model: Model, seed: int) -> Result:
-    from partialpool.engines.analytic.solution import solve
+def analytic(fit: FitRecord, context: Context, model: Model, seed: int, is_one_of_many: bool) -> Result:
+    from partialpool.engines.analytic.solution import error_for_one_of_many, solve
 
     engine = _proper_engine(fit, model)
-    solution = solve(engine, seed, cores=context.cores)
+    wanted = error_for_one_of_many(engine) if is_one_of_many else None
+    solution = solve(engine, seed, wanted, context.cores)
     priors = {name: str(prior) for name, prior in engine.priors.items()}
     return Result({"engine": engine, "solution": solution, "priors": priors})
 

@@ -35,6 +35,7 @@ def cheap_passes(state: State, quantities: int) -> int:
 def affordable(state: State, quantities: int) -> State:
     copied = state[LATENT].shape[1] if LATENT in state else 0  # with each pass
     held, passes = draw_count(state), cheap_passes(state, max(quantities, copied))
+    passes = min(passes, max(held // 1000, 1))  # a sampler that was spared draws spares them here
     return resized(state, min(passes * held, max(_FEWEST_DRAWS, _MOST_VALUES // quantities)))
 
 

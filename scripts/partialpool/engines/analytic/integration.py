@@ -18,7 +18,6 @@ Integration = quadrature.RefinedLattice | importance.ImportanceSample
 
 _MOST_BEFORE_SAMPLING = 80_000
 _GOOD_ENOUGH = 0.003, 0.012  # for a lattice and for sampling: well within what verification allows
-_WITH_LATENT_EFFECTS = 9e-4
 _EDGE_SHARE = 2e-3
 _NODE_SHARE = 0.02
 _LATTICE_NODES = {1: 100, 2: 2_000, 3: 10_000, 4: 60_000}  # typically, over all refinements
@@ -78,10 +77,8 @@ def integrate_posterior(
 
     def by_lattice() -> list[Integration]:
         most = _MOST_BEFORE_SAMPLING if may_sample else quadrature.MOST_NODES
-        # The groups' tables are no more precise than the integrals over their effects.
-        goal = wanted or (_WITH_LATENT_EFFECTS if engine.latent_count and size > 2 else None)
         with suppress(TooManyNodesError):
-            return [quadrature.integrate(density, modes, tails.tilts(growths), watch, goal, most)]
+            return [quadrature.integrate(density, modes, tails.tilts(growths), watch, wanted, most)]
         return []
 
     def by_sampling() -> list[Integration]:

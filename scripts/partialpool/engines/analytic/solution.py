@@ -11,6 +11,7 @@ from partialpool.engines.analytic.population import summarise_population
 from partialpool.engines.analytic.tails import Tails
 from partialpool.engines.analytic.units import INNER_CDF_ERROR, rule_for_units, summarise_units
 from partialpool.engines.protocol import Engine
+from partialpool.integrate.quadrature import tolerance
 from partialpool.results import SOLUTION_DRAWS, Solution, Tables
 from partialpool.tabulation import groups_table, population_table
 
@@ -28,6 +29,12 @@ def _summarise_overall(
     if has_fragile_moments(engine, engine.model.estimands[-1]):
         blank_unsettled(rows)
     return list(at_tails), rows, cdf_error
+
+
+def error_for_one_of_many(engine: Engine) -> float | None:
+    """A lone fit in two dimensions gets six digits, as they cost it little. A value of `by` is held
+    to the four that every larger lattice is."""
+    return tolerance(3) if len(engine.coordinates) == 2 and not engine.model.formula else None
 
 
 def solve(engine: Engine, seed: int, wanted: float | None = None, cores: int = 1) -> Solution:
