@@ -160,7 +160,9 @@ def sample(
     return Result({"sample": drawn, "sampling": how}, drawn.notes)
 
 
-def analytic(fit: FitRecord, context: Context, model: Model, seed: int, is_one_of_many: bool) -> Result:
+def analytic(
+    fit: FitRecord, context: Context, model: Model, seed: int, is_one_of_many: bool
+) -> Result:
     from partialpool.engines.analytic.solution import error_for_one_of_many, solve
 
     engine = _proper_engine(fit, model)

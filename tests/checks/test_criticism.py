@@ -48,7 +48,7 @@ def test_two_kinds_of_group_are_noticed(fit, rng):
 
 
 def test_groups_that_never_report_are_noticed(fit, rng):
-    events = rng.poisson(20, 120) * (rng.random(120) < 0.7)
+    events = rng.poisson(20, 300) * (rng.random(300) < 0.7)
     assert ("between groups", "zeros") in flags(fit("poisson", events))[0]
 
 

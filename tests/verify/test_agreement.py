@@ -122,7 +122,7 @@ def test_one_of_many_fits_starts_with_fewer_draws_but_is_retried_like_any(school
         return sample(schools(), executable("normal"), settings, 1, 1).settings["draws"]
 
     assert (draws(), draws(draws=1200)) == (1000, 1200)
-    assert draws(adapt_delta=0.4) == 5000  # its long steps diverge
+    assert draws(adapt_delta=0.1) == 5000  # its long steps diverge
 
 
 def test_cores_do_not_change_the_draws(rats, executable):

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 import termios
@@ -35,7 +36,9 @@ def test_a_terminal_shows_progress_on_one_line(finished):
             shown += more
     assert process.wait() == 0
     moving, _, closing = shown.decode().rpartition("rat_tumours: verified")
-    assert "] eight_schools figures" in moving and moving.count("\n") < 5
+    # The report's job runs at the same time, and either may be named first.
+    assert re.search(r"\] (eight_schools report, )?eight_schools figures", moving)
+    assert moving.count("\n") < 5
     assert "eight_schools: verified" in closing
 
 

@@ -10,6 +10,7 @@ from scipy.special import sici
 from partialpool.arrays import Bools, Floats, Ints, distinct_rows
 from partialpool.integrate.conditionals import LINKS, Point
 from partialpool.integrate.evaluation import LogDensity
+from partialpool.integrate.modes import Mode
 from partialpool.results import Quadrature
 
 _STRETCH = 3.0  # z = 3 sinh(t/3): even steps in the bulk, geometric ones in heavy tails
@@ -52,8 +53,8 @@ class Frame:
         cell = np.log(self.steps * np.diag(self.factor)).sum()
         return np.asarray(np.log(np.cosh(indices * self.steps / _STRETCH)).sum(axis=1) + cell)
 
-    def nearest(self, positions: Floats) -> Ints:
-        z = np.linalg.solve(self.factor, (positions - self.centre).T).T.astype(np.float64)
+    def nearest(self, position: Floats) -> Ints:
+        z = np.linalg.solve(self.factor, position - self.centre).astype(np.float64)
         return np.rint(_unstretched(z) / self.steps).astype(np.int64)
 
 
@@ -161,9 +162,9 @@ def _crossing(z: Floats, gaps: Floats) -> Floats:
 
 
 def grow(
-    density: LogDensity, frame: Frame, seeds: Floats, tilts: Floats, drop: float, most: int
+    density: LogDensity, frame: Frame, modes: list[Mode], tilts: Floats, drop: float, most: int
 ) -> Lattice:
-    """Add neighbouring nodes around the seeds until their log weight is `drop` below the peak's.
+    """Add neighbouring nodes around each mode until their log weight is `drop` below the peak's.
 
     A moment's integrand falls more slowly than the density. So each log weight is first raised by
     `tilts` times the node's distance from the centre, which makes the lattice reach far enough.
@@ -172,7 +173,7 @@ def grow(
     radix = 1 << (_BITS * np.arange(size))
     neighbours = np.concatenate([radix, -radix])
     middle = 1 << (_BITS - 1)
-    front = np.unique((frame.nearest(seeds).clip(1 - middle, middle - 1) + middle) @ radix)
+    front = np.unique([(frame.nearest(mode.position) + middle) @ radix for mode in modes])
     seen, top = front, -np.inf
     parts = []
     while len(front):

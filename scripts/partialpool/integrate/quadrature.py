@@ -107,11 +107,10 @@ def integrate(
     tilts = np.zeros((2, size)) if tilts is None else tilts
     drop = 30.0 if wanted < 1e-5 else 16.0 if wanted < 1e-2 else 10.0
     factor = _whitening(modes[0].covariance)
-    peaks = np.array([mode.position for mode in modes])
 
-    def attempt(steps: Floats, seeds: Floats) -> tuple[Lattice, tuple[Floats, Floats]]:
+    def attempt(steps: Floats) -> tuple[Lattice, tuple[Floats, Floats]]:
         frame = Frame(modes[0].position, factor, steps)
-        lattice = grow(density, frame, seeds, tilts, drop, MOST_NODES)
+        lattice = grow(density, frame, modes, tilts, drop, MOST_NODES)
         nodes, weights = lattice.rule.nodes, lattice.rule.weights
         mean = weights @ nodes
         sd = np.sqrt(weights @ (nodes - mean) ** 2)
@@ -127,7 +126,7 @@ def integrate(
         steps = np.minimum(
             steps, 2 * np.sqrt(np.diag(inverse @ mode.covariance @ inverse.T)) / stretch
         )
-    fine, summary = attempt(steps, peaks)
+    fine, summary = attempt(steps)
     coarse, error = fine, np.inf
     for _ in range(14):
         # Errors fall like exp(−c/step), so the error at one step is the square of that at two.
@@ -137,9 +136,7 @@ def integrate(
         if len(fine.indices) / factors.prod() > most:
             break
         try:
-            # Growing from all of the last lattice takes a few calls of the density, not dozens.
-            seeds = np.vstack([peaks, fine.rule.nodes[~fine.on_edge]])
-            finer, refined = attempt(fine.frame.steps * factors, seeds)
+            finer, refined = attempt(fine.frame.steps * factors)
         except TooManyNodesError:
             break
         before, error = (

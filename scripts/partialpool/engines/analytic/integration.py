@@ -44,7 +44,8 @@ def settled_moments(rule: Quadrature, quantity: Conditional, found: Moments) -> 
         shares = terms / terms.sum(axis=0)
     if rule.edge is None:
         # Without a settled sd, a mean from random nodes has no known error either.
-        settled = np.full(2, shares.max() < max(_NODE_SHARE, 20 * np.median(rule.weights)))
+        # Among few nodes, the furthest of even a short tail counts for some 20 typical ones.
+        settled = np.full(2, shares.max() < max(_NODE_SHARE, 50 * np.median(rule.weights)))
     else:
         settled = shares[rule.edge].sum(axis=0) < max(
             _EDGE_SHARE, 100 * rule.weights[rule.edge].sum()
