@@ -97,8 +97,9 @@ CASES = {
     "logistic 200 × 500, a formula": Case(
         lambda: as_formula(CASES["logistic 200 × 500"].make()), patience=10
     ),
+    "overdispersed logistic 50 × 40": Case(partial(overdispersed, "logistic", 50, 40)),
     "two arms 20": Case(partial(two_arms, 20)),
-    "two arms 1,000": Case(partial(two_arms, 1000)),
+    "two arms 1,000": Case(partial(two_arms, 1000), patience=10),
     "overdispersed Poisson 100 × 20": Case(partial(overdispersed, "poisson", 100, 20)),
     **{
         f"{name}, a formula": formula(name) for name in ("BodyWeight", "Penicillin", "cbpp", "epil")
@@ -113,7 +114,6 @@ CASES = {
         "normal", 2000, 10, balanced=True, covariates=2, held_out=True
     ),
     "Poisson 1,500, a covariate": simulated("poisson", 1500, 20, covariates=1, held_out=True),
-    "overdispersed logistic 50 × 40": Case(partial(overdispersed, "logistic", 50, 40), True),
     **{name: Case(partial(_public, *given), True, 2) for name, given in _HELD_OUT.items()},
 }
 

@@ -62,7 +62,7 @@ def _efficiency(table: pd.DataFrame) -> Iterator[str]:
 def _plot(table: pd.DataFrame, path: Path) -> None:
     order = table.drop_duplicates("case").sort_values(["held_out", "groups"], kind="stable")
     place = pd.Series(np.arange(len(order)) + order["held_out"].to_numpy(), order["case"])
-    figure = Figure(figsize=(8, 1.3 + 0.27 * len(order)), layout="constrained")
+    figure = Figure(figsize=(8, 2 + 0.27 * len(order)), layout="constrained")
     axes = figure.subplots()
     for side, rows in table.groupby("side", sort=False):
         marker, colour = _MARKS[str(side)]

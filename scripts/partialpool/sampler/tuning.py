@@ -16,7 +16,7 @@ MANY_EFFECTS = 200
 # Draws a chain. With half of the fewer, a small fault in a Jacobian mostly goes unseen, and among
 # thirty parameters some R-hat often passes its limit by chance.
 _MORE_DRAWS, _FEWER_DRAWS = 2500, 1000
-_COSTLY, _VAST = 100_000, 1_000_000  # terms in the density of a model with no formula
+_SIZEABLE, _COSTLY, _VAST = 13_000, 100_000, 1_000_000  # of `cost`, which is 13 for each row
 _CHEAP = 2_000  # numbers in a formula's gradient
 _PINNED = 0.35  # a posterior sd, of the log of an sd
 
@@ -52,11 +52,12 @@ def is_vast(engine: Engine) -> bool:
 
 
 def for_keys(engine: Engine) -> Tuning:
-    is_costly, has_many = engine.cost > _COSTLY, engine.latent_count >= MANY_EFFECTS
-    metric = "dense_e" if len(engine.coordinates) + engine.latent_count <= 20 else "diag_e"
+    is_costly, effects = engine.cost > _COSTLY, engine.latent_count
+    is_informed = engine.cost > _SIZEABLE and effects >= 40
+    metric = "dense_e" if len(engine.coordinates) + effects <= 20 else "diag_e"
     found = Tuning(_FEWER_DRAWS if is_costly else _MORE_DRAWS, 250, USUAL_ADAPT_DELTA, metric)
-    if has_many or (is_costly and engine.latent_count):
-        found = found.near_normal(has_long_steps=is_costly and has_many)
+    if is_informed or effects >= (1 if is_costly else MANY_EFFECTS):
+        found = found.near_normal(has_long_steps=is_informed)
     return replace(found, warmup=50) if is_vast(engine) else found
 
 
