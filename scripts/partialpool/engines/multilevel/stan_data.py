@@ -251,7 +251,8 @@ class StanLayout:
         }
 
     def _of_rows(self, position: Ints) -> dict[str, Any]:
-        engine, found = self.engine, NO_SERIES | {"series_place": []}
+        engine = self.engine
+        found: dict[str, Any] = NO_SERIES | {"series_place": []}
         if not isinstance(engine, LatentFormula):
             found |= {name: [] for name in ("outcome", "sizes", "row_offset", "predictors")}
             found |= {"effect_place": [], "effect_factor": []}

@@ -78,6 +78,8 @@ class VisitedRows:
         terms = [replace(t, index=t.index[kept], columns=t.columns[kept]) for t in layout.terms]
         return VisitedRows(
             Layout(terms, np.asfortranarray(layout.fixed[kept]), layout.nest),
-            *(values[kept] for values in (*counts, self.offset)),
-            summed=Summed(series, own, layout.moments(own.weights, own.shifts)),
+            self.outcome[kept],
+            self.size[kept],
+            self.offset[kept],
+            Summed(series, own, layout.moments(own.weights, own.shifts)),
         )
