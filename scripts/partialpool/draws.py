@@ -9,6 +9,7 @@ _MOST_VALUES = 20_000_000  # draws × quantities, unless that leaves too few dra
 _FEWEST_DRAWS = 500
 _CHEAP_VALUES = 400_000  # up to here the state is gone through again, with fresh group draws
 _MOST_PASSES = 10
+_ENOUGH_DRAWS = 16_000  # they give a probability a standard error of 0.004 at most
 
 
 def draw_count(state: State) -> int:
@@ -35,7 +36,8 @@ def cheap_passes(state: State, quantities: int) -> int:
 def affordable(state: State, quantities: int) -> State:
     copied = state[LATENT].shape[1] if LATENT in state else 0  # with each pass
     held, passes = draw_count(state), cheap_passes(state, max(quantities, copied))
-    passes = min(passes, max(held // 1000, 1))  # a sampler that was spared draws spares them here
+    # A fit that Stan gave fewer draws, such as a value of `by`, gets fewer passes too.
+    passes = min(passes, max(held // 1000, _ENOUGH_DRAWS // held))
     return resized(state, min(passes * held, max(_FEWEST_DRAWS, _MOST_VALUES // quantities)))
 
 
