@@ -18,7 +18,7 @@ def _by_chain(draws: Floats, chains: int) -> Floats:
 def ess_of_means(draws: Floats, chains: int) -> Floats:
     """For each column. Antithetic chains may exceed their number of draws.
 
-    ArviZ's estimate, but for all columns at once, which is five times as fast: draws / (2 Σ ρ − 1),
+    ArviZ's estimate, but for all columns at once, which takes half the time: draws / (2 Σ ρ − 1),
     over the autocorrelations ρ of the half chains. They are summed in pairs while those are
     positive, and no pair may exceed the one before (Vehtari et al. 2021, section 3.2).
     """
